@@ -22,6 +22,8 @@ jobs:
       KUBEGRAFT_KUBERNETES_VERSION: ${{ matrix.kubernetes }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the upgrade tests run earlier releases
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}

@@ -51,12 +51,12 @@ class Replica:
         return self
 
 
-def render(helm: Path, values: Obj, env: Mapping[str, str]) -> list[Obj]:
+def render(helm: Path, values: Obj, env: Mapping[str, str], chart: Path = CHART) -> list[Obj]:
     command = [
         str(helm),
         "template",
         RELEASE,
-        str(CHART),
+        str(chart),
         f"--namespace={NAMESPACE}",
         "--no-hooks",
         "--values=-",
@@ -78,15 +78,23 @@ class Installation:
         env: Mapping[str, str],
     ) -> None:
         self._supervisor, self._plane, self._env = supervisor, plane, env
-        self._deployments = {obj["metadata"]["name"]: obj for obj in objects if obj["kind"] == "Deployment"}
+        self._deployments = _deployments(objects)
         if f"{RELEASE}-webhook" not in self._deployments or CERTIFICATE_SECRET.name not in str(self._deployments):
             raise SandboxError("the sandbox needs kinds.lightrun on, and the default names of the chart and its Secret")
         self.cert_dir = folder / "tls"
         self.webhook_port = supervisor.free_port()
-        self._install([obj for obj in objects if obj["kind"] not in _NEEDS_A_NODE])
+        self._install(objects)
         self._mount = self._mount_certificate()
-        self.controller = self.launch("controller")
-        self.webhook = self.launch("webhook", KUBEGRAFT_PORT=str(self.webhook_port))
+        self._launch_both()
+
+    def upgrade(self, objects: list[Obj], env: Mapping[str, str]) -> None:
+        """Apply another rendering of the chart, and replace both processes."""
+        self._deployments, self._env = _deployments(objects), env
+        self._install(objects)
+        self.controller.process.stop()
+        self.webhook.process.stop()
+        self._launch_both()
+        self.wait_until_ready()
 
     def launch(self, component: str, name: str = "", **settings: str) -> Replica:
         """Start a replica, without waiting for it. Later settings win: the chart's, the user's, these."""
@@ -115,7 +123,12 @@ class Installation:
     def close(self) -> None:
         self._mount.stop()
 
-    def _install(self, objects: list[Obj]) -> None:
+    def _launch_both(self) -> None:
+        self.controller = self.launch("controller")
+        self.webhook = self.launch("webhook", KUBEGRAFT_PORT=str(self.webhook_port))
+
+    def _install(self, rendered: list[Obj]) -> None:
+        objects = [obj for obj in rendered if obj["kind"] not in _NEEDS_A_NODE]
         client, discovery = self._plane.client, Discovery(self._plane.client)
         for name in {NAMESPACE, *filter(None, (obj["metadata"].get("namespace") for obj in objects))}:
             client.apply(NAMESPACES, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
@@ -165,3 +178,7 @@ class Installation:
         }
         probe = {"metadata": metadata, "spec": {"selector": {"matchLabels": labels}, "template": template}}
         return MARKER_LABEL not in (client.rehearsing().create(DEPLOYMENTS, probe)["metadata"].get("labels") or {})
+
+
+def _deployments(objects: list[Obj]) -> dict[str, Obj]:
+    return {obj["metadata"]["name"]: obj for obj in objects if obj["kind"] == "Deployment"}

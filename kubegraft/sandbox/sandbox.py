@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kube.objects import Obj
+from kubegraft.bundle import CHART
 from kubegraft.sandbox.control_plane import ControlPlane
 from kubegraft.sandbox.installation import Installation, render
 from kubegraft.sandbox.processes import LOOPBACK, Supervisor
@@ -48,8 +49,8 @@ def bare_cluster(binaries: Path, settings: Mapping[str, str] = {}, api_flags: Se
 
 
 @contextmanager
-def installed(cluster: Cluster, values: Obj | None = None) -> Iterator[Installation]:
-    objects = render(cluster.binaries / "helm", values or {}, cluster.env)
+def installed(cluster: Cluster, values: Obj | None = None, chart: Path = CHART) -> Iterator[Installation]:
+    objects = render(cluster.binaries / "helm", values or {}, cluster.env, chart)
     with closing(Installation(cluster.supervisor, cluster.plane, cluster.folder, objects, cluster.env)) as installation:
         cluster.plane.start_controller_manager()
         installation.wait_until_ready()

@@ -1,0 +1,144 @@
+"""What an earlier release has stored opens whole in the working tree, and nothing restarts."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from crds.armada import CHART
+from crds.feature import FEATURE, FEATURE_SET
+from crds.installer import INSTALLER
+from crds.lightrun import AGENT
+from crds.oapserver import OAP_SERVER
+from kube.objects import Key
+from kube.resources import CONFIG_MAPS, DEPLOYMENTS, MUTATING_WEBHOOKS, REPLICA_SETS, SECRETS, SERVICES
+from kubegraft.sandbox.installation import CERTIFICATE_SECRET, RELEASE, render
+from kubegraft.sandbox.sandbox import bare_cluster, installed
+from tests.support import armada, installer, lightrun, oapserver
+from tests.support.audit import Audit, lease_renewals
+from tests.support.features import DETECTED, Catalogue
+from tests.support.releases import ROOT, importing_from
+from tests.support.reviews import metric
+from tests.support.space import Space
+from tests.support.waiting import eventually
+from webhook.injection.workloads import WORKLOADS, template_of
+
+RESOURCES = [each.resource for each in (AGENT, CHART, INSTALLER, OAP_SERVER, FEATURE, FEATURE_SET)]
+JAVA = [lightrun.workload(name=kind.lower(), kind=kind, labels={"runtime": "java"}) for kind in lightrun.KINDS]
+LEGACY = lightrun.workload(lightrun.container(envFrom=[{"configMapRef": {"name": "jvm"}}]), name="legacy")
+SERVER = oapserver.server(config=oapserver.variables(A={"secretKeyRef": {"name": "login", "key": "password"}}))
+
+
+@pytest.fixture
+def old_cluster(binaries, release, tmp_path):
+    """A cluster of its own, with the release's chart and processes."""
+    audit = Audit(tmp_path)
+    with bare_cluster(binaries, api_flags=audit.flags) as cluster:
+        as_released = replace(cluster, env=importing_from(release, cluster.env))
+        with installed(as_released, chart=release / "charts/kubegraft") as installation:
+            yield cluster, installation, audit
+            logs = "".join(each.process.log.read_text() for each in (installation.webhook, installation.controller))
+    print(logs[-20_000:])
+    assert "Traceback" not in logs
+
+
+def create_agents(space):
+    """Every kind of workload, both ways of passing credentials, a fallback variable and a rotated key."""
+    lightrun.opt_in(space)
+    by_label = lightrun.agent("by-label", **lightrun.BY_LABEL, agentConfig={"a": "1"}, agentTags=["shop"])
+    by_name = lightrun.agent("by-name", workloadName=None, workloadType=None, deploymentName="legacy")
+    space.create(lightrun.SECRET, by_label, by_name, *JAVA, LEGACY)
+    space.settled(by_label)
+    space.settled(by_name)
+    space.patch(lightrun.SECRET, {"stringData": {"lightrun_key": "key-two"}})
+    for obj in (*JAVA, LEGACY):
+        eventually(
+            lambda obj=obj: template_of(space.get(obj))["metadata"]["annotations"]["lightrun.com/secret-rotation"]
+        )
+
+
+def create_charts(space, site):
+    """One that has been upgraded, and one whose wait has timed out."""
+    releases = armada.Releases(space, site)
+    releases.account()
+    releases.create("web")
+    releases.create("slow", armada.chart(job=armada.JOB), wait={"resources": [{"type": "job"}], "timeout": 1})
+    releases.deployed("web", 1)
+    releases.change("web", values={"greeting": "welcome"})
+    releases.deployed("web", 2)
+    releases.failed("slow", "WaitFailed")
+
+
+def create_installer(space, site):
+    script = f'ran = download("{site.put("/ran", "yes")}"); m = {{"apiVersion": "v1", "kind": "ConfigMap",'
+    script += f' "metadata": {{"name": "made"}}}}; ok = kubectl apply -n {space.name} m;'
+    obj = space.create(installer.installer(url=site.put("/script", script)))
+    assert installer.reached(space, obj, "Applied")["health"]["status"] == "Healthy"
+
+
+def create_server(space):
+    space.create(oapserver.secret("login", password="one"), SERVER)
+    oapserver.run_pods(space, SERVER)
+
+
+def create_features(catalogue):
+    catalogue.thing("prices")
+    feature_set = catalogue.feature_set()
+    catalogue.expect(catalogue.feature("prices", catalogue.check("prices")), DETECTED)
+    catalogue.space.settled(feature_set)
+
+
+def snapshot(space):
+    """All that must stay as it is, by kind and name."""
+    client, stored = space.client, {}
+    for resource in (*RESOURCES, *WORKLOADS.values(), REPLICA_SETS, SERVICES, CONFIG_MAPS, SECRETS):
+        for obj in space.items(resource):
+            metadata = obj["metadata"]
+            kept = {field: metadata.get(field) for field in ("uid", "generation", "labels", "finalizers")}
+            status = obj.get("status") if resource in RESOURCES else None
+            stored[resource.kind, metadata["name"]] = kept, obj.get("spec"), obj.get("data"), status
+    stored["certificate"] = client.get(SECRETS, CERTIFICATE_SECRET)["data"]
+    stored["caBundle"] = [each["clientConfig"] for each in client.get(MUTATING_WEBHOOKS, Key("", RELEASE))["webhooks"]]
+    return stored
+
+
+def every_resource_has_had_a_pass(space, controller):
+    for resource in RESOURCES:
+        passes = metric(controller, f'kubegraft_reconcile_duration_seconds_count{{kind="{resource.kind}"}}')
+        assert passes >= len(space.items(resource)), resource.kind
+    return True
+
+
+def test_an_upgrade_changes_nothing_and_everything_can_still_be_deleted(old_cluster, site):
+    cluster, installation, audit = old_cluster
+    space = Space(cluster)
+    with closing(Catalogue(space)) as catalogue:
+        create_agents(space)
+        create_charts(space, site)
+        create_installer(space, site)
+        create_server(space)
+        create_features(catalogue)
+        lease_renewals(space.client)
+        before, mark = snapshot(space), audit.mark()
+        site.requests.clear()
+
+        env = importing_from(ROOT, cluster.env)
+        installation.upgrade(render(cluster.binaries / "helm", {}, env), env)
+        eventually(lambda: every_resource_has_had_a_pass(space, installation.controller))
+        eventually(lambda: {"/web.tgz", "/slow.tgz"} <= {path for _, path, _, _ in site.requests})
+        lease_renewals(space.client)
+        assert audit.writes(mark, space.name) == []
+        for obj in (*JAVA, LEGACY):
+            space.patch(obj, {})  # has the new webhook review it
+        assert snapshot(space) == before
+        assert {path for _, path, _, _ in site.requests} == {"/web.tgz", "/slow.tgz"}, "the script ran again"
+
+    for resource in RESOURCES:
+        for obj in space.items(resource):
+            space.delete(obj)
+    for obj in (*JAVA, LEGACY):
+        assert template_of(space.get(obj)) == lightrun.as_stored(space, obj)
+    assert space.items(SECRETS, labels="owner=helm") == []
+    eventually(lambda: space.find(oapserver.child(DEPLOYMENTS)) is None)
+    left = {"kube-root-ca.crt", "made", "prices"}
+    eventually(lambda: {each["metadata"]["name"] for each in space.items(CONFIG_MAPS)} == left)
