@@ -78,11 +78,11 @@ class Bench:
 
     def review_of(self, size: int) -> bytes:
         """A real review is mostly defaults and managedFields, so the API server fills those in."""
-        rehearsal = self.space.client.rehearsing()
+        dry_run = self.space.client.dry_run()
         for variables in range(0, 2000, 2 if size < 10_000 else 20):
             obj = deployment("app-0", variables)
             obj["metadata"]["namespace"] = "default"
-            if len(body := review(rehearsal.create(DEPLOYMENTS, obj), self.space.name)) >= size:
+            if len(body := review(dry_run.create(DEPLOYMENTS, obj), self.space.name)) >= size:
                 return bytes(body)
         raise AssertionError
 

@@ -33,5 +33,5 @@ class Baseline(Server):
 
 if __name__ == "__main__":
     logs.configure("info", "json")
-    no_directory: Any = None
-    Baseline(WebhookSettings(int(sys.argv[1])), LOOPBACK, no_directory, ServingCertificate(Path(sys.argv[2]))).run()
+    no_cache: Any = None
+    Baseline(WebhookSettings(int(sys.argv[1])), LOOPBACK, no_cache, ServingCertificate(Path(sys.argv[2]))).run()

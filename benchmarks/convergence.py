@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.population import agent_for, deployment, in_parallel, names
 from benchmarks.processes import cpu_seconds, peak_mib
 from benchmarks.results import Result, ratio
-from controller.lightrun.reconciler import FINALIZER, AgentReconciler
+from controller.agents.reconciler import FINALIZER, AgentReconciler
 from crds.lightrun import AGENT
 from kube.client import Client, Patch, Selection
 from kube.informer import Informer

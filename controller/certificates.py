@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 from certs.issuing import read_certificates
 from certs.rotation import Policy, next_step
 from controller.runtime import events
-from controller.runtime.outcome import Outcome, Ready, Retrying
 from controller.runtime.runtime import Runtime
+from crds.outcome import Outcome, Ready, Retrying
 from kube.client import Patch, Selection
-from kube.objects import Key, Obj, dig, utcnow
+from kube.objects import Key, Obj, dig, utcnow, version_of
 from kube.resources import MUTATING_WEBHOOKS, SECRETS
 
 # The queue's timers do not count time that a machine spends suspended.
@@ -51,7 +51,7 @@ class CertificateKeeper:
         loop.queue.add(self._secret)
         for resource, key in ((SECRETS, self._secret), (MUTATING_WEBHOOKS, self._registration)):
             selection = Selection(resource, key.namespace, fields=f"metadata.name={key.name}", metadata_only=True)
-            versions = runtime.informer(selection, lambda obj: str(obj["metadata"]["resourceVersion"]))
+            versions = runtime.informer(selection, version_of)
             versions.on_change(lambda *_: loop.queue.add(self._secret))
 
     def _reconcile(self, _key: Key) -> Outcome:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from controller.agents import ownership
 from controller.kinds import KINDS
-from controller.lightrun import ownership
 from controller.runtime.election import Election
 from controller.runtime.settings import RuntimeSettings
 from crds.lightrun import AGENT
@@ -32,7 +32,7 @@ SWEEPS = 6
 
 
 @dataclass(frozen=True)
-class Chore:
+class Step:
     subject: str
     action: str
     perform: Callable[[], object]
@@ -58,13 +58,13 @@ class Cleanup:
         self._client = client.writing_as(ownership.RESTORER)
         self._namespaces, self._kinds, self._unmarked = namespaces, kinds, unmarked
 
-    def restorations(self) -> Iterator[Chore]:
+    def restorations(self) -> Iterator[Step]:
         for resource in WORKLOADS.values() if "lightrun" in self._kinds else ():
             for obj in self._everything(resource):
                 injected = MARKER_LABEL in labels_of(obj) or (self._unmarked and restore(obj) != obj)
                 if (injected or ownership.has_own_claims(obj)) and not is_deleting(obj):
                     key = Key.of(obj)
-                    yield Chore(f"{resource.kind} {key}", "restore", partial(self._restore, resource, key))
+                    yield Step(f"{resource.kind} {key}", "restore", partial(self._restore, resource, key))
 
     def still_needed(self) -> set[Key]:
         """Agents whose injections are left in place. Their finalizers keep the ConfigMaps that those pods mount."""
@@ -72,7 +72,7 @@ class Cleanup:
         kept = (obj for resource in kinds for obj in self._everything(resource) if MARKER_LABEL not in labels_of(obj))
         return {Key(Key.of(obj).namespace, agent) for obj in kept if (agent := carried_agent(obj))}
 
-    def releases(self) -> Iterator[Chore]:
+    def releases(self) -> Iterator[Step]:
         needed = {(AGENT.resource, key) for key in self.still_needed()}
         for reconciler in (each for name in self._kinds for each in KINDS[name].reconcilers if each.finalizer):
             resource, finalizer = reconciler.definition.resource, reconciler.finalizer
@@ -80,7 +80,7 @@ class Cleanup:
                 key = Key.of(obj)
                 if finalizer in (obj["metadata"].get("finalizers") or ()) and (resource, key) not in needed:
                     release = partial(self._release, resource, key, finalizer)
-                    yield Chore(f"{resource.kind} {key}", "release the finalizer of", release)
+                    yield Step(f"{resource.kind} {key}", "release the finalizer of", release)
 
     def _everything(self, resource: Resource) -> Iterator[Obj]:
         for namespace in (resource.namespaced and self._namespaces) or [""]:
@@ -106,19 +106,19 @@ class Cleanup:
         self._client.patch(resource, key, {"metadata": changes})
 
 
-def work_through(find: Callable[[], Iterator[Chore]], announce: Callable[[Chore], None]) -> dict[str, str]:
+def work_through(find: Callable[[], Iterator[Step]], announce: Callable[[Step], None]) -> dict[str, str]:
     """Sweep until nothing is found. Returns what is left, each with the cause."""
     causes: dict[str, str] = {}
     for sweep in range(1, SWEEPS + 1):
-        if not (chores := list(find())):
+        if not (steps := list(find())):
             return {}
-        for chore in chores:
-            if chore.subject not in causes:
-                announce(chore)
-            causes[chore.subject] = "kubegraft is still running and undoes the change; see --installation"
+        for step in steps:
+            if step.subject not in causes:
+                announce(step)
+            causes[step.subject] = "kubegraft is still running and undoes the change; see --installation"
             try:
-                chore.perform()
+                step.perform()
             except ApiError as error:
-                causes[chore.subject] = str(error)
+                causes[step.subject] = str(error)
         time.sleep(backoff(sweep, first=0.1, longest=2))
-    return {chore.subject: causes.get(chore.subject, "it has only just been created") for chore in find()}
+    return {step.subject: causes.get(step.subject, "it has only just been created") for step in find()}

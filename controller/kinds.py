@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from controller.agents.reconciler import AgentReconciler
+from controller.agents.settings import LightrunSettings
 from controller.armada.reconciler import ChartReconciler
 from controller.armada.settings import ArmadaSettings
 from controller.feature.reconciler import FeatureReconciler
 from controller.feature.sets import FeatureSetReconciler
 from controller.installer.reconciler import InstallerReconciler
 from controller.installer.settings import InstallerSettings
-from controller.lightrun.reconciler import AgentReconciler
-from controller.lightrun.settings import LightrunSettings
 from controller.oapserver.reconciler import OapServerReconciler
 from controller.oapserver.settings import OapServerSettings
 from controller.runtime.deployer import DeployerSettings

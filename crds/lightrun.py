@@ -22,7 +22,7 @@ _LEGACY = _given("deploymentName")
 _NAMED = f"({_given('workloadName')} && has(self.workloadType))"
 
 
-class Target(Model):
+class WorkloadSelection(Model):
     """The part of the spec that says which workloads are meant."""
 
     workload_name: str = Field("", max_length=253, description="The workload to inject. Needs workloadType.")
@@ -112,7 +112,7 @@ ConfigValue = Annotated[
 ]
 
 
-class AgentSpec(Target):
+class AgentSpec(WorkloadSelection):
     """Which workloads get the agent, and how it is set up."""
 
     container_selector: list[Annotated[str, Field(max_length=253)]] = Field(
@@ -166,7 +166,7 @@ class AgentSpec(Target):
     )
 
     rules = (
-        *Target.rules,
+        *WorkloadSelection.rules,
         Rule(
             "agentConfig",
             "a key must be one line; a line break would start a new setting",

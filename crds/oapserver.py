@@ -163,7 +163,7 @@ class ServerCondition(Model):
     observed_generation: int | None = Field(None, description="The generation this was judged from.")
 
 
-class Caution(Model):
+class SpecWarning(Model):
     reason: str = Field(description="A stable code.")
     message: str = Field(description="What may go wrong, and its cure.")
 
@@ -177,7 +177,7 @@ class OapServerStatus(Model):
     message: str = Field("", description="The Ready condition's message.")
     last_time: Timestamp | None = Field(None, description="When the phase last changed.")
     conditions: list[ServerCondition] = Field([], description="Ready, and the Deployment's own conditions.")
-    warnings: list[Caution] = Field([], description="Doubts about the spec that do not keep it from being applied.")
+    warnings: list[SpecWarning] = Field([], description="Doubts about the spec that do not keep it from being applied.")
     address: str = Field("", description="The Service's host name, once it exists.")
     replicas: Int32 | None = Field(None, description="How many pods there are.")
     available_replicas: Int32 | None = Field(None, description="How many of them are available.")

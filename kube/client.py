@@ -68,7 +68,7 @@ class Client:
     timeout: float = REQUEST_TIMEOUT
     acting_as: str = ""
     field_manager: str = FIELD_MANAGER
-    dry_run: bool = False
+    is_dry_run: bool = False
     before_write: Callable[[], None] | None = None
 
     @classmethod
@@ -104,9 +104,9 @@ class Client:
     def with_timeout(self, seconds: float) -> "Client":
         return replace(self, timeout=seconds)
 
-    def rehearsing(self) -> "Client":
+    def dry_run(self) -> "Client":
         """A client whose writes are server-side dry runs."""
-        return replace(self, dry_run=True)
+        return replace(self, is_dry_run=True)
 
     def guarded(self, before_write: Callable[[], None]) -> "Client":
         """A client that first calls a function, which may raise, whenever it is about to write."""
@@ -166,7 +166,7 @@ class Client:
         options: Obj = {"propagationPolicy": propagation}
         if uid:
             options["preconditions"] = {"uid": uid}
-        if self.dry_run:
+        if self.is_dry_run:
             options["dryRun"] = ["All"]  # with a body, the server ignores a deletion's query
         try:
             self.request("DELETE", resource.path(*key), body=options)
@@ -213,7 +213,7 @@ class Client:
                 self.before_write()
             headers["Content-Type"] = content_type
             query.setdefault("fieldManager", self.field_manager)
-            query.setdefault("dryRun", "All" if self.dry_run else None)
+            query.setdefault("dryRun", "All" if self.is_dry_run else None)
         payload = None
         if body is not None:
             encoded = orjson.dumps(body)

@@ -1,29 +1,26 @@
 """A cache of API objects that a list and a watch keep current."""
 
-import random
 import threading
-import time
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from sys import intern
-from typing import Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import structlog
-from prometheus_client import Counter
+from prometheus_client import REGISTRY
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
-from kube.backoff import backoff
-from kube.client import Client, Selection, Watch
-from kube.errors import ApiError, Forbidden, Gone, KubeError, NotFound
+from kube.client import Client, Selection
+from kube.errors import Forbidden, KubeError
 from kube.objects import Key, Obj
+from kube.reflector import Origin, Reflector, Reflectors
 
 T = TypeVar("T")
 Handler = Callable[[Key, T | None, T | None], None]
 
-# A connection that dies silently is noticed when its watch should have ended, so watches are short.
-WATCH_SECONDS = 45
-LONGEST_RETRY = 5.0
-
 log = structlog.get_logger()
-_FAILURES = Counter("kubegraft_watch_failures_total", "Lists and watches that ended in an error.", ["resource"])
 
 
 def without_managed_fields(obj: Obj) -> Obj:
@@ -34,34 +31,41 @@ def without_managed_fields(obj: Obj) -> Obj:
     }
 
 
+class _Entry(NamedTuple, Generic[T]):
+    version: str
+    value: T
+    source: Reflector
+
+
 class Informer(Generic[T]):
     """Caches `keep(object)` for each selected object, and nothing where that is None.
 
-    Handlers hear of a change only when what is kept differs. They run on the informer's threads,
-    so they should do little more than queue a key. Cached values are shared: never modify one.
+    Handlers hear of a change only when what is kept differs. They run on the watch's thread, so
+    they should do little more than queue a key. Cached values are shared: never modify one.
 
-    With `optional`, an API that is not served counts as empty, and is looked for until it appears.
+    An object on which `keep` or `index` raises is set aside. It has not been deleted, so the value
+    of its last readable version stays. With `optional`, an API that is not served counts as empty,
+    and is looked for until it appears.
     """
 
     def __init__(
         self,
-        client: Client,
+        client: Client | Reflectors,
         selections: Sequence[Selection],
         keep: Callable[[Obj], T | None],
         *,
         index: Callable[[T], Iterable[Hashable]] = lambda _: (),
         optional: bool = False,
-        watch_seconds: int = WATCH_SECONDS,
     ) -> None:
-        self._client, self._selections, self._keep, self._terms = client, selections, keep, index
-        self._optional, self._watch_seconds = optional, watch_seconds
+        self.resource, self.optional = selections[0].resource, optional
+        self._reflectors = client if isinstance(client, Reflectors) else Reflectors(client)
+        self._selections, self._keep, self._terms = selections, keep, index
         self._lock = threading.Lock()
-        self._entries: dict[Key, tuple[str, T, Selection]] = {}
+        self._entries: dict[Key, _Entry[T]] = {}
         self._index: dict[Hashable, set[Key]] = {}
         self._handlers: list[Handler[T]] = []
         self._unlisted, self._awaited = set(selections), set(selections)
-        self._watches: dict[Selection, Watch] = {}
-        self._stopped = threading.Event()
+        self.set_aside: dict[Key, Reflector] = {}
         self.synced = threading.Event()
         self.error: KubeError | None = None
         """Why the latest list or watch failed; None while the cache is being kept current."""
@@ -71,27 +75,31 @@ class Informer(Generic[T]):
         self._handlers.append(handler)
 
     def start(self) -> None:
+        _METRICS.informers.add(self)
         for selection in self._selections:
-            name = f"watch-{selection.resource.plural}"
-            threading.Thread(target=self._follow, args=(selection,), name=name, daemon=True).start()
+            self._reflectors.subscribe(selection, self)
 
     def stop(self) -> None:
-        self._stopped.set()
-        for watch in list(self._watches.values()):
-            watch.interrupt()
+        _METRICS.informers.discard(self)
+        for selection in self._selections:
+            self._reflectors.unsubscribe(selection, self)
 
     def covers(self, namespace: str) -> bool:
         """Whether that namespace has been listed. `synced` does not wait for one that we may not read."""
         return self.synced.is_set() and not any(each.namespace == namespace for each in tuple(self._unlisted))
 
+    @property
+    def covers_everything(self) -> bool:
+        return not self._unlisted
+
     def get(self, key: Key) -> T | None:
         entry = self._entries.get(key)
-        return entry[1] if entry else None
+        return entry.value if entry else None
 
     def version(self, key: Key) -> str:
         """The resource version behind a cached value, or an empty string."""
         entry = self._entries.get(key)
-        return entry[0] if entry else ""
+        return entry.version if entry else ""
 
     def keys(self) -> list[Key]:
         with self._lock:
@@ -99,133 +107,74 @@ class Informer(Generic[T]):
 
     def values(self) -> list[T]:
         with self._lock:
-            return [entry[1] for entry in self._entries.values()]
+            return [entry.value for entry in self._entries.values()]
 
     def lookup(self, *terms: Hashable) -> list[T]:
         """The values for which `index` gave any of these terms, in order of their keys."""
         with self._lock:
             keys = {key for term in terms for key in self._index.get(term, ())}
-            return [self._entries[key][1] for key in sorted(keys)]
+            return [self._entries[key].value for key in sorted(keys)]
 
     def absorb(self, obj: Obj) -> None:
         """Take in the answer to our own write, so that the next read need not wait for the watch."""
-        key = Key.of(obj)
-        if entry := self._entries.get(key):
-            self._store(key, obj, entry[2], only_if_cached=True)
+        if entry := self._entries.get(Key.of(obj)):
+            entry.source.publish(Key.of(obj), obj, Origin.OWN_WRITE)
 
-    def _follow(self, selection: Selection) -> None:
-        version, failures = "", 0
-        while not self._stopped.is_set():
-            began = time.monotonic()
-            try:
-                version = version or self._list(selection)
-                for reached in self._watch(selection, version):
-                    version, failures = reached, 0
-            except KubeError as error:
-                if self._stopped.is_set():
-                    return
-                if _needs_relist(error):
-                    version = ""
-                self._note_failure(selection, error)
-            except Exception:
-                log.exception("watch crashed", resource=str(selection.resource))
-                version = ""
-            else:
-                if time.monotonic() - began > 1:
-                    failures = 0
-                    continue
-            # Also reached by a watch that ended at once, as they do while a server shuts down.
-            failures += 1
-            self._stopped.wait(backoff(failures, first=0.1, longest=LONGEST_RETRY))
+    # What follows is the reflector's side: see `Store`.
 
-    def _note_failure(self, selection: Selection, error: KubeError) -> None:
-        if isinstance(error, Gone):
-            return
-        repeated, self.error = str(error) == str(self.error), error
-        if self._optional and isinstance(error, NotFound):
-            self._finish_list(selection, set())
-            return
-        if selection.namespace and isinstance(error, Forbidden):
-            # A listed namespace that is deleted takes our Role with it. The others must not wait for it.
-            self._stop_awaiting(selection)
-        _FAILURES.labels(str(selection.resource)).inc()
-        if not repeated:
-            log.warning("watch failed; retrying", resource=str(selection.resource), error=str(error))
-
-    def _list(self, selection: Selection) -> str:
-        seen, version = set(), ""
-        for page in self._client.pages(selection):
-            version = page["metadata"]["resourceVersion"]
-            for obj in page["items"]:
-                key = Key.of(obj)
-                self._store(key, obj, selection, listed=True)
-                if key in self._entries:
-                    seen.add(key)
-        self.error = None
-        self._finish_list(selection, seen)
-        return version
-
-    def _finish_list(self, selection: Selection, seen: set[Key]) -> None:
-        """Whatever a list did not bring was deleted while we were not watching."""
-        with self._lock:
-            gone = [key for key, entry in self._entries.items() if entry[2] is selection and key not in seen]
-        for key in gone:
-            self._store(key, None, selection)
-        self._unlisted.discard(selection)
-        self._stop_awaiting(selection)
-
-    def _stop_awaiting(self, selection: Selection) -> None:
-        self._awaited.discard(selection)
-        if not self._awaited and len(self._unlisted) < len(self._selections):
-            self.synced.set()
-
-    def _watch(self, selection: Selection, since: str) -> Iterable[str]:
-        """Apply events to the cache, yielding each version from which the watch could resume."""
-        seconds = round(self._watch_seconds * random.uniform(1, 1.5))
-        watch = self._watches[selection] = self._client.watch(selection, since, seconds)
-        self.error = None
-        if self._stopped.is_set():
-            watch.interrupt()
-        for change, obj in watch:
-            version = obj["metadata"]["resourceVersion"]
-            if change == "DELETED":
-                self._store(Key.of(obj), None, selection)
-            # What was absorbed stands: just after a CRD changes, a watch still prunes by the old schema.
-            elif change != "BOOKMARK" and version != self.version(Key.of(obj)):
-                self._store(Key.of(obj), obj, selection)
-            yield version
-
-    def _store(
-        self,
-        key: Key,
-        obj: Obj | None,
-        source: Selection,
-        *,
-        only_if_cached: bool = False,
-        listed: bool = False,
-    ) -> None:
+    def put(self, source: Reflector, key: Key, obj: Obj | None, origin: Origin) -> Callable[[], None] | None:
         version = obj["metadata"]["resourceVersion"] if obj else ""
-        after = self._keep(obj) if obj else None
+        if obj and self._is_outdated(key, version, origin):
+            return None
+        try:
+            after = self._keep(obj) if obj else None
+            terms = set() if after is None else set(self._terms(after))
+        except Exception:
+            if key not in self.set_aside:
+                log.exception("cannot read an object; setting it aside", resource=str(self.resource), name=str(key))
+            self.set_aside[key] = source
+            return None
         with self._lock:
-            entry = self._entries.get(key)
-            if entry is None and only_if_cached:
-                return
-            # An absorbed write can be ahead of the watch. A list is believed regardless, since
-            # restoring etcd from a backup moves versions backwards.
-            if entry and obj and not listed and _is_older(version, entry[0]):
-                return
-            before = entry[1] if entry else None
+            if obj and self._is_outdated(key, version, origin):  # another thread came first
+                return None
+            self.set_aside.pop(key, None)
+            before = self.get(key)
             if before is not None:
                 self._unindex(key, before)
-                del self._entries[key]
-            if after is not None:
+            if after is None:
+                self._entries.pop(key, None)
+            else:
                 key = Key(intern(key.namespace), key.name)
-                self._entries[key] = (version, after, source)
-                for term in self._terms(after):
+                self._entries[key] = _Entry(version, after, source)
+                for term in terms:
                     self._index.setdefault(term, set()).add(key)
-        if before != after:
-            for handler in self._handlers:
-                handler(key, before, after)
+        return partial(self._announce, key, before, after) if before != after else None
+
+    def keys_from(self, source: Reflector) -> list[Key]:
+        with self._lock:
+            cached = [key for key, entry in self._entries.items() if entry.source is source]
+        return cached + [key for key, its_source in list(self.set_aside.items()) if its_source is source]
+
+    def listed(self, source: Reflector) -> None:
+        self._unlisted.discard(source.selection)
+        self._stop_awaiting(source.selection)
+
+    def failed(self, source: Reflector, error: KubeError) -> None:
+        self.error = error
+        if source.selection.namespace and isinstance(error, Forbidden):
+            # A listed namespace that is deleted takes our Role with it. The others must not wait for it.
+            self._stop_awaiting(source.selection)
+
+    def _is_outdated(self, key: Key, version: str, origin: Origin) -> bool:
+        cached = self.version(key)
+        match origin:
+            case Origin.LIST:
+                return False  # believed regardless, since restoring etcd from a backup moves versions backwards
+            case Origin.WATCH:
+                # What was absorbed stands: just after a CRD changes, a watch still prunes by the old schema.
+                return version == cached or _is_older(version, cached)
+            case Origin.OWN_WRITE:
+                return not cached or _is_older(version, cached)
 
     def _unindex(self, key: Key, value: T) -> None:
         for term in set(self._terms(value)):
@@ -233,14 +182,45 @@ class Informer(Generic[T]):
             if not self._index[term]:
                 del self._index[term]
 
+    def _announce(self, key: Key, before: T | None, after: T | None) -> None:
+        for handler in self._handlers:
+            try:
+                handler(key, before, after)
+            except Exception:
+                log.exception("handler crashed", resource=str(self.resource), name=str(key))
+
+    def _stop_awaiting(self, selection: Selection) -> None:
+        self._awaited.discard(selection)
+        if not self._awaited and len(self._unlisted) < len(self._selections):
+            self.synced.set()
+
 
 def _is_older(version: str, other: str) -> bool:
     return version.isdigit() and other.isdigit() and int(version) < int(other)
 
 
-def _needs_relist(error: KubeError) -> bool:
-    """Whether the version we would resume from means nothing to the server any more."""
-    if isinstance(error, Gone | NotFound):
-        return True
-    causes = error.details.get("causes", ()) if isinstance(error, ApiError) else ()
-    return any(cause.get("reason") == "ResourceVersionTooLarge" for cause in causes)
+class _Metrics(Collector):
+    """Read from the running informers at each scrape, so a stopped one leaves no series behind."""
+
+    def __init__(self) -> None:
+        self.informers: set[Informer[Any]] = set()
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        synced = GaugeMetricFamily(
+            "kubegraft_cache_synced", "1 once every cache of a resource has been filled.", labels=["resource"]
+        )
+        set_aside = GaugeMetricFamily(
+            "kubegraft_cache_unreadable_objects", "Objects that a cache has set aside.", labels=["resource"]
+        )
+        informers = list(self.informers)
+        unsynced = {str(each.resource) for each in informers if not each.covers_everything}
+        unreadable = {(str(each.resource), key) for each in informers for key in list(each.set_aside)}
+        counts = Counter(resource for resource, _ in unreadable)
+        for resource in sorted({str(each.resource) for each in informers}):
+            synced.add_metric([resource], resource not in unsynced)
+            set_aside.add_metric([resource], counts[resource])
+        yield from (synced, set_aside)
+
+
+_METRICS = _Metrics()
+REGISTRY.register(_METRICS)

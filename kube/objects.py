@@ -56,6 +56,10 @@ def record_in(obj: Obj, annotation: str) -> Obj | None:
     return None
 
 
+def version_of(obj: Obj) -> str:
+    return str(obj["metadata"]["resourceVersion"])
+
+
 def is_deleting(obj: Obj) -> bool:
     return bool(dig(obj, "metadata", "deletionTimestamp"))
 

@@ -8,7 +8,7 @@ from flask import Flask, Response, request
 from prometheus_client import Histogram
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from webhook.directory import Directory
+from webhook.cache import AgentCache
 from webhook.review import MalformedReview, Review, answer
 
 # The API server takes 3 MiB and stores 1.5 MiB. A review holds one of each, and JSON escapes
@@ -22,7 +22,7 @@ _DURATION = Histogram(
 )
 
 
-def create_app(directory: Directory, probes: WSGIApplication) -> Flask:
+def create_app(cache: AgentCache, probes: WSGIApplication) -> Flask:
     app = Flask(__name__, static_folder=None)
 
     def admit(enabled: bool) -> Response:
@@ -31,7 +31,7 @@ def create_app(directory: Directory, probes: WSGIApplication) -> Flask:
             review = Review.parse(_body())
         except MalformedReview as error:
             return _text(f"not an AdmissionReview: {error}", 400)
-        body = orjson.dumps(answer(review, directory, enabled=enabled))
+        body = orjson.dumps(answer(review, cache, enabled=enabled))
         _DURATION.observe(time.perf_counter() - began)
         return Response(body, content_type="application/json")
 

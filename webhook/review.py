@@ -9,7 +9,7 @@ from prometheus_client import Counter
 
 from kube.errors import KubeError
 from kube.objects import Key, Obj, dig
-from webhook.directory import Directory
+from webhook.cache import AgentCache
 from webhook.injection.decision import Decision, decide
 from webhook.injection.patch import patch_between
 from webhook.injection.reasons import Code
@@ -56,9 +56,9 @@ class Review:
         return cls(uid, namespace, obj if is_workload(obj) else None, stored)
 
 
-def answer(review: Review, directory: Directory, *, enabled: bool) -> Obj:
+def answer(review: Review, cache: AgentCache, *, enabled: bool) -> Obj:
     try:
-        code, details = _consider(review, directory, enabled)
+        code, details = _consider(review, cache, enabled)
     except Exception:
         log.exception("review failed; admitting the object unchanged", uid=review.uid, namespace=review.namespace)
         code, details = "InternalError", _unchanged("it hit an internal error; see the webhook's log")
@@ -67,14 +67,14 @@ def answer(review: Review, directory: Directory, *, enabled: bool) -> Obj:
     return {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response}
 
 
-def _consider(review: Review, directory: Directory, enabled: bool) -> tuple[str, Obj]:
+def _consider(review: Review, cache: AgentCache, enabled: bool) -> tuple[str, Obj]:
     workload = review.workload
     if workload is None:
         return "NotAWorkload", {}
-    if not directory.knows(review.namespace):
+    if not cache.knows(review.namespace):
         return "AgentsUnknown", _unchanged("the agents of this namespace are not loaded")
 
-    decision = _decide(review, workload, directory, enabled)
+    decision = _decide(review, workload, cache, enabled)
     reason = decision.reason
     details: Obj = {}
     if warnings := _warnings(decision):
@@ -93,12 +93,12 @@ def _consider(review: Review, directory: Directory, enabled: bool) -> tuple[str,
     return reason.code, details
 
 
-def _decide(review: Review, workload: Obj, directory: Directory, enabled: bool) -> Decision:
+def _decide(review: Review, workload: Obj, cache: AgentCache, enabled: bool) -> Decision:
     """Decide from the cache, then confirm with the API server where being behind would cost a rollout."""
     stored, namespace = review.stored, review.namespace
     incumbent = carried_agent(stored or workload)
     terms = search_terms(namespace, workload["kind"], workload["metadata"].get("name", ""), incumbent)
-    agents = directory.cached(terms)
+    agents = cache.cached(terms)
     decision = decide(workload, agents, enabled=enabled, stored=stored)
     if not enabled or decision.reason.code == Code.OPTED_OUT:
         return decision
@@ -109,10 +109,10 @@ def _decide(review: Review, workload: Obj, directory: Directory, enabled: bool) 
 
     try:
         if decision.agent and decision.agent == incumbent:
-            current = directory.with_one_confirmed(terms, Key(namespace, incumbent))
+            current = cache.with_one_confirmed(terms, Key(namespace, incumbent))
         else:
             # An agent applied just before its workload may not have come down the watch yet.
-            current = directory.confirmed(terms, namespace)
+            current = cache.confirmed(terms, namespace)
     except KubeError as error:
         _LOOKUPS.labels("failed").inc()
         log.warning("could not confirm the cached agents", namespace=namespace, error=str(error))

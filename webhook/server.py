@@ -14,7 +14,7 @@ from gunicorn.glogging import Logger
 
 from certs.serving import ServingCertificate
 from webhook.app import create_app
-from webhook.directory import Directory
+from webhook.cache import AgentCache
 from webhook.worker import Worker
 
 
@@ -43,21 +43,21 @@ class Server(BaseApplication):
     """
 
     def __init__(
-        self, settings: WebhookSettings, address: str, directory: Directory, certificate: ServingCertificate
+        self, settings: WebhookSettings, address: str, cache: AgentCache, certificate: ServingCertificate
     ) -> None:
         self._settings, self._address = settings, address
-        self._directory, self._certificate = directory, certificate
+        self._cache, self._certificate = cache, certificate
         super().__init__()
 
     def unready(self) -> str:
         """Why no reviews should be sent here yet; empty when they can be."""
-        if not self._directory.synced:
+        if not self._cache.synced:
             return "the agents have not been loaded yet"
         return self._certificate.problem()
 
     def serve(self, probes: WSGIApplication, in_worker: Callable[[], object]) -> None:
         """Serve until SIGTERM. `in_worker` runs in the worker process, where the state is."""
-        self._app, self._in_worker = create_app(self._directory, probes), in_worker
+        self._app, self._in_worker = create_app(self._cache, probes), in_worker
         gc.freeze()  # keeps the collector from copying the pages that both processes share
         self.run()
 
@@ -66,7 +66,7 @@ class Server(BaseApplication):
 
     def load(self) -> WSGIApplication:
         # Threads do not survive a fork, so they are started here.
-        self._directory.start()
+        self._cache.start()
         self._in_worker()
         return self._app
 

@@ -1,26 +1,24 @@
 """What can be done to a release. Each action runs as a task, and may be cut off at any point."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from controller.armada import preupgrade
-from controller.armada.archive import has_crds_for, write_without_templates
-from controller.armada.failures import Failure
-from controller.armada.helm import Binary, Helm
-from controller.armada.process import Workspace
-from controller.armada.state import Wanted
-from controller.armada.storage import ROLLBACK, UNINSTALL, Release, Storage
+from controller.armada.helm import preupgrade
+from controller.armada.helm.commands import Binary, Helm
+from controller.armada.helm.process import Workspace
+from controller.armada.helm.storage import ROLLBACK, UNINSTALL, Release, ReleaseStore
+from controller.armada.source.archive import has_crds_for, write_without_templates
+from controller.armada.state import Desired
+from controller.runtime.tasks import Failure, IsCancelled
 from controller.runtime.term import Term
 from crds.armada import ChartData
 from kube.client import Client
 from kube.errors import Forbidden
 from kube.objects import Key, Obj
-
-Cancellation = Callable[[], bool]
 
 
 @dataclass(frozen=True)
@@ -35,10 +33,10 @@ class Actions:
     values: Obj
 
     @property
-    def storage(self) -> Storage:
-        return Storage(self.client, self.key)
+    def storage(self) -> ReleaseStore:
+        return ReleaseStore(self.client, self.key)
 
-    def deploy(self, archive: IO[bytes], wanted: Wanted, release: Release | None, cancelled: Cancellation) -> str:
+    def deploy(self, archive: IO[bytes], desired: Desired, release: Release | None, cancelled: IsCancelled) -> str:
         upgrading = release is not None and release.status != "uninstalled"
         number = release.newest.number + 1 if release else 1
         with archive, self._helm(cancelled) as (helm, folder):
@@ -52,39 +50,39 @@ class Actions:
                     self._uninstall(helm, "DeleteHelmStatusFailed")
                     upgrading, number = False, 1
             try:
-                helm.deploy(chart, wanted.labels(number))
+                helm.deploy(chart, desired.labels(number))
             except Failure:
                 if upgrading and self.data.upgrade.rollback_on_failure:
-                    self._condemn(number, wanted.generation)
+                    self._mark_for_rollback(number, desired.generation)
                 raise
-        assert wanted.chart
-        return f"{'upgraded to' if upgrading else 'installed'} {wanted.chart.title} as revision {number}"
+        assert desired.chart
+        return f"{'upgraded to' if upgrading else 'installed'} {desired.chart.title} as revision {number}"
 
-    def roll_back(self, revision: int, cancelled: Cancellation) -> str:
+    def roll_back(self, revision: int, cancelled: IsCancelled) -> str:
         with self._helm(cancelled) as (helm, _):
             helm.rollback(revision)
         return f"rolled back to revision {revision}"
 
-    def test(self, cancelled: Cancellation) -> str:
+    def test(self, cancelled: IsCancelled) -> str:
         with self._helm(cancelled) as (helm, _):
             helm.test()
         return "the chart's tests passed"
 
-    def uninstall(self, code: str, cancelled: Cancellation) -> str:
+    def uninstall(self, code: str, cancelled: IsCancelled) -> str:
         with self._helm(cancelled) as (helm, _):
             self._uninstall(helm, code)
         return "uninstalled the release"
 
     @contextmanager
-    def _helm(self, cancelled: Cancellation) -> Iterator[tuple[Helm, Path]]:
+    def _helm(self, cancelled: IsCancelled) -> Iterator[tuple[Helm, Path]]:
         with Workspace(self.client, self.term, cancelled) as workspace:
             yield Helm(self.binary, workspace, self.key, self.values, self.data.wait), workspace.folder
 
-    def _prepare(self, helm: Helm, archive: IO[bytes], chart: Path, cancelled: Cancellation) -> None:
+    def _prepare(self, helm: Helm, archive: IO[bytes], chart: Path, cancelled: IsCancelled) -> None:
         pre = self.data.upgrade.pre
         if pre.delete or pre.update_crd or pre.cleanup:
             # Nothing is destroyed for the sake of a chart that does not even render.
-            helm.rehearse(chart, lambda kinds: (pre.update_crd or pre.cleanup) and has_crds_for(archive, kinds))
+            helm.dry_run(chart, lambda kinds: (pre.update_crd or pre.cleanup) and has_crds_for(archive, kinds))
         preupgrade.delete(self.client, self.data.namespace or self.key.namespace, pre.delete, cancelled)
         if pre.update_crd:
             write_without_templates(archive, bare := chart.with_name("crds.tgz"))
@@ -101,7 +99,7 @@ class Actions:
             raise Failure(code, str(error)) from None
         helm.uninstall(code)
 
-    def _condemn(self, number: int, generation: int) -> None:
+    def _mark_for_rollback(self, number: int, generation: int) -> None:
         """Only an upgrade that failed by itself gets here; one that was interrupted is simply tried again."""
         for revision in self.storage.history():
             if revision.number == number and revision.ours and revision.status == "failed":

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from controller.armada import storage
-from controller.armada.archive import Chart
-from controller.armada.storage import Release, Revision
+from controller.armada.helm import storage
+from controller.armada.helm.storage import Release, Revision
+from controller.armada.source.archive import Chart
 
 
-class State(Enum):
+class ReleaseState(Enum):
     ABSENT = auto()
     BUSY = auto()
     """Someone else's helm may still be at work."""
@@ -20,20 +20,20 @@ class State(Enum):
     OUTDATED = auto()
     """Failed, different, or not known to be the same."""
     UNCLAIMED = auto()
-    """As wanted, but its labels do not say so yet."""
+    """As desired, but its labels do not say so yet."""
     IN_SYNC = auto()
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Desired:
     generation: int
     source: str
     values: str
     chart: Chart | None
     """None while the source has not been fetched."""
-    patience: float
+    timeout: float
     """Seconds of silence after which another's operation counts as dead."""
-    vouched: bool = False
+    source_was_deployed: bool = False
     """Whether status says that this very source was deployed, as upstream's operator leaves it."""
 
     def labels(self, revision: int) -> dict[str, str]:
@@ -46,27 +46,27 @@ class Wanted:
         }
 
 
-def state_of(release: Release | None, wanted: Wanted, now: float) -> State:
+def state_of(release: Release | None, desired: Desired, now: float) -> ReleaseState:
     """Asked only while no helm of ours runs for this release, so an unfinished operation of ours is dead."""
     if release is None or release.status == "uninstalled":
-        return State.ABSENT
-    newest, failed = release.newest, condemned(release)
-    stale = now - newest.touched > wanted.patience
+        return ReleaseState.ABSENT
+    newest, failed = release.newest, marked_for_rollback(release)
+    stale = now - newest.touched > desired.timeout
     if release.status == "uninstalling":
         ours = newest.labels.get(storage.UNINSTALL) == str(newest.number)
-        return State.HALF_REMOVED if ours or stale else State.BUSY
+        return ReleaseState.HALF_REMOVED if ours or stale else ReleaseState.BUSY
     if release.status.startswith("pending-"):
         ours = newest.ours or (release.status == "pending-rollback" and failed is not None)
-        return State.ABANDONED if ours or stale else State.BUSY
+        return ReleaseState.ABANDONED if ours or stale else ReleaseState.BUSY
     deployed = release.status == "deployed"
-    if deployed and (same := _sameness(release, wanted)):
+    if deployed and (same := _sameness(release, desired)):
         return same
-    if failed and _is_attempt(failed, wanted) and last_good(release):
-        return State.ROLLED_BACK if deployed else State.TO_ROLL_BACK
-    return State.OUTDATED
+    if failed and _is_attempt(failed, desired) and last_good(release):
+        return ReleaseState.ROLLED_BACK if deployed else ReleaseState.TO_ROLL_BACK
+    return ReleaseState.OUTDATED
 
 
-def condemned(release: Release) -> Revision | None:
+def marked_for_rollback(release: Release) -> Revision | None:
     """Our latest revision, if it failed and was marked to be undone."""
     ours = next((revision for revision in reversed(release.history) if revision.ours), None)
     return ours if ours and ours.labels.get(storage.ROLLBACK, "").startswith(f"{ours.number}.") else None
@@ -76,30 +76,30 @@ def last_good(release: Release) -> Revision | None:
     return next((revision for revision in reversed(release.history) if revision.status == "deployed"), None)
 
 
-def _is_attempt(revision: Revision, wanted: Wanted) -> bool:
+def _is_attempt(revision: Revision, desired: Desired) -> bool:
     labels = revision.labels
     return (
-        labels[storage.ROLLBACK] == f"{revision.number}.{wanted.generation}"
-        and labels.get(storage.VALUES) == wanted.values
-        and (wanted.chart is None or labels.get(storage.CHART) == wanted.chart.digest)
+        labels[storage.ROLLBACK] == f"{revision.number}.{desired.generation}"
+        and labels.get(storage.VALUES) == desired.values
+        and (desired.chart is None or labels.get(storage.CHART) == desired.chart.digest)
     )
 
 
-def _sameness(release: Release, wanted: Wanted) -> State | None:
-    labels, stored, chart = release.newest.labels, release.contents, wanted.chart
+def _sameness(release: Release, desired: Desired) -> ReleaseState | None:
+    labels, stored, chart = release.newest.labels, release.contents, desired.chart
     if release.newest.ours:
-        same_source = labels.get(storage.SOURCE) == wanted.source
+        same_source = labels.get(storage.SOURCE) == desired.source
         same_chart = labels.get(storage.CHART) == chart.digest if chart else same_source
-        if not same_chart or labels.get(storage.VALUES) != wanted.values:
+        if not same_chart or labels.get(storage.VALUES) != desired.values:
             return None
-        return State.IN_SYNC if same_source else State.UNCLAIMED
-    if stored.values != wanted.values:
+        return ReleaseState.IN_SYNC if same_source else ReleaseState.UNCLAIMED
+    if stored.values != desired.values:
         return None
     if chart is None:
-        return State.IN_SYNC if wanted.vouched and storage.REVISION not in labels else None
+        return ReleaseState.IN_SYNC if desired.source_was_deployed and storage.REVISION not in labels else None
     if chart.subcharts:
         # Helm stores no subcharts, and mixes their defaults into the chart's. An inherited label may know more.
         same = chart.defaults.items() <= stored.defaults.items() and labels.get(storage.CHART) in (None, chart.digest)
     else:
         same = chart.defaults == stored.defaults
-    return State.UNCLAIMED if same and chart.outline == stored.outline else None
+    return ReleaseState.UNCLAIMED if same and chart.outline == stored.outline else None

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from controller.armada.preupgrade import DELETABLE
-from controller.armada.readiness import WAITABLE
+from controller.armada.helm.preupgrade import DELETABLE
+from controller.armada.wait.readiness import WAITABLE
 from crds.armada import ChartData
 from crds.core import DNS_LABEL
 from kube.selectors import to_query

@@ -14,7 +14,7 @@ from crds.feature import ApiCheck
 from kube.client import Selection
 from kube.discovery import Discovery, Served
 from kube.errors import KubeError
-from kube.objects import Key
+from kube.objects import Key, version_of
 from kube.resources import CRDS, Resource
 
 API_SERVICES = Resource("apiregistration.k8s.io", "v1", "APIService", "apiservices", namespaced=False)
@@ -22,7 +22,7 @@ API_SERVICES = Resource("apiregistration.k8s.io", "v1", "APIService", "apiservic
 # An aggregated API that hangs must not keep a worker from the other Features for long.
 TIMEOUT = 5.0
 SOONEST = 0.2
-# Below the shortest backstop, so that a pass on the timer never goes by an answer it has had before.
+# Below the shortest resync, so that a pass on the timer never goes by an answer it has had before.
 LONGEST_MEMORY = 20.0
 
 
@@ -36,7 +36,7 @@ class Apis:
         self._answers: dict[tuple[str, str], tuple[float, list[Served]]] = {}
         for resource in (CRDS, API_SERVICES):
             selection = Selection(resource, metadata_only=True)
-            runtime.informer(selection, lambda obj: obj["metadata"]["resourceVersion"]).on_change(self._note_change)
+            runtime.informer(selection, version_of).on_change(self._note_change)
 
     def follow(self, reader: Key, groups: Iterable[str]) -> None:
         """From now on, wake the reader for changes to exactly these groups."""

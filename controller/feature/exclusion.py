@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from controller.feature.relations import Standing
+from controller.feature.relations import FeatureSummary
 from kube.objects import Obj, annotations_of, dig
 
 # Present only while the value is ours. It holds what was there before: "false" or "absent".
 DISPLACED = "ui.k8s.appscode.com/disabled-before-exclusion"
 
 
-def excluded_by(feature: Standing, members: Iterable[Standing]) -> str:
+def excluded_by(feature: FeatureSummary, members: Iterable[FeatureSummary]) -> str:
     """The name of the enabled rival that rules this Feature out, if there is one."""
     if feature.enabled or not feature.exclusion_group:
         return ""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kube.objects import Key, Obj, condition_of, dig, labels_of
 from kube.resources import Resource
+from kube.rollout import Rollout
 
 HELM_RELEASES = Resource("helm.toolkit.fluxcd.io", "v2", "HelmRelease", "helmreleases")
 
@@ -13,7 +14,7 @@ _REPORT_READY = ("Pod", "GrafanaDashboard", HELM_RELEASES.kind)
 _MAX_REASON = 100
 
 
-class Sighting(NamedTuple):
+class CachedObject(NamedTuple):
     namespace: str
     name: str
     labels: tuple[str, ...]
@@ -22,7 +23,7 @@ class Sighting(NamedTuple):
     """Completes a sentence about the object. Empty if it is ready."""
 
     @classmethod
-    def of(cls, obj: Obj) -> "Sighting":
+    def of(cls, obj: Obj) -> "CachedObject":
         key = Key.of(obj)
         labels = tuple(intern(f"{name}={value}") for name, value in labels_of(obj).items())
         return cls(intern(key.namespace), key.name, labels, intern(problem_of(obj)))
@@ -33,21 +34,17 @@ class Sighting(NamedTuple):
 
 
 def problem_of(obj: Obj) -> str:
-    match obj["apiVersion"].partition("/")[0], obj["kind"]:
-        case "apps", "Deployment" | "StatefulSet":
-            return _too_few(obj, dig(obj, "status", "readyReplicas"), dig(obj, "spec", "replicas"))
-        case "apps", "DaemonSet":
-            return _too_few(obj, dig(obj, "status", "numberReady"), dig(obj, "status", "desiredNumberScheduled"))
-        case _:
-            return _unready_condition(obj)
+    if obj["apiVersion"].startswith("apps/") and obj["kind"] in ("Deployment", "StatefulSet", "DaemonSet"):
+        return _too_few_pods(Rollout.of(obj))
+    return _unready_condition(obj)
 
 
-def _too_few(obj: Obj, ready: int | None, desired: int | None) -> str:
-    if _is_stale(obj, dig(obj, "status", "observedGeneration") or 0):
+def _too_few_pods(rollout: Rollout) -> str:
+    if not rollout.observed:
         return "has a change that its controller has not seen yet"
-    if not desired:
+    if not rollout.desired:
         return "is meant to run no pods"
-    return f"has {ready or 0} of {desired} pods ready" if (ready or 0) < desired else ""
+    return "" if rollout.has_ready_pods else f"has {rollout.ready} of {rollout.desired} pods ready"
 
 
 def _unready_condition(obj: Obj) -> str:

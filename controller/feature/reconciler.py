@@ -5,27 +5,27 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from controller.feature import exclusion
-from controller.feature.observer import Observer
-from controller.feature.relations import Standing, broken_references
+from controller.feature.base import BaseReconciler
+from controller.feature.evaluation import evaluate
+from controller.feature.finder import Finder
+from controller.feature.relations import FeatureSummary, broken_references
 from controller.feature.rollup import mentioned
-from controller.feature.survey import Surveyor
-from controller.feature.verdict import judge
-from controller.feature.watches import Unlisted, Unreadable
+from controller.feature.watches import NotSynced, Unreadable
 from controller.runtime.events import MAX_MESSAGE, shorten
-from controller.runtime.outcome import Outcome, Retrying, Stalled, Waiting
 from controller.runtime.reconciler import GONE
+from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
-from controller.runtime.subject import Subject
 from crds.feature import FEATURE, FEATURE_SET, FeatureSpec
+from crds.outcome import Outcome, Retrying, Stalled, Waiting
 from kube.client import Selection
 from kube.errors import Forbidden
 from kube.objects import Key, Obj, is_deleting
 
-BACKSTOP_SECONDS = (30, 149)
+RESYNC_SECONDS = (30, 149)
 LISTING = Waiting("Listing")
 
 
-class FeatureReconciler(Observer[FeatureSpec]):
+class FeatureReconciler(BaseReconciler[FeatureSpec]):
     definition = FEATURE
     finalizer = "ui-server.kubeops.dev/cleanup"
     workers = 4  # so that one aggregated API that hangs leaves some free
@@ -33,7 +33,7 @@ class FeatureReconciler(Observer[FeatureSpec]):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self._surveyor = Surveyor(runtime, self.loop.queue.add)
+        self._finder = Finder(runtime, self.loop.queue.add)
         self.resources.on_change(self._feature_changed)
         self._sets = runtime.informer(
             Selection(FEATURE_SET.resource),
@@ -44,51 +44,51 @@ class FeatureReconciler(Observer[FeatureSpec]):
         self._sets.on_change(self._set_changed)
         self.loop.needs.append(self._sets.synced)
 
-    def reconcile(self, subject: Subject[FeatureSpec]) -> Outcome:
-        outcome = self._observe(subject)
-        recheck = min(random.uniform(*BACKSTOP_SECONDS), self._surveyor.apis.recheck(subject.key))
+    def reconcile(self, request: Request[FeatureSpec]) -> Outcome:
+        outcome = self._observe(request)
+        recheck = min(random.uniform(*RESYNC_SECONDS), self._finder.apis.recheck(request.key))
         return replace(outcome, recheck=recheck)
 
-    def invalid(self, subject: Subject[FeatureSpec], problem: str) -> Outcome:
-        self._surveyor.release(subject.key)
-        subject.status["note"] = shorten(problem, MAX_MESSAGE)
-        return super().invalid(subject, problem)
+    def invalid(self, request: Request[FeatureSpec], problem: str) -> Outcome:
+        self._finder.release(request.key)
+        request.status["note"] = shorten(problem, MAX_MESSAGE)
+        return super().invalid(request, problem)
 
-    def finalize(self, subject: Subject[FeatureSpec]) -> Outcome:
-        self._surveyor.release(subject.key)
-        if not self._sets.lookup(subject.key.name):
+    def finalize(self, request: Request[FeatureSpec]) -> Outcome:
+        self._finder.release(request.key)
+        if not self._sets.lookup(request.key.name):
             return GONE
         return Waiting("Deleting", "waiting for the status of a FeatureSet to stop listing it")
 
     def forget(self, key: Key) -> Outcome:
-        self._surveyor.release(key)
+        self._finder.release(key)
         return super().forget(key)
 
-    def report(self, subject: Subject[FeatureSpec], outcome: Outcome) -> None:
+    def report(self, request: Request[FeatureSpec], outcome: Outcome) -> None:
         if outcome.code == LISTING.code:
             return  # or every restart would rewrite every status twice
         if isinstance(outcome, Retrying) or outcome.code == "Forbidden":
             # Not being able to look says nothing about the Feature, so the booleans stay as they were.
-            subject.status["note"] = shorten(outcome.message, MAX_MESSAGE)
+            request.status["note"] = shorten(outcome.message, MAX_MESSAGE)
             outcome = Waiting(outcome.code, outcome.message)
-        super().report(subject, outcome)
+        super().report(request, outcome)
 
     def index(self, obj: Obj) -> Iterable[Hashable]:
-        return standing.terms() if (standing := Standing.of(obj)) else ()
+        return feature.terms() if (feature := FeatureSummary.of(obj)) else ()
 
-    def _observe(self, subject: Subject[FeatureSpec]) -> Outcome:
+    def _observe(self, request: Request[FeatureSpec]) -> Outcome:
         try:
-            findings = self._surveyor.survey(subject.key, subject.spec)
-        except Unlisted:
+            findings = self._finder.find(request.key, request.spec)
+        except NotSynced:
             return LISTING
         except Unreadable as failure:
             outcome = self._unreadable(failure)
         else:
-            outcome = self.adopt(subject, judge(subject.key.name, subject.spec, findings, self._find))
-        if feature := Standing.of(subject.obj | {"status": subject.status}):
-            self._exclude(subject, feature)
+            outcome = self.adopt(request, evaluate(request.key.name, request.spec, findings, self._find))
+        if feature := FeatureSummary.of(request.obj | {"status": request.status}):
+            self._exclude(request, feature)
             set_exists = self._sets.get(Key("", feature.feature_set)) is not None
-            self.remark(subject, "ReferencesResolved", broken_references(feature, self._find, set_exists=set_exists))
+            self.remark(request, "ReferencesResolved", broken_references(feature, self._find, set_exists=set_exists))
         return outcome
 
     def _unreadable(self, failure: Unreadable) -> Outcome:
@@ -103,19 +103,19 @@ class FeatureReconciler(Observer[FeatureSpec]):
         where = f" in namespace {namespace}" if namespace else ""
         return Stalled("Forbidden", f"the controller may not list and watch {resource}{where}; {cure}")
 
-    def _exclude(self, subject: Subject[FeatureSpec], feature: Standing) -> None:
+    def _exclude(self, request: Request[FeatureSpec], feature: FeatureSummary) -> None:
         rival = exclusion.excluded_by(feature, self._lookup(("in", feature.feature_set)))
-        if changes := exclusion.changes(subject.obj, excluded=bool(rival)):
-            subject.generation = subject.patch(changes)["metadata"]["generation"]
+        if changes := exclusion.changes(request.obj, excluded=bool(rival)):
+            request.generation = request.patch(changes)["metadata"]["generation"]
 
-    def _find(self, name: str) -> Standing | None:
-        return Standing.of(self.resources.get(Key("", name)))
+    def _find(self, name: str) -> FeatureSummary | None:
+        return FeatureSummary.of(self.resources.get(Key("", name)))
 
-    def _lookup(self, *terms: Hashable) -> list[Standing]:
-        return list(filter(None, map(Standing.of, self.resources.lookup(*terms))))
+    def _lookup(self, *terms: Hashable) -> list[FeatureSummary]:
+        return list(filter(None, map(FeatureSummary.of, self.resources.lookup(*terms))))
 
     def _feature_changed(self, key: Key, before: Obj | None, after: Obj | None) -> None:
-        old, new = Standing.of(before), Standing.of(after)
+        old, new = FeatureSummary.of(before), FeatureSummary.of(after)
         if old == new or not self.resources.synced.is_set():
             return
         # Whoever leads here, however indirectly, may have gained or lost a cycle.

@@ -1,13 +1,13 @@
 """How Features stand to one another."""
 
-from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
+from controller.runtime.cycles import cycle_through
 from kube.objects import Obj, Reason, dig, is_deleting
 
 
-class Standing(NamedTuple):
+class FeatureSummary(NamedTuple):
     """What others need to know of a Feature. Read without validation: an invalid one is still a member."""
 
     name: str
@@ -19,7 +19,7 @@ class Standing(NamedTuple):
     ready: bool | None = None
 
     @classmethod
-    def of(cls, obj: Obj | None) -> "Standing | None":
+    def of(cls, obj: Obj | None) -> "FeatureSummary | None":
         """None for a Feature that is gone or going."""
         if obj is None or is_deleting(obj):
             return None
@@ -36,30 +36,12 @@ class Standing(NamedTuple):
         yield from (("requires", name) for name in self.requires)
 
 
-Find = Callable[[str], Standing | None]
+Find = Callable[[str], FeatureSummary | None]
 
 
-def cycle_through(start: str, find: Find) -> list[str]:
-    """The shortest chain of requirements from a Feature back to itself, or nothing."""
-    came_from: dict[str, str] = {}
-    pending = deque([start])
-    while pending and start not in came_from:
-        if feature := find(pending.popleft()):
-            for required in feature.requires:
-                if required not in came_from:
-                    came_from[required] = feature.name
-                    pending.append(required)
-    if start not in came_from:
-        return []
-    chain = [start, came_from[start]]
-    while chain[-1] != start:
-        chain.append(came_from[chain[-1]])
-    return chain[::-1]
-
-
-def broken_references(feature: Standing, find: Find, *, set_exists: bool) -> list[Reason]:
+def broken_references(feature: FeatureSummary, find: Find, *, set_exists: bool) -> list[Reason]:
     broken = []
-    if cycle := cycle_through(feature.name, find):
+    if cycle := cycle_through(feature.name, lambda name: (find(name) or FeatureSummary(name)).requires):
         message = f"spec.requirements.features leads in a circle: {' -> '.join(cycle)}; remove one of these links"
         broken.append(Reason("DependencyCycle", message))
     if missing := [name for name in dict.fromkeys(feature.requires) if not find(name)]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from controller.feature.relations import Find, Standing
-from controller.feature.verdict import NOT_ENABLED, Verdict
+from controller.feature.evaluation import NOT_ENABLED, Evaluation
+from controller.feature.relations import FeatureSummary, Find
 from kube.objects import Obj, Reason, dig
 
 
-def roll_up(members: Sequence[Standing], others: Iterable[Standing]) -> Verdict:
+def roll_up(members: Sequence[FeatureSummary], others: Iterable[FeatureSummary]) -> Evaluation:
     """`others` must include every Feature that requires a member."""
     members = sorted(members, key=lambda member: member.name)
     fields: Obj = {}
@@ -19,12 +19,12 @@ def roll_up(members: Sequence[Standing], others: Iterable[Standing]) -> Verdict:
     if not enabled:
         cause = "no member is enabled" if members else "no Feature names this set in spec.featureSet"
         note = "No feature enabled yet for this feature set."
-        return Verdict(fields | {"enabled": False, "note": note}, Reason(NOT_ENABLED, cause))
+        return Evaluation(fields | {"enabled": False, "note": note}, Reason(NOT_ENABLED, cause))
     if unready := [member.name for member in enabled if not member.ready]:
         note = f"Feature '{unready[0]}' is enabled but not ready."
         reason = Reason("FeatureNotReady", f"enabled but not ready: {', '.join(unready)}")
-        return Verdict(fields | {"enabled": True, "ready": False, "note": note}, reason)
-    return Verdict(fields | {"enabled": True, "ready": True}, Reason("Ready", "every enabled member is ready"))
+        return Evaluation(fields | {"enabled": True, "ready": False, "note": note}, reason)
+    return Evaluation(fields | {"enabled": True, "ready": True}, Reason("Ready", "every enabled member is ready"))
 
 
 def unmet_requirements(required: Iterable[str], find: Find) -> list[Reason]:
@@ -46,12 +46,12 @@ def mentioned(feature_set: Obj) -> frozenset[str]:
     return frozenset(members).union(*(entry.get("features") or () for entry in dependents))
 
 
-def _entry(member: Standing) -> Obj:
+def _entry(member: FeatureSummary) -> Obj:
     entry = {"name": member.name, "enabled": member.enabled, "managed": member.managed, "ready": member.ready}
     return {field: value for field, value in entry.items() if value is not None}
 
 
-def _dependents(members: Sequence[Standing], others: Iterable[Standing]) -> list[Obj]:
+def _dependents(members: Sequence[FeatureSummary], others: Iterable[FeatureSummary]) -> list[Obj]:
     names = {member.name for member in members}
     enabled = {member.name for member in members if member.enabled}
     by_set: dict[str, set[str]] = {}

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from prometheus_client import Gauge
 
-from controller.feature.readiness import HELM_RELEASES, Sighting
+from controller.feature.readiness import HELM_RELEASES, CachedObject
 from controller.runtime.runtime import Runtime
 from kube.client import Selection
 from kube.errors import KubeError, NotFound
@@ -29,7 +29,7 @@ PATIENCE_SECONDS = 30
 _WATCHES = Gauge("kubegraft_feature_watches", "Watches that are open because Features need them.", ["resource"])
 
 
-class Unlisted(Exception):
+class NotSynced(Exception):
     """A watch has only just started. Its readers are woken when it has something to say."""
 
 
@@ -49,8 +49,8 @@ class Query:
     def _labels(self) -> list[str]:
         return self.selector.split(",") if self.selector else []
 
-    def selects(self, sighting: Sighting | None) -> bool:
-        return sighting is not None and all(label in sighting.labels for label in self._labels)
+    def selects(self, obj: CachedObject | None) -> bool:
+        return obj is not None and all(label in obj.labels for label in self._labels)
 
     @property
     def selection(self) -> Selection:
@@ -58,10 +58,10 @@ class Query:
         return Selection(self.resource, labels=labels, metadata_only=self.resource in _CONTENTS_UNWANTED)
 
 
-class _Shared:
+class _Watch:
     """One informer, who reads it, and its health as they have been told it."""
 
-    def __init__(self, informer: Informer[Sighting]) -> None:
+    def __init__(self, informer: Informer[CachedObject]) -> None:
         self.informer = informer
         self.readers: dict[Key, list[Query]] = {}
         self.listed = False
@@ -85,7 +85,7 @@ class Watches:
     def __init__(self, runtime: Runtime, wake: Callable[[Key], None]) -> None:
         self._runtime, self._wake = runtime, wake
         self._lock = threading.Lock()
-        self._open: dict[Selection, _Shared] = {}
+        self._open: dict[Selection, _Watch] = {}
         self._monitor: threading.Thread | None = None
         runtime.on_stop(self._close_all)
 
@@ -105,41 +105,41 @@ class Watches:
                 if not self._open[selection].readers:
                     self._close(selection)
 
-    def read(self, query: Query) -> list[Sighting]:
-        """The objects of a query that is being followed. Raises Unlisted or Unreadable."""
-        found: list[Sighting] = []
+    def read(self, query: Query) -> list[CachedObject]:
+        """The objects of a query that is being followed. Raises NotSynced or Unreadable."""
+        found: list[CachedObject] = []
         for selection in self._runtime.scoped(query.selection):
-            shared = self._open.get(selection)
-            if shared and (error := shared.error):
+            watch = self._open.get(selection)
+            if watch and (error := watch.error):
                 raise Unreadable(selection, error)
-            if not shared or not shared.listed:
-                raise Unlisted
-            found += filter(query.selects, shared.informer.values())
+            if not watch or not watch.listed:
+                raise NotSynced
+            found += filter(query.selects, watch.informer.values())
         return sorted(found)
 
-    def fetch(self, query: Query) -> list[Sighting]:
+    def fetch(self, query: Query) -> list[CachedObject]:
         """The same by asking the server, for a kind that cannot be watched."""
-        found: list[Sighting] = []
+        found: list[CachedObject] = []
         for selection in self._runtime.scoped(query.selection):
             try:
                 for page in self._runtime.client.pages(selection):
-                    found += filter(query.selects, map(Sighting.of, page["items"]))
+                    found += filter(query.selects, map(CachedObject.of, page["items"]))
             except KubeError as error:
                 raise Unreadable(selection, error) from error
         return sorted(found)
 
-    def _start(self, selection: Selection) -> _Shared:
+    def _start(self, selection: Selection) -> _Watch:
         # An informer for each namespace, or a healthy one would hide the error of another.
-        shared = self._open[selection] = _Shared(
-            Informer(self._runtime.client, [selection], Sighting.of, optional=True)
+        watch = self._open[selection] = _Watch(
+            Informer(self._runtime.reflectors, [selection], CachedObject.of, optional=True)
         )
-        shared.informer.on_change(lambda _key, before, after: self._changed(shared, before, after))
-        shared.informer.start()
+        watch.informer.on_change(lambda _key, before, after: self._changed(watch, before, after))
+        watch.informer.start()
         _WATCHES.labels(str(selection.resource)).inc()
         if self._monitor is None:
             self._monitor = threading.Thread(target=self._report_health, name="feature-watches", daemon=True)
             self._monitor.start()
-        return shared
+        return watch
 
     def _close(self, selection: Selection) -> None:
         self._open.pop(selection).informer.stop()
@@ -150,9 +150,9 @@ class Watches:
             for selection in list(self._open):
                 self._close(selection)
 
-    def _changed(self, shared: _Shared, before: Sighting | None, after: Sighting | None) -> None:
+    def _changed(self, watch: _Watch, before: CachedObject | None, after: CachedObject | None) -> None:
         with self._lock:
-            for reader, queries in shared.readers.items() if shared.listed else ():
+            for reader, queries in watch.readers.items() if watch.listed else ():
                 if any(query.selects(before) or query.selects(after) for query in queries):
                     self._wake(reader)
 
@@ -160,6 +160,6 @@ class Watches:
         """An informer announces objects only, and no worker should wait for a long list to end."""
         while not self._runtime.term.stopping.wait(POLL_SECONDS):
             with self._lock:
-                for shared in self._open.values():
-                    for reader in shared.readers if shared.refresh() else ():
+                for watch in self._open.values():
+                    for reader in watch.readers if watch.refresh() else ():
                         self._wake(reader)

@@ -36,11 +36,11 @@ class Applier:
         return "unchanged" if patched == live else "configured"
 
     def _recreate(self, resource: Resource, wanted: Obj, live: Obj) -> str:
-        """A binding's role cannot be changed. Rehearse first, so that a refusal does not cost the old binding."""
+        """A binding's role cannot be changed. Try it dry first, so that a refusal does not cost the old one."""
         metadata = {name: value for name, value in wanted["metadata"].items() if name != "name"}
-        self._client.rehearsing().create(resource, wanted | {"metadata": metadata | {"generateName": "rehearsal-"}})
+        self._client.dry_run().create(resource, wanted | {"metadata": metadata | {"generateName": "dry-run-"}})
         self._client.delete(resource, Key.of(live), uid=live["metadata"]["uid"])
-        if not self._client.dry_run:
+        if not self._client.is_dry_run:
             self._client.create(resource, wanted)
         return "replaced"
 

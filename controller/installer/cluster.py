@@ -74,7 +74,7 @@ class ApiCluster:
 
         with _explained(resource):
             outcome = self._persistently(once, conflicts=True)
-            if resource == CRDS and outcome != "unchanged" and not self._client.dry_run:
+            if resource == CRDS and outcome != "unchanged" and not self._client.is_dry_run:
                 self._wait(ESTABLISHED_SECONDS, lambda: condition_holds(self._client.get(CRDS, key), "Established"))
         return outcome
 

@@ -9,8 +9,8 @@ from controller.installer.klang import limits
 from controller.installer.klang.limits import Abort, Budget
 from controller.installer.klang.values import CallFailed
 from controller.installer.shell import run_shell
-from controller.runtime.addresses import redacted
 from controller.runtime.downloads import Downloader, DownloadError, TooLarge
+from crds.urls import redacted
 
 # What the smallest file costs, so that many empty ones count too.
 _BLOCK_BYTES = 4096
@@ -82,7 +82,7 @@ class ConfinedMachine(TrustedMachine):
         return self._folder / os.path.normpath(f"/{file}").lstrip("/")
 
 
-class RehearsingMachine(TrustedMachine):
+class DryRunMachine(TrustedMachine):
     """Downloads and reads, but runs nothing and writes nothing."""
 
     def __init__(self, downloader: Downloader, budget: Budget, folder: Path, skipped: Callable[[str], None]) -> None:

@@ -23,7 +23,7 @@ log = structlog.get_logger()
 
 
 class Progress:
-    """The observer of a run in the controller."""
+    """The listener of a run in the controller."""
 
     def __init__(self) -> None:
         self.tally = Tally()

@@ -12,27 +12,28 @@ from controller.installer import status
 from controller.installer.cluster import ApiCluster
 from controller.installer.klang import limits
 from controller.installer.klang.interpreter import Interpreter
-from controller.installer.klang.limits import Abort, Budget, Cancelled
+from controller.installer.klang.limits import Abort, Budget
 from controller.installer.klang.syntax import Script, ScriptError
 from controller.installer.machine import ConfinedMachine, TrustedMachine, fetch
 from controller.installer.progress import Progress
 from controller.installer.settings import InstallerSettings
 from controller.installer.status import State, Tally
 from controller.installer.telemetry import Stage, Telemetry
-from controller.runtime.addresses import url_refusal
 from controller.runtime.deployer import Deployers, DeployerSettings
 from controller.runtime.downloads import Downloader, DownloadError, DownloadSettings
-from controller.runtime.outcome import Outcome, Ready, Retrying, Stalled, Waiting
 from controller.runtime.reconciler import GONE, Reconciler
+from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
-from controller.runtime.subject import Subject
+from controller.runtime.tasks import Cancelled
 from controller.runtime.term import TermEnded
 from crds.installer import INSTALLER, InstallerSpec
+from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
+from crds.urls import url_refusal
 from kube.client import Client
 from kube.errors import Conflict, KubeError
 from kube.objects import Key, Obj, Reason, is_deleting
 
-Installer = Subject[InstallerSpec]
+Installer = Request[InstallerSpec]
 
 _ONWARD = Waiting("Advanced", recheck=0)
 _SETTLED = Ready("Settled")
@@ -63,113 +64,113 @@ class InstallerReconciler(Reconciler[InstallerSpec]):
         # Kept until it is saved, so that a failed write does not run the script again.
         self._unsaved: dict[Key, tuple[str, Ending]] = {}
 
-    def reconcile(self, subject: Installer) -> Outcome:
-        spec = subject.spec
+    def reconcile(self, request: Installer) -> Outcome:
+        spec = request.spec
         if refusal := (url_refusal(spec.url, ()) if spec.url else "it is empty; set it to the script's address"):
             return Stalled(_INVALID, f"spec.url: {refusal}")
-        if spec.re_sync or not status.is_about(subject.status, spec):
-            return self._begin(subject)
+        if spec.re_sync or not status.is_about(request.status, spec):
+            return self._begin(request)
         try:
-            match status.state_of(subject.status):
+            match status.state_of(request.status):
                 case State.OUT_OF_SYNC:
-                    return self._download(subject)
+                    return self._download(request)
                 case State.DOWNLOADED:
-                    return self._run(subject)
+                    return self._run(request)
         except Cancelled:
             return _ONWARD
-        subject.status = status.relieved(subject.status, status.INVALID_SPEC)
+        request.status = status.relieved(request.status, status.INVALID_SPEC)
         return _SETTLED
 
     def forget(self, key: Key) -> Outcome:
         self._unsaved.pop(key, None)
         return GONE
 
-    def report(self, subject: Installer, outcome: Outcome) -> None:
+    def report(self, request: Installer, outcome: Outcome) -> None:
         if isinstance(outcome, Stalled | Retrying):
             kind = status.INVALID_SPEC if outcome.code == _INVALID else status.SYNC_ERROR
-            if status.problems_of(subject.status).get(kind) != outcome.message:
-                subject.event(outcome.code, outcome.message, warning=True)
-            draft = subject.status if outcome.code == _INVALID else status.relieved(subject.status, status.INVALID_SPEC)
-            subject.status = status.held_up(draft, kind, outcome.message)
+            if status.problems_of(request.status).get(kind) != outcome.message:
+                request.event(outcome.code, outcome.message, warning=True)
+            draft = request.status if outcome.code == _INVALID else status.relieved(request.status, status.INVALID_SPEC)
+            request.status = status.held_up(draft, kind, outcome.message)
 
-    def _begin(self, subject: Installer) -> Outcome:
-        self._unsaved.pop(subject.key, None)
-        with self._saving(subject, Stage.START):
-            subject.patch(status.beginning(subject.spec))
+    def _begin(self, request: Installer) -> Outcome:
+        self._unsaved.pop(request.key, None)
+        with self._saving(request, Stage.START):
+            request.patch(status.beginning(request.spec))
         return _ONWARD
 
-    def _download(self, subject: Installer) -> Outcome:
-        cancelled = self._cancellation(subject)
+    def _download(self, request: Installer) -> Outcome:
+        cancelled = self._cancellation(request)
         try:
-            script = fetch(self._downloader, subject.spec.url, limits.SCRIPT_BYTES, cancelled).decode()
+            script = fetch(self._downloader, request.spec.url, limits.SCRIPT_BYTES, cancelled).decode()
         except DownloadError as error:
             return _ONWARD if cancelled() else Retrying("DownloadFailed", str(error))
         except Abort as abort:
-            return self._refuse(subject, Reason("ScriptTooLarge", str(abort)))
+            return self._refuse(request, Reason("ScriptTooLarge", str(abort)))
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
-            return self._refuse(subject, Reason("SyntaxError", f"line {line}: the script is not UTF-8 text"))
-        if mismatch := _pin_mismatch(subject.spec, script):
-            return self._refuse(subject, mismatch)
-        self._save(subject, status.downloaded(subject.status, script), Stage.IN_PROGRESS)
+            return self._refuse(request, Reason("SyntaxError", f"line {line}: the script is not UTF-8 text"))
+        if mismatch := _pin_mismatch(request.spec, script):
+            return self._refuse(request, mismatch)
+        self._save(request, status.downloaded(request.status, script), Stage.IN_PROGRESS)
         return _ONWARD
 
-    def _refuse(self, subject: Installer, reason: Reason) -> Outcome:
-        self._save(subject, status.refused(subject.status, reason.message), Stage.FAILURE)
-        subject.event(*reason, warning=True)
+    def _refuse(self, request: Installer, reason: Reason) -> Outcome:
+        self._save(request, status.refused(request.status, reason.message), Stage.FAILURE)
+        request.event(*reason, warning=True)
         return _SETTLED
 
-    def _run(self, subject: Installer) -> Outcome:
-        uid = subject.obj["metadata"]["uid"]
-        owner, ending = self._unsaved.get(subject.key, ("", None))
+    def _run(self, request: Installer) -> Outcome:
+        uid = request.obj["metadata"]["uid"]
+        owner, ending = self._unsaved.get(request.key, ("", None))
         if ending is None or owner != uid:
-            script = self._admitted(subject)
+            script = self._admitted(request)
             if isinstance(script, Reason):
                 ending = Ending(Tally(), script)
             else:
-                client = self._client_for(subject, script)
+                client = self._client_for(request, script)
                 if isinstance(client, Reason):
                     return Stalled(*client)
-                ending = self._interpret(subject, script, client)
-            self._unsaved[subject.key] = uid, ending
+                ending = self._interpret(request, script, client)
+            self._unsaved[request.key] = uid, ending
         tally, reason = ending
-        draft = status.finished(subject.status, tally, reason.message if reason else "")
-        self._save(subject, draft, Stage.FAILURE if reason else Stage.SUCCESS)
-        del self._unsaved[subject.key]
-        subject.event(*reason or ("Applied", tally.summary()), warning=bool(reason))
+        draft = status.finished(request.status, tally, reason.message if reason else "")
+        self._save(request, draft, Stage.FAILURE if reason else Stage.SUCCESS)
+        del self._unsaved[request.key]
+        request.event(*reason or ("Applied", tally.summary()), warning=bool(reason))
         return _SETTLED
 
-    def _admitted(self, subject: Installer) -> Script | Reason:
+    def _admitted(self, request: Installer) -> Script | Reason:
         from controller.installer.klang.parser import parse  # lark takes memory that most clusters never need
 
-        source = subject.status["sync"].get("data", "")
-        if mismatch := _pin_mismatch(subject.spec, source):
+        source = request.status["sync"].get("data", "")
+        if mismatch := _pin_mismatch(request.spec, source):
             return mismatch
         try:
             script = parse(source)
         except ScriptError as error:
             return Reason("SyntaxError", str(error))
-        if not self._is_trusted(subject) and (line := script.first_shell_line):
+        if not self._is_trusted(request) and (line := script.first_shell_line):
             return Reason(
                 "ShellNotAllowed",
-                f"line {line}: shellScript is not allowed in the namespace {subject.key.namespace}; add that to "
+                f"line {line}: shellScript is not allowed in the namespace {request.key.namespace}; add that to "
                 "kinds.installer.shellNamespaces (KUBEGRAFT_INSTALLER_SHELL_NAMESPACES), then set spec.reSync",
             )
         return script
 
-    def _client_for(self, subject: Installer, script: Script) -> Client | Reason:
+    def _client_for(self, request: Installer, script: Script) -> Client | Reason:
         if script.uses_kubectl:
-            return self._deployers.client_for(self.reader(subject), subject.spec.service_account_name)
+            return self._deployers.client_for(self.reader(request), request.spec.service_account_name)
         return self.client.impersonating("system:anonymous")  # never used, and never the operator's own
 
-    def _interpret(self, subject: Installer, script: Script, client: Client) -> Ending:
-        if status.problems_of(subject.status):  # whatever held it up has passed
-            self._save(subject, status.downloaded(subject.status, subject.status["sync"].get("data", "")), None)
-        budget = Budget(self._settings.installer_timeout.total_seconds(), self._cancellation(subject))
-        progress, machine = Progress(), TrustedMachine if self._is_trusted(subject) else ConfinedMachine
+    def _interpret(self, request: Installer, script: Script, client: Client) -> Ending:
+        if status.problems_of(request.status):  # whatever held it up has passed
+            self._save(request, status.downloaded(request.status, request.status["sync"].get("data", "")), None)
+        budget = Budget(self._settings.installer_timeout.total_seconds(), self._cancellation(request))
+        progress, machine = Progress(), TrustedMachine if self._is_trusted(request) else ConfinedMachine
         with (
             tempfile.TemporaryDirectory(prefix="klang-", ignore_cleanup_errors=True) as folder,
-            progress.published(self.client, subject.obj),
+            progress.published(self.client, request.obj),
         ):
             files = machine(self._downloader, budget, Path(folder))
             try:
@@ -183,34 +184,34 @@ class InstallerReconciler(Reconciler[InstallerSpec]):
                 return Ending(progress.tally, Reason("InternalError", cause))
         return Ending(progress.tally, Reason("RunFailed", str(failure)) if failure else None)
 
-    def _is_trusted(self, subject: Installer) -> bool:
-        return subject.key.namespace in self._settings.installer_shell_namespaces
+    def _is_trusted(self, request: Installer) -> bool:
+        return request.key.namespace in self._settings.installer_shell_namespaces
 
-    def _cancellation(self, subject: Installer) -> Callable[[], bool]:
+    def _cancellation(self, request: Installer) -> Callable[[], bool]:
         """Tells whether the work under way is still wanted. A `reSync` waits its turn."""
-        began = _purpose(subject.obj)
-        return lambda: self.runtime.term.stopping.is_set() or _purpose(self.resources.get(subject.key)) != began
+        began = _purpose(request.obj)
+        return lambda: self.runtime.term.stopping.is_set() or _purpose(self.resources.get(request.key)) != began
 
-    def _save(self, subject: Installer, draft: Obj, stage: Stage | None) -> None:
+    def _save(self, request: Installer, draft: Obj, stage: Stage | None) -> None:
         # Not the term's ending: work that is finished is worth saving while we still may.
-        if _purpose(self.resources.get(subject.key)) != _purpose(subject.obj):
+        if _purpose(self.resources.get(request.key)) != _purpose(request.obj):
             raise Cancelled
-        with self._saving(subject, stage):
-            subject.status = draft
-            subject.save_status()
+        with self._saving(request, stage):
+            request.status = draft
+            request.save_status()
 
     @contextmanager
-    def _saving(self, subject: Installer, stage: Stage | None) -> Iterator[None]:
-        before = subject.status
+    def _saving(self, request: Installer, stage: Stage | None) -> Iterator[None]:
+        before = request.status
         try:
             yield
         except KubeError as error:
-            subject.status = before
-            if not isinstance(error, Conflict) and not self.loop.failures(subject.key):
-                self._telemetry.send(subject.key.namespace, Stage.INTERRUPT)
+            request.status = before
+            if not isinstance(error, Conflict) and not self.loop.failures(request.key):
+                self._telemetry.send(request.key.namespace, Stage.INTERRUPT)
             raise
         if stage:
-            self._telemetry.send(subject.key.namespace, stage)
+            self._telemetry.send(request.key.namespace, stage)
 
 
 def _purpose(installer: Obj | None) -> tuple[object, ...]:

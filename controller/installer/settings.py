@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Annotated
 
-from controller.runtime.addresses import url_refusal
+from crds.urls import url_refusal
 
 
 @dataclass(frozen=True)

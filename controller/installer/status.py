@@ -12,8 +12,8 @@ from enum import StrEnum
 import orjson
 
 from controller.installer.klang.host import Action
-from controller.runtime.addresses import redacted
 from crds.installer import InstallerSpec
+from crds.urls import redacted
 from kube.objects import Obj, dig, timestamp, utcnow, with_field
 
 HISTORY_LENGTH = 10

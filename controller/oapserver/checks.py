@@ -62,7 +62,7 @@ def _may_have_storage(spec: OapServerSpec) -> bool:
     return bool(spec.storage.name or releases.chosen_storage(spec) or spec.env_from)
 
 
-def cautions(server: Key, spec: OapServerSpec, service: Obj | None) -> Iterator[Reason]:
+def warnings(server: Key, spec: OapServerSpec, service: Obj | None) -> Iterator[Reason]:
     declared, tag = releases.parse(spec.version), releases.split_image(spec.image)[1]
     if declared and (tagged := releases.parse(tag)) and tagged != declared:
         yield Reason(
@@ -71,7 +71,7 @@ def cautions(server: Key, spec: OapServerSpec, service: Obj | None) -> Iterator[
         )
     if releases.release_of(spec) and not releases.at_least(spec, releases.FIRST_CURRENT):
         yield Reason("OldVersion", "SkyWalking's own operator now expects OAP 10.4.0 or later; plan an upgrade")
-    yield from _storage_cautions(spec)
+    yield from _storage_warnings(spec)
     asked, actual = spec.service.template.cluster_ip, dig(service, "spec", "clusterIP")
     if asked and actual and asked != actual:
         yield Reason(
@@ -81,7 +81,7 @@ def cautions(server: Key, spec: OapServerSpec, service: Obj | None) -> Iterator[
         )
 
 
-def _storage_cautions(spec: OapServerSpec) -> Iterator[Reason]:
+def _storage_warnings(spec: OapServerSpec) -> Iterator[Reason]:
     if spec.storage.name or releases.release_of(spec) is None:
         return
     entry = releases.chosen_storage(spec)

@@ -9,7 +9,7 @@ import orjson
 
 from controller.oapserver.names import INGRESSES, OWNED_ANNOTATION, child_key
 from controller.oapserver.overlay import overlay, rival
-from controller.runtime.outcome import Outcome, Retrying, Stalled
+from crds.outcome import Outcome, Retrying, Stalled
 from kube.client import Client
 from kube.errors import ApiError, Conflict, Invalid, NotFound
 from kube.informer import Informer, without_managed_fields
@@ -82,12 +82,12 @@ class Children:
                 changes.append(self._change(resource, key, self._fetch(resource, key), obj, owner))
         return list(filter(None, changes))
 
-    def rehearse(self, changes: list[Change]) -> None:
+    def dry_run(self, changes: list[Change]) -> None:
         """Raises Blocked if the API server would refuse the spec when it was already half applied."""
         if len(changes) > 1:
             for change in changes:
                 if change.resource in (SERVICES, DEPLOYMENTS):
-                    _send(self._client.rehearsing(), change)
+                    _send(self._client.dry_run(), change)
 
     def write(self, change: Change) -> None:
         """Raises Blocked."""
@@ -144,7 +144,9 @@ def _send(client: Client, change: Change) -> Obj | None:
     except ApiError as error:
         unserved = isinstance(error, NotFound) and resource == INGRESSES and change.live is None
         cause = f"the cluster does not serve {resource.api_version} Ingresses" if unserved else str(error)
-        raise Blocked(Retrying("FailedApply", f"{resource.kind} {change.key.name}: {cause}", patience=2)) from None
+        raise Blocked(
+            Retrying("FailedApply", f"{resource.kind} {change.key.name}: {cause}", quiet_failures=2)
+        ) from None
     return None
 
 

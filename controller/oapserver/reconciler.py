@@ -8,11 +8,11 @@ from controller.oapserver.settings import OapServerSettings
 from controller.oapserver.sources import Rotation, Source
 from controller.oapserver.storage import Connection, Storage, Unresolved
 from controller.oapserver.template import pod_template
-from controller.runtime.outcome import Outcome, Ready, Retrying, Stalled, Waiting
 from controller.runtime.reconciler import GONE, Reconciler
+from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
-from controller.runtime.subject import Subject
 from crds.oapserver import OAP_SERVER, OapServerSpec
+from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
 from kube.client import Selection
 from kube.errors import Forbidden
 from kube.informer import without_managed_fields
@@ -24,6 +24,7 @@ from kube.objects import (
     condition_of,
     dig,
     is_deleting,
+    labels_of,
     owner_reference,
     timestamp,
     utcnow,
@@ -32,7 +33,7 @@ from kube.objects import (
 from kube.resources import CONFIG_MAPS, DEPLOYMENTS, PODS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
 from kube.selectors import to_query
 
-Server = Subject[OapServerSpec]
+Server = Request[OapServerSpec]
 
 _CHILDREN = (SERVICE_ACCOUNTS, ROLES, ROLE_BINDINGS, SERVICES, DEPLOYMENTS, BUDGETS, INGRESSES)
 
@@ -47,31 +48,28 @@ class OapServerReconciler(Reconciler[OapServerSpec]):
         self._failing = self.watch(
             Selection(PODS, labels=ANY_SERVER), FailingPod.of, lambda pod: [pod.server], index=lambda pod: [pod.server]
         )
-        caches = {
-            each: self.watch(Selection(each, labels=ANY_SERVER), without_managed_fields, _servers_of, optional=True)
-            for each in _CHILDREN
-        }
+        caches = {each: self.watch(_selection(each), _if_child, _servers_of, optional=True) for each in _CHILDREN}
         self._children = Children(self.client, caches)
         self._grants: grants.Grants | None = None
         if settings.oapserver_cluster_role:
             bindings = self.watch(grants.selection(settings), without_managed_fields, grants.servers_of)
             self._grants = grants.Grants(self.client, settings, bindings)
 
-    def reconcile(self, subject: Server) -> Outcome:
-        key, spec = subject.key, subject.spec
+    def reconcile(self, request: Server) -> Outcome:
+        key, spec = request.key, request.spec
         if problems := list(checks.problems(key, spec)):
-            return self.invalid(subject, "; ".join(problems))
+            return self.invalid(request, "; ".join(problems))
         self._revoke_unless_allowed(key)
-        self._advise(subject)
+        self._advise(request)
         try:
-            return self._converge(subject)
+            return self._converge(request)
         except Blocked as blocked:
             return blocked.outcome
 
-    def invalid(self, subject: Server, problem: str) -> Outcome:
-        self._revoke_unless_allowed(subject.key)
-        subject.status.pop("warnings", None)
-        return super().invalid(subject, problem)
+    def invalid(self, request: Server, problem: str) -> Outcome:
+        self._revoke_unless_allowed(request.key)
+        request.status.pop("warnings", None)
+        return super().invalid(request, problem)
 
     def forget(self, key: Key) -> Outcome:
         self._children.forget(key)
@@ -79,14 +77,14 @@ class OapServerReconciler(Reconciler[OapServerSpec]):
             self._grants.revoke(key)
         return GONE
 
-    def report(self, subject: Server, outcome: Outcome) -> None:
+    def report(self, request: Server, outcome: Outcome) -> None:
         """Both of SWCK's styles of status. What is running is reported whatever became of the spec."""
-        key, status, owner = subject.key, subject.status, owner_reference(subject.obj)
+        key, status, owner = request.key, request.status, owner_reference(request.obj)
         deployment = self._children.cached(DEPLOYMENTS, owner, key)
         observed = dig(deployment, "status") or {}
         ready = condition_of({"status": status}, "Ready")
         status["conditions"] = [*map(dict, observed.get("conditions", ())), *filter(None, [ready])]
-        super().report(subject, outcome)
+        super().report(request, outcome)
         if status.get("phase") != (phase := health.phase_of(outcome)):
             status |= {"phase": phase, "lastTime": timestamp(utcnow())}
         summary = {
@@ -98,95 +96,105 @@ class OapServerReconciler(Reconciler[OapServerSpec]):
             "availableReplicas": observed.get("availableReplicas"),
         }
         for name, value in summary.items():
-            subject.status = with_field(subject.status, name, value)
+            request.status = with_field(request.status, name, value)
 
-    def _converge(self, subject: Server) -> Outcome:
-        key, spec = subject.key, subject.spec
-        connection = self._connection(subject)
+    def _converge(self, request: Server) -> Outcome:
+        key, spec = request.key, request.spec
+        connection = self._connection(request)
         template = pod_template(key, spec, connection)
         running = self._children.current(DEPLOYMENTS, key)
-        rotation = self._rotation(subject, template, connection, running)
+        rotation = self._rotation(request, template, connection, running)
         wanted = desired.objects(key, spec, rotation.onto(template), rotation.notes)
         if running and rotation.missing:
             del wanted[DEPLOYMENTS]  # its pods work, and new ones would not
         # These two are extras: trouble with them must not keep the server from running.
         extras = {each: wanted.pop(each) for each in (BUDGETS, INGRESSES)}
-        self._apply(subject, wanted)
+        self._apply(request, wanted)
         if rotation.changed and DEPLOYMENTS in wanted:
-            subject.event("SourceChanged", f"restarting the pods for new values in {', '.join(rotation.changed)}")
+            request.event("SourceChanged", f"restarting the pods for new values in {', '.join(rotation.changed)}")
         if self._grants and self._grants.allows(key):
             self._grants.grant(key)
         for resource, obj in extras.items():
-            self._apply(subject, {resource: obj})
+            self._apply(request, {resource: obj})
         if rotation.missing:
             missing = ", ".join(sorted(map(str, rotation.missing)))
             return Stalled("SourceMissing", f"the pods need {missing}; create that, or stop referring to it")
-        return self._verdict(subject)
+        return self._outcome(request)
 
-    def _apply(self, subject: Server, wanted: dict[Resource, Obj | None]) -> None:
-        changes = self._children.plan(subject.key, owner_reference(subject.obj), wanted)
+    def _apply(self, request: Server, wanted: dict[Resource, Obj | None]) -> None:
+        changes = self._children.plan(request.key, owner_reference(request.obj), wanted)
         if any(change.adopts for change in changes):
-            self._confirm_alive(subject)
-        self._children.rehearse(changes)
+            self._confirm_alive(request)
+        self._children.dry_run(changes)
         for change in changes:
             self._children.write(change)
         if changes:
-            subject.event("Applied", ", ".join(map(str, changes)))
+            request.event("Applied", ", ".join(map(str, changes)))
 
-    def _confirm_alive(self, subject: Server) -> None:
+    def _confirm_alive(self, request: Server) -> None:
         """With --cascade=orphan we may see a child released first. Claiming it again would get it deleted."""
-        fresh = self.client.find(OAP_SERVER.resource, subject.key)
-        if not fresh or is_deleting(fresh) or fresh["metadata"]["uid"] != subject.obj["metadata"]["uid"]:
-            raise Blocked(Retrying("Conflict", "the OAPServer is being deleted", patience=5))
+        fresh = self.client.find(OAP_SERVER.resource, request.key)
+        if not fresh or is_deleting(fresh) or fresh["metadata"]["uid"] != request.obj["metadata"]["uid"]:
+            raise Blocked(Retrying("Conflict", "the OAPServer is being deleted", quiet_failures=5))
 
-    def _verdict(self, subject: Server) -> Outcome:
-        key = subject.key
+    def _outcome(self, request: Server) -> Outcome:
+        key = request.key
         if (deployment := self._children.current(DEPLOYMENTS, key)) is None:
             return Waiting("RollingOut", "Deploying OAP deployment", recheck=1)
-        outcome = health.verdict(deployment, subject.spec.instances, self._failing.lookup(key))
-        newly_ready = isinstance(outcome, Ready) and not condition_holds(subject.obj, "Ready")
-        if newly_ready and (retired := self._children.retire_early_deployment(key, owner_reference(subject.obj))):
-            subject.event("Applied", f"deleted Deployment {retired}, which {names.child_key(key).name} replaces")
+        outcome = health.outcome_of(deployment, request.spec.instances, self._failing.lookup(key))
+        newly_ready = isinstance(outcome, Ready) and not condition_holds(request.obj, "Ready")
+        if newly_ready and (retired := self._children.retire_early_deployment(key, owner_reference(request.obj))):
+            request.event("Applied", f"deleted Deployment {retired}, which {names.child_key(key).name} replaces")
         return outcome
 
-    def _connection(self, subject: Server) -> Connection:
-        if not (name := subject.spec.storage.name):
+    def _connection(self, request: Server) -> Connection:
+        if not (name := request.spec.storage.name):
             return Connection()
         try:
-            found = self._references[STORAGES].read(self.reader(subject), Key(subject.key.namespace, name), Storage.of)
+            found = self._references[STORAGES].read(self.reader(request), Key(request.key.namespace, name), Storage.of)
             if found is None:
                 raise Unresolved("it does not exist; create it, or set SW_STORAGE in spec.config instead")
-            return storage.connection(found, releases.elasticsearch_name(subject.spec))
+            return storage.connection(found, releases.elasticsearch_name(request.spec))
         except (Unresolved, Forbidden) as error:
             raise Blocked(Stalled("StorageUnresolved", f"spec.storage.name: Storage {name}: {error}")) from None
 
-    def _rotation(self, subject: Server, template: Obj, connection: Connection, running: Obj | None) -> Rotation:
+    def _rotation(self, request: Server, template: Obj, connection: Connection, running: Obj | None) -> Rotation:
         def read(source: Source) -> sources.Contents | None:
-            target = Key(subject.key.namespace, source.name)
-            return self._references[source.resource].read(self.reader(subject), target, sources.contents_of)
+            target = Key(request.key.namespace, source.name)
+            return self._references[source.resource].read(self.reader(request), target, sources.contents_of)
 
         found = {source: read(source) for source in sources.sources_of(template)}
-        rotation = sources.rotation(subject.key, found, running)
+        rotation = sources.rotation(request.key, found, running)
         # A Storage's credentials are optional key by key, but without any of them OAP cannot log in.
         if (login := Source(SECRETS, connection.login_secret, "", optional=False)).name and read(login) is None:
             return Rotation(rotation.notes, rotation.changed, [*rotation.missing, login])
         return rotation
 
-    def _advise(self, subject: Server) -> None:
-        key, spec = subject.key, subject.spec
+    def _advise(self, request: Server) -> None:
+        key, spec = request.key, request.spec
         command = desired.istio_command(key, spec)
-        if command and not annotations_of(subject.obj).get(desired.ISTIO_ANNOTATION):
-            subject.patch({"metadata": {"annotations": {desired.ISTIO_ANNOTATION: command}}})
-        service = self._children.cached(SERVICES, owner_reference(subject.obj), key)
-        warnings = [{"reason": code, "message": message} for code, message in checks.cautions(key, spec, service)]
+        if command and not annotations_of(request.obj).get(desired.ISTIO_ANNOTATION):
+            request.patch({"metadata": {"annotations": {desired.ISTIO_ANNOTATION: command}}})
+        service = self._children.cached(SERVICES, owner_reference(request.obj), key)
+        warnings = [{"reason": code, "message": message} for code, message in checks.warnings(key, spec, service)]
         for warning in warnings:
-            if warning not in subject.status.get("warnings", ()):
-                subject.event(warning["reason"], warning["message"], warning=True)
-        subject.status = with_field(subject.status, "warnings", warnings)
+            if warning not in request.status.get("warnings", ()):
+                request.event(warning["reason"], warning["message"], warning=True)
+        request.status = with_field(request.status, "warnings", warnings)
 
     def _revoke_unless_allowed(self, key: Key) -> None:
         if self._grants and not self._grants.allows(key):
             self._grants.revoke(key)
+
+
+def _selection(resource: Resource) -> Selection:
+    """Other kinds watch every Deployment, and one watch serves them all. Elsewhere the API server filters."""
+    return Selection(resource, labels="" if resource == DEPLOYMENTS else ANY_SERVER)
+
+
+def _if_child(obj: Obj) -> Obj | None:
+    is_child = labels_of(obj).get(names.APPLICATION_LABEL) == names.APPLICATION
+    return without_managed_fields(obj) if is_child else None
 
 
 def _servers_of(child: Obj) -> list[Key]:

@@ -18,7 +18,7 @@ from urllib3 import HTTPConnectionPool, HTTPSConnectionPool, PoolManager
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.util import parse_url
 
-from controller.runtime.addresses import address_refusal, redacted, url_refusal
+from crds.urls import address_refusal, redacted, url_refusal
 
 MAX_REDIRECTS = 10
 CONNECT_SECONDS = 10
@@ -99,9 +99,9 @@ class Downloader:
             except _Refused as refusal:
                 raise DownloadError(url, str(refusal)) from None
             except (requests.RequestException, UnicodeError) as error:
-                raise DownloadError(url, watchdog.verdict or _cause(error)) from None
-            if watchdog.verdict:  # a body of unstated length looks complete when its socket is shut
-                raise DownloadError(url, watchdog.verdict)
+                raise DownloadError(url, watchdog.cause or _cause(error)) from None
+            if watchdog.cause:  # a body of unstated length looks complete when its socket is shut
+                raise DownloadError(url, watchdog.cause)
 
     def _follow(self, session: requests.Session, url: str, headers: Mapping[str, str]) -> requests.Response:
         origin = None
@@ -153,7 +153,7 @@ class _Watchdog:
     current: ContextVar["_Watchdog"] = ContextVar("watchdog")
 
     def __init__(self, seconds: float, cancelled: Callable[[], bool]) -> None:
-        self.verdict = ""
+        self.cause = ""
         self.sockets: list[socket.socket] = []
         self._done, self._token = threading.Event(), self.current.set(self)
         threading.Thread(target=self._watch, args=(seconds, cancelled), name="download", daemon=True).start()
@@ -168,7 +168,7 @@ class _Watchdog:
         deadline = time.monotonic() + seconds
         while not self._done.wait(0.1):
             if cancelled() or time.monotonic() > deadline:
-                self.verdict = "it was cancelled" if cancelled() else f"it took longer than {seconds:g} s"
+                self.cause = "it was cancelled" if cancelled() else f"it took longer than {seconds:g} s"
                 for each in self.sockets:
                     with suppress(OSError):
                         each.shutdown(socket.SHUT_RDWR)

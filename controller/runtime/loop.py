@@ -7,9 +7,9 @@ from collections.abc import Callable
 import structlog
 from prometheus_client import Counter, Gauge, Histogram
 
-from controller.runtime.outcome import Outcome, Retrying
 from controller.runtime.queue import WorkQueue
 from controller.runtime.term import Term, TermEnded
+from crds.outcome import Outcome, Retrying
 from kube.backoff import backoff
 from kube.errors import Conflict, KubeError
 from kube.objects import Key
@@ -29,9 +29,9 @@ def attempt(work: Callable[[], Outcome]) -> Outcome:
     except TermEnded:
         raise
     except Conflict as error:
-        return Retrying("Conflict", str(error), patience=5)
+        return Retrying("Conflict", str(error), quiet_failures=5)
     except KubeError as error:
-        return Retrying("ApiError", str(error), patience=2)
+        return Retrying("ApiError", str(error), quiet_failures=2)
     except Exception as error:
         log.exception("pass crashed")
         # Only the type: the text of an arbitrary exception may quote a Secret.
@@ -85,7 +85,7 @@ class Loop:
         _PASSES.labels(self._name, type(outcome).__name__).inc()
         if isinstance(outcome, Retrying):
             failures = self._failures[key] = self.failures(key) + 1
-            say = log.warning if failures > outcome.patience else log.debug
+            say = log.warning if failures > outcome.quiet_failures else log.debug
             say("pass failed; retrying", reason=outcome.code, error=outcome.message, failures=failures)
             self.queue.add_after(key, backoff(failures, first=FIRST_RETRY, longest=self._longest_retry))
         else:

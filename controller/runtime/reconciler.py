@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import ValidationError
 
 from controller.runtime.loop import attempt
-from controller.runtime.outcome import Outcome, Ready, Retrying, Stalled
 from controller.runtime.references import Reader
+from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
-from controller.runtime.subject import Subject
 from crds.definition import Definition, Spec
 from crds.model import describe
+from crds.outcome import Outcome, Ready, Retrying, Stalled
 from kube.client import Selection
 from kube.errors import NotFound
 from kube.informer import Informer, without_managed_fields
@@ -41,14 +41,14 @@ class Reconciler(ABC, Generic[Spec]):
         self.loop.needs.append(self.resources.synced)
 
     @abstractmethod
-    def reconcile(self, subject: Subject[Spec]) -> Outcome:
+    def reconcile(self, request: Request[Spec]) -> Outcome:
         """Bring the cluster into line with a live resource whose spec is valid."""
 
-    def invalid(self, subject: Subject[Spec], problem: str) -> Outcome:
+    def invalid(self, request: Request[Spec], problem: str) -> Outcome:
         """Called instead of `reconcile` for a spec that a looser CRD let in."""
         return Stalled("InvalidSpec", problem)
 
-    def finalize(self, subject: Subject[Spec]) -> Outcome:
+    def finalize(self, request: Request[Spec]) -> Outcome:
         """Undo what needs undoing. The finalizer is released once this is Ready."""
         return GONE
 
@@ -56,10 +56,10 @@ class Reconciler(ABC, Generic[Spec]):
         """Called for a key that has no resource, or one that is only waiting for other finalizers."""
         return GONE
 
-    def report(self, subject: Subject[Spec], outcome: Outcome) -> None:
+    def report(self, request: Request[Spec], outcome: Outcome) -> None:
         """Put an outcome into the draft status."""
-        subject.status["observedGeneration"] = subject.generation
-        subject.set_condition("Ready", outcome.status, outcome.code, outcome.message)
+        request.status["observedGeneration"] = request.generation
+        request.set_condition("Ready", outcome.status, outcome.code, outcome.message)
 
     def index(self, obj: Obj) -> Iterable[Hashable]:
         """Terms by which `resources.lookup` finds this resource."""
@@ -86,9 +86,9 @@ class Reconciler(ABC, Generic[Spec]):
         self.loop.needs.append(informer.synced)
         return informer
 
-    def reader(self, subject: Subject[Spec]) -> Reader:
+    def reader(self, request: Request[Spec]) -> Reader:
         """This resource, as `References` knows it."""
-        return Reader(self.loop.queue, subject.key)
+        return Reader(self.loop.queue, request.key)
 
     def _resource_changed(self, key: Key, before: Obj | None, after: Obj | None) -> None:
         # Our own writes arrive while the key is with a worker. Acting on them would defeat backoff.
@@ -113,40 +113,40 @@ class Reconciler(ABC, Generic[Spec]):
         obj = self.resources.get(key)
         if obj is None or (is_deleting(obj) and not self._holds(obj)):
             return self.forget(key)
-        subject = Subject(obj, self.definition, self.client, self.resources.absorb)
-        outcome = attempt(lambda: self._finalize(subject) if is_deleting(obj) else self._reconcile(subject))
+        request = Request(obj, self.definition, self.client, self.resources.absorb)
+        outcome = attempt(lambda: self._finalize(request) if is_deleting(obj) else self._reconcile(request))
         if is_deleting(obj) and isinstance(outcome, Ready):
             return outcome
-        if isinstance(outcome, Retrying) and self.loop.failures(key) < outcome.patience:
+        if isinstance(outcome, Retrying) and self.loop.failures(key) < outcome.quiet_failures:
             return outcome
-        self.report(subject, outcome)
+        self.report(request, outcome)
         try:
-            subject.save_status()
+            request.save_status()
         except NotFound:
             return GONE
-        self._announce(subject, outcome)
+        self._announce(request, outcome)
         return outcome
 
-    def _reconcile(self, subject: Subject[Spec]) -> Outcome:
+    def _reconcile(self, request: Request[Spec]) -> Outcome:
         try:
-            _ = subject.spec
+            _ = request.spec
         except ValidationError as error:
-            return self.invalid(subject, describe(error, self.definition.spec_field))
+            return self.invalid(request, describe(error, self.definition.spec_field))
         if self.finalizer:
-            subject.set_finalizer(self.finalizer, present=True)
-        return self.reconcile(subject)
+            request.set_finalizer(self.finalizer, present=True)
+        return self.reconcile(request)
 
-    def _finalize(self, subject: Subject[Spec]) -> Outcome:
-        outcome = self.finalize(subject)
+    def _finalize(self, request: Request[Spec]) -> Outcome:
+        outcome = self.finalize(request)
         if isinstance(outcome, Ready):
-            subject.set_finalizer(self.finalizer, present=False)
+            request.set_finalizer(self.finalizer, present=False)
         return outcome
 
     def _holds(self, obj: Obj) -> bool:
         return self.finalizer in (obj["metadata"].get("finalizers") or ())
 
-    def _announce(self, subject: Subject[Spec], outcome: Outcome) -> None:
-        before, after = (condition_of(obj, "Ready") or {} for obj in (subject.obj, {"status": subject.status}))
+    def _announce(self, request: Request[Spec], outcome: Outcome) -> None:
+        before, after = (condition_of(obj, "Ready") or {} for obj in (request.obj, {"status": request.status}))
         changed = any(before.get(field) != after.get(field) for field in ("status", "reason"))
-        if changed and outcome.code not in subject.announced:
-            subject.event(outcome.code, outcome.message, warning=outcome.status == "False")
+        if changed and outcome.code not in request.announced:
+            request.event(outcome.code, outcome.message, warning=outcome.status == "False")

@@ -5,11 +5,11 @@ contents are fetched when someone refers to it, and again only once its version 
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from controller.runtime.queue import WorkQueue
-from kube.client import Client, Selection
+from kube.client import Client
 from kube.informer import Informer
 from kube.objects import Key, Obj
 
@@ -24,15 +24,12 @@ class Reader(NamedTuple):
 
 
 class References:
-    def __init__(self, client: Client, selections: Sequence[Selection]) -> None:
-        self._client, self._resource = client, selections[0].resource
+    def __init__(self, client: Client, versions: Informer[str]) -> None:
+        self._client, self._resource, self.versions = client, versions.resource, versions
         self._lock = threading.Lock()
         self._memos: dict[Key, dict[Reader, tuple[str, Any] | None]] = {}
         self._targets: dict[Reader, set[Key]] = {}
         self._touched: dict[Reader, set[Key]] = {}
-        self.versions: Informer[str] = Informer(
-            client, selections, lambda obj: obj["metadata"]["resourceVersion"], optional=True
-        )
         self.versions.on_change(self._wake)
 
     def follow(self, reader: Reader, target: Key) -> None:

@@ -6,12 +6,14 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from controller.runtime.loop import Loop
-from controller.runtime.outcome import Outcome
 from controller.runtime.references import Reader, References
+from controller.runtime.tasks import Pool
 from controller.runtime.term import Term
+from crds.outcome import Outcome
 from kube.client import Client, Selection
 from kube.informer import Informer
-from kube.objects import Key, Obj
+from kube.objects import Key, Obj, version_of
+from kube.reflector import Reflectors
 from kube.resources import NAMESPACES, Resource
 
 T = TypeVar("T")
@@ -29,6 +31,9 @@ class Runtime:
         self.namespaces = tuple(namespaces)
         """The namespaces to work in; empty for all."""
         self.own_namespace = own_namespace
+        self.reflectors = Reflectors(self.client)
+        """Informers of the same selection share one list and one watch, whichever kinds they serve."""
+        self.tasks = Pool(term)
         self._informers: list[Informer[Any]] = []
         self._loops: list[Loop] = []
         self._references: dict[Resource, References] = {}
@@ -52,16 +57,15 @@ class Runtime:
         index: Callable[[T], Iterable[Hashable]] = lambda _: (),
         optional: bool = False,
     ) -> Informer[T]:
-        informer = Informer(self.client, self.scoped(selection), keep, index=index, optional=optional)
+        informer = Informer(self.reflectors, self.scoped(selection), keep, index=index, optional=optional)
         self._informers.append(informer)
         return informer
 
     def references(self, resource: Resource) -> References:
         """Shared between kinds: one watch serves all who refer to objects of this resource."""
         if resource not in self._references:
-            references = References(self.client, self.scoped(Selection(resource, metadata_only=True)))
-            self._references[resource] = references
-            self._informers.append(references.versions)
+            versions = self.informer(Selection(resource, metadata_only=True), version_of, optional=True)
+            self._references[resource] = References(self.client, versions)
         return self._references[resource]
 
     def loop(self, name: str, handle: Callable[[Key], Outcome], *, workers: int, longest_retry: float) -> Loop:
@@ -77,12 +81,13 @@ class Runtime:
         return loop
 
     def on_stop(self, close: Callable[[], object]) -> None:
-        """Call this once the workers have ended, for threads or processes that a kind keeps itself."""
+        """Call this once the workers and the tasks have ended."""
         self._closers.append(close)
 
     def start(self) -> None:
-        for informer in self._informers:
-            informer.start()
+        with self.reflectors.together():
+            for informer in self._informers:
+                informer.start()
         for loop in self._loops:
             loop.start()
 
@@ -93,6 +98,7 @@ class Runtime:
             loop.queue.close()
         deadline = time.monotonic() + GRACE_SECONDS
         finished = [loop.join(deadline) for loop in self._loops]
+        finished.append(self.tasks.drain())
         for close in self._closers:
             close()
         for informer in self._informers:

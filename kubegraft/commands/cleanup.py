@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import click
 
-from controller.cleanup import Chore, Cleanup, stop_installation, work_through
+from controller.cleanup import Cleanup, Step, stop_installation, work_through
 from controller.kinds import KindSettings
 from kube.client import Client
 from kube.objects import Key
@@ -42,12 +42,12 @@ def command(**values: Any) -> None:
     client = Client.connect(values["kubeconfig"], values["context"])
     cleanup = Cleanup(client, settings.namespaces, build(KindSettings, values).kinds, unmarked=settings.unmarked)
 
-    def announce(chore: Chore) -> None:
-        click.echo(f"{chore.action} {chore.subject}{' (dry run)' if settings.dry_run else ''}")
+    def announce(step: Step) -> None:
+        click.echo(f"{step.action} {step.subject}{' (dry run)' if settings.dry_run else ''}")
 
     if settings.dry_run:
-        for chore in (*cleanup.restorations(), *cleanup.releases()):
-            announce(chore)
+        for step in (*cleanup.restorations(), *cleanup.releases()):
+            announce(step)
         return
     if settings.installation:
         stop_installation(client, Key(*settings.installation.split("/")))

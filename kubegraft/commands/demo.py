@@ -4,10 +4,10 @@ import click
 from rich.console import Console
 
 from kubegraft.sandbox.binaries import BinarySettings, locate
+from kubegraft.sandbox.demo import armada, feature, installer, lightrun, oapserver
+from kubegraft.sandbox.demo.guide import Guide
 from kubegraft.sandbox.sandbox import bare_cluster, installed
 from kubegraft.settings import build, options
-from kubegraft.tour import armada, feature, installer, lightrun, oapserver
-from kubegraft.tour.guide import Guide
 
 
 @click.command("demo")

@@ -4,8 +4,8 @@ from collections import Counter
 import click
 
 from kubegraft import flags, terminal
-from kubegraft.doctor.examination import examine
-from kubegraft.inspection.access import Access
+from kubegraft.diagnose.connection import Connection
+from kubegraft.diagnose.doctor.run import run_checks
 from kubegraft.settings import ClusterSettings, options
 from kubegraft.terminal import counted
 
@@ -17,7 +17,7 @@ from kubegraft.terminal import counted
 def command(namespace: str, output: str | None, kubeconfig: str, context: str) -> None:
     """Check an installation, and exit with 1 on a fault. Changes nothing."""
     checks = []
-    for check in examine(Access.connect(kubeconfig, context), namespace):
+    for check in run_checks(Connection.connect(kubeconfig, context), namespace):
         checks.append(check)
         if not output:
             check.show()

@@ -5,10 +5,10 @@ import click
 from crds.feature import FEATURE, FEATURE_SET
 from kube.objects import Key, Obj, dig
 from kubegraft import flags, terminal
-from kubegraft.inspection import features, subjects
-from kubegraft.inspection.access import Access
-from kubegraft.inspection.states import State
-from kubegraft.inspection.workloads import Explanation
+from kubegraft.diagnose.connection import Connection
+from kubegraft.diagnose.explain import features, objects
+from kubegraft.diagnose.explain.workloads import Explanation
+from kubegraft.diagnose.states import State
 from kubegraft.settings import ClusterSettings, options
 from webhook.injection.workloads import is_workload
 
@@ -25,19 +25,19 @@ def command(subject: tuple[str, ...], namespace: str, output: str | None, kubeco
     kubegraft explain deployment/checkout -n shop
     kubegraft explain feature/tracing
     """
-    resource, name = subjects.parse(subject)
-    access = Access.connect(kubeconfig, context)
-    obj = subjects.fetch(access.client, resource, Key(namespace or access.client.namespace, name))
+    resource, name = objects.parse(subject)
+    connection = Connection.connect(kubeconfig, context)
+    obj = objects.fetch(connection.client, resource, Key(namespace or connection.client.namespace, name))
     if is_workload(obj):
-        _workload(access, obj, output)
+        _workload(connection, obj, output)
     elif resource in (FEATURE.resource, FEATURE_SET.resource):
-        _feature(access, obj, output)
+        _feature(connection, obj, output)
     else:
         _resource(obj, output)
 
 
-def _workload(access: Access, obj: Obj, output: str | None) -> None:
-    explanation, key = Explanation(access, obj), Key.of(obj)
+def _workload(connection: Connection, obj: Obj, output: str | None) -> None:
+    explanation, key = Explanation(connection, obj), Key.of(obj)
     checks, agent = explanation.checks(), explanation.agent
     if output:
         summary = {"kind": obj["kind"], **key._asdict(), "injected": bool(agent), "agent": agent}
@@ -48,8 +48,8 @@ def _workload(access: Access, obj: Obj, output: str | None) -> None:
         check.show()
 
 
-def _feature(access: Access, obj: Obj, output: str | None) -> None:
-    root = features.tree(obj, list(access.client.items(FEATURE.resource)))
+def _feature(connection: Connection, obj: Obj, output: str | None) -> None:
+    root = features.tree(obj, list(connection.client.items(FEATURE.resource)))
     if output:
         terminal.write_data(asdict(root), output)
     else:

@@ -50,19 +50,19 @@ def run(file: str, dry_run: bool, allow_shell: bool, timeout: timedelta, **clust
     # Imported here so that `check` starts without the Kubernetes client.
     from controller.installer.cluster import ApiCluster
     from controller.installer.klang.interpreter import Interpreter
-    from controller.installer.machine import RehearsingMachine, TrustedMachine
+    from controller.installer.machine import DryRunMachine, TrustedMachine
     from controller.runtime.downloads import Downloader, DownloadSettings
     from kube.client import Client
 
     # A script without kubectl needs no cluster.
     client: Any = Client.connect(cluster["kubeconfig"], cluster["context"]) if script.uses_kubectl else None
     if client and dry_run:
-        client = client.rehearsing()
+        client = client.dry_run()
     terminal, budget = _Terminal(file, dry_run), limits.Budget(timeout.total_seconds())
     surroundings = Downloader(DownloadSettings()), budget, Path.cwd()
     machine = TrustedMachine(*surroundings)
     if dry_run and not allow_shell:
-        machine = RehearsingMachine(*surroundings, terminal.skipped)
+        machine = DryRunMachine(*surroundings, terminal.skipped)
     # The shell has a session of its own, so only unwinding ends it.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

@@ -3,8 +3,8 @@ from contextlib import suppress
 import click
 
 from kubegraft import flags, terminal
-from kubegraft.inspection import overview
-from kubegraft.inspection.access import Access
+from kubegraft.diagnose import status
+from kubegraft.diagnose.connection import Connection
 from kubegraft.settings import ClusterSettings, options
 
 
@@ -18,16 +18,16 @@ def command(
     namespace: str, all_namespaces: bool, watch: bool, output: str | None, kubeconfig: str, context: str
 ) -> None:
     """List every resource of every kind, with its state and the reason for it."""
-    client = Access.connect(kubeconfig, context).client
+    client = Connection.connect(kubeconfig, context).client
     namespace = "" if all_namespaces else namespace or client.namespace
     if watch:
         with suppress(KeyboardInterrupt):
-            overview.watch(client, namespace, output)
+            status.watch(client, namespace, output)
         return
-    states, _ = overview.survey(client, namespace)
+    states, _ = status.list_states(client, namespace)
     if output:
         terminal.write_data({"items": [state._asdict() for state in states]}, output)
     elif states:
-        click.echo("\n".join(overview.Table(with_namespace=all_namespaces).lines(states)))
+        click.echo("\n".join(status.Table(with_namespace=all_namespaces).lines(states)))
     else:
         click.echo("No resources found" + (f" in namespace {namespace}; -A lists all." if namespace else "."), err=True)

@@ -7,7 +7,7 @@ from certs.serving import ServingCertificate
 from kube.client import Client
 from kubegraft import logs, probes
 from kubegraft.settings import ClusterSettings, ProcessSettings, build, options
-from webhook.directory import Directory
+from webhook.cache import AgentCache
 from webhook.server import Server, WebhookSettings
 
 
@@ -23,6 +23,6 @@ def command(**values: Any) -> None:
     Gauge("kubegraft_certificate_expiry_timestamp_seconds", "When the certificate being served expires.").set_function(
         certificate.expires
     )
-    server = Server(settings, process.bind_address, Directory(client, process.namespaces), certificate)
+    server = Server(settings, process.bind_address, AgentCache(client, process.namespaces), certificate)
     endpoints = probes.application(server.unready)
     server.serve(endpoints, probes.ProbeServer(endpoints, process.bind_address, process.metrics_port).start)

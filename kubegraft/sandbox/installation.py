@@ -177,7 +177,7 @@ class Installation:
             "labels": {MARKER_LABEL: "true"},
         }
         probe = {"metadata": metadata, "spec": {"selector": {"matchLabels": labels}, "template": template}}
-        return MARKER_LABEL not in (client.rehearsing().create(DEPLOYMENTS, probe)["metadata"].get("labels") or {})
+        return MARKER_LABEL not in (client.dry_run().create(DEPLOYMENTS, probe)["metadata"].get("labels") or {})
 
 
 def _deployments(objects: list[Obj]) -> dict[str, Obj]:

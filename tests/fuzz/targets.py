@@ -54,9 +54,9 @@ def reviews(data):
         parsed = Review.parse(data)
     except MalformedReview:
         return
-    directory = SimpleNamespace(knows=lambda _: True, cached=agents, confirmed=agents, with_one_confirmed=agents)
+    cache = SimpleNamespace(knows=lambda _: True, cached=agents, confirmed=agents, with_one_confirmed=agents)
     for enabled in (True, False):
-        response = orjson.loads(orjson.dumps(answer(parsed, directory, enabled=enabled)))["response"]
+        response = orjson.loads(orjson.dumps(answer(parsed, cache, enabled=enabled)))["response"]
         assert response["allowed"]
         if "patch" in response:
             patched = jsonpatch.apply_patch(parsed.workload, orjson.loads(base64.b64decode(response["patch"])))

@@ -128,7 +128,7 @@ def refusing(space, state):
     def in_force():
         probe = installer("probe") | {"metadata": {"name": "probe", "namespace": space.name}, "status": refused_status}
         try:
-            space.client.rehearsing().create(INSTALLER.resource, probe)
+            space.client.dry_run().create(INSTALLER.resource, probe)
         except ApiError as error:
             return "denied" in str(error)
 

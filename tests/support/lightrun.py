@@ -93,11 +93,11 @@ def opt_in(space):
     probe = workload(name="probe")
     probe["metadata"] |= {"namespace": space.name, "annotations": {"lightrun.com/patched-env-name": "X"}}
     resource, _ = space.locate(probe)
-    eventually(lambda: not space.client.rehearsing().create(resource, probe)["metadata"].get("annotations"))
+    eventually(lambda: not space.client.dry_run().create(resource, probe)["metadata"].get("annotations"))
 
 
 def as_stored(space, obj):
     """The template that the API server would store for a manifest if there were no webhook."""
     resource, _ = space.locate(obj)
     metadata = {"name": obj["metadata"]["name"], "namespace": "default"}
-    return template_of(space.client.rehearsing().create(resource, obj | {"metadata": metadata}))
+    return template_of(space.client.dry_run().create(resource, obj | {"metadata": metadata}))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from crds.lightrun import AGENT, AdoptedHash, AgentSpec, Credentials, Target
+from crds.lightrun import AGENT, AdoptedHash, AgentSpec, Credentials, WorkloadSelection
 from crds.model import describe
 from kube.objects import Key, Obj, dig, is_deleting
 from webhook.injection.config import config_data, config_hashes
@@ -20,7 +20,7 @@ class Agent:
     spec: AgentSpec | None
     """None for one that was stored under a looser CRD and breaks our rules; `problem` says how."""
     problem: str
-    target: Target | None
+    target: WorkloadSelection | None
     credentials: Credentials | None
     """The controller's latest verdict, which may be about a Secret that the spec no longer names."""
     config_map_problem: str

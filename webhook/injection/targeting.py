@@ -2,18 +2,18 @@
 
 from collections.abc import Hashable
 
-from crds.lightrun import Target
+from crds.lightrun import WorkloadSelection
 from kube import selectors
 from kube.objects import Key, Obj
 from webhook.injection.names import MARKER_LABEL
 
 
-def target_of(agent: Obj) -> Target | None:
+def target_of(agent: Obj) -> WorkloadSelection | None:
     """Readable even where the rest of the spec is invalid."""
-    return Target.if_valid(agent.get("spec"))
+    return WorkloadSelection.if_valid(agent.get("spec"))
 
 
-def selects(target: Target | None, kind: str, name: str, labels: dict[str, str]) -> bool:
+def selects(target: WorkloadSelection | None, kind: str, name: str, labels: dict[str, str]) -> bool:
     if target is None:
         return False
     if target.workload_selector is None:
@@ -23,7 +23,7 @@ def selects(target: Target | None, kind: str, name: str, labels: dict[str, str])
     return target.workload_type in (None, kind) and selectors.matches(target.workload_selector.as_given(), own)
 
 
-def index_terms(agent: Key, target: Target | None) -> list[Hashable]:
+def index_terms(agent: Key, target: WorkloadSelection | None) -> list[Hashable]:
     """Terms to file an agent under."""
     named = target.named if target else None
     return [agent, (agent.namespace, *named) if named else agent.namespace]

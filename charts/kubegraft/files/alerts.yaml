@@ -16,6 +16,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: kubegraft cannot watch a resource. Its log says why.
+      - alert: KubegraftCacheIsNotSynced
+        expr: min by (job, resource) (kubegraft_cache_synced{namespace={{ quote .Release.Namespace }}}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: kubegraft has not been able to list a resource, so whatever depends on it stands still.
+      - alert: KubegraftCannotReadObjects
+        expr: max by (job, resource) (kubegraft_cache_unreadable_objects{namespace={{ quote .Release.Namespace }}}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: kubegraft has set an object aside and ignores its changes. Its log names the object.
       - alert: KubegraftQueueIsStuck
         expr: min_over_time(kubegraft_queue_depth{ {{ $controller }} }[15m]) > 0
         labels: {severity: warning}

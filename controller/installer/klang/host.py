@@ -49,7 +49,7 @@ class Machine(Protocol):
         """The output, or None if nothing was run."""
 
 
-class Observer(Protocol):
+class Listener(Protocol):
     """Is told what a run does, with Secret values masked."""
 
     def logged(self, line: int, text: str) -> None: ...

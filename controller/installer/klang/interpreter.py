@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from controller.installer.klang import editing, limits, objects, syntax, values
-from controller.installer.klang.host import Action, Cluster, Machine, Observer
+from controller.installer.klang.host import Action, Cluster, Listener, Machine
 from controller.installer.klang.kubectl import Commands
 from controller.installer.klang.limits import Abort, Budget
 from controller.installer.klang.masking import Masker
@@ -36,9 +36,9 @@ class _Exited(Exception):
 class Interpreter:
     """Good for one run."""
 
-    def __init__(self, cluster: Cluster, machine: Machine, observer: Observer, budget: Budget) -> None:
+    def __init__(self, cluster: Cluster, machine: Machine, listener: Listener, budget: Budget) -> None:
         self.variables: dict[str, Value] = {}
-        self._machine, self._observer, self._budget = machine, observer, budget
+        self._machine, self._listener, self._budget = machine, listener, budget
         self._masker = Masker()
         self._kubectl = Commands(cluster, self._masker, budget, self._record)
         self._failure: Failure | None = None
@@ -76,11 +76,11 @@ class Interpreter:
                 while self._holds(statement.line, statement.condition):
                     self._execute_all(statement.body)
             case syntax.Log():
-                self._say(self._observer.logged, values.shown(self._evaluate(statement.value)))
+                self._say(self._listener.logged, values.shown(self._evaluate(statement.value)))
             case syntax.Sleep():
                 self._budget.pause(statement.seconds)
             case syntax.Step():
-                self._observer.stepped(self._masker.masked(statement.name, NAME_LENGTH))
+                self._listener.stepped(self._masker.masked(statement.name, NAME_LENGTH))
             case syntax.Exit():
                 if statement.code:
                     self._fail(f"the script exited with {values.shown(statement.code)}", statement.code)
@@ -207,18 +207,18 @@ class Interpreter:
             key=Key(action.key.namespace[cut], action.key.name[cut]),
             message=self._masker.masked(action.message, MESSAGE_LENGTH),
         )
-        self._observer.acted(action)
+        self._listener.acted(action)
         self._budget.step()
 
     def _fail(self, cause: str, exit_code: float = 1) -> None:
         self._failure = self._failure or Failure(self._line, self._masker.masked(cause, MESSAGE_LENGTH), exit_code)
 
     def _warn(self, text: str) -> None:
-        self._say(self._observer.warned, text)
+        self._say(self._listener.warned, text)
 
     def _say(self, tell: Callable[[int, str], None], text: str) -> None:
         self._lines_said += 1
         if self._lines_said <= limits.LOG_LINES:
             tell(self._line, self._masker.masked(text, limits.LOG_LINE_LENGTH))
         elif self._lines_said == limits.LOG_LINES + 1:
-            self._observer.warned(self._line, f"the rest of the log is dropped, after {limits.LOG_LINES} lines")
+            self._listener.warned(self._line, f"the rest of the log is dropped, after {limits.LOG_LINES} lines")

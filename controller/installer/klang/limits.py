@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+from controller.runtime.tasks import Cancelled
+
 KIB, MIB = 1024, 1024 * 1024
 
 # The script is kept in status, and the whole object has to fit etcd. Devtron's longest has 33 kB.
@@ -27,10 +29,6 @@ POLL_SECONDS = 0.05
 
 class Abort(Exception):
     """Ends the run as a failure."""
-
-
-class Cancelled(Exception):
-    """Ends a run whose result nobody wants any more."""
 
 
 def spelt(size: int) -> str:

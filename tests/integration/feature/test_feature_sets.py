@@ -152,7 +152,7 @@ def test_refused_finalizer_writes_are_retried(catalogue):
 
     def refused():
         try:
-            c.client.rehearsing().patch(*c.space.locate(leaving), {"spec": {"title": "new"}})
+            c.client.dry_run().patch(*c.space.locate(leaving), {"spec": {"title": "new"}})
         except KubeError as error:
             return "frozen" in str(error)
 

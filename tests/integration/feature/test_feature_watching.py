@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from controller.feature import reconciler
 from controller.feature.apis import API_SERVICES, Apis
-from controller.feature.readiness import Sighting
+from controller.feature.readiness import CachedObject
 from controller.feature.sets import FeatureSetReconciler
 from controller.feature.watches import Query, Watches
 from controller.runtime.runtime import Runtime
@@ -31,7 +31,7 @@ def open_watches(replica):
 
 def test_changes_are_noticed_with_every_timer_off(catalogue, flux, operator, stopped, monkeypatch):
     c = catalogue
-    monkeypatch.setattr(reconciler, "BACKSTOP_SECONDS", (3600, 3600))
+    monkeypatch.setattr(reconciler, "RESYNC_SECONDS", (3600, 3600))
     runtime = Runtime(c.client, Term(), (), NAMESPACE)
     reconciler.FeatureReconciler(runtime)
     FeatureSetReconciler(runtime)
@@ -88,11 +88,11 @@ def test_watches_are_shared_and_end_with_their_last_feature(catalogue, operator,
 
 
 def test_secrets_are_checked_without_their_contents(catalogue, monkeypatch):
-    c, received, keep = catalogue, [], Sighting.of
+    c, received, keep = catalogue, [], CachedObject.of
     c.thing("key", kind="Secret", stringData={"password": "hunter2"})
     c.expect(c.feature("app", c.check("key", kind="Secret")), DETECTED)
 
-    monkeypatch.setattr(Sighting, "of", lambda obj: received.append(obj) or keep(obj))
+    monkeypatch.setattr(CachedObject, "of", lambda obj: received.append(obj) or keep(obj))
     runtime, woken = Runtime(c.client, Term(), (), NAMESPACE), []
     watches, query = Watches(runtime, woken.append), Query(SECRETS, f"app={c.name('key')}")
     try:

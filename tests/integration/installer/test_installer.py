@@ -11,8 +11,8 @@ from kube import manifests
 from kube.client import Patch, Selection
 from kube.objects import Key, dig
 from kube.resources import CRDS
-from kubegraft.tour.guide import Guide
-from kubegraft.tour.installer import tour
+from kubegraft.sandbox.demo.guide import Guide
+from kubegraft.sandbox.demo.installer import tour
 from tests.support.audit import lease_renewals
 from tests.support.installer import config_map, deployer, installer, is_running, problems, reached, refusing, sync_when
 from tests.support.waiting import eventually
@@ -226,7 +226,7 @@ def test_it_works_under_a_crd_without_messages_as_devtron_installs(space, site, 
     def serve(versions, pins):
         space.client.patch(CRDS, key, {"spec": {"versions": versions}})
         probe = installer(sha256="0" * 64) | {"metadata": {"name": "probe", "namespace": space.name}}
-        eventually(lambda: ("sha256" in space.client.rehearsing().create(INSTALLER.resource, probe)["spec"]) == pins)
+        eventually(lambda: ("sha256" in space.client.dry_run().create(INSTALLER.resource, probe)["spec"]) == pins)
 
     space.create(*deployer(space))
     serve(theirs, pins=False)

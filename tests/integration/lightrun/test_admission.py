@@ -109,10 +109,10 @@ def test_a_dry_run_gives_what_the_real_write_does_and_nothing_more(shop, audit):
     eventually(lambda: shop.events(agent()))
     mark = audit.mark()
     flags = ["--dry-run=server", "-o", "yaml"]
-    rehearsals = [manifests.load_all(shop.apply(workload(), flags=flags).stdout)[0] for _ in range(2)]
+    dry_runs = [manifests.load_all(shop.apply(workload(), flags=flags).stdout)[0] for _ in range(2)]
     assert audit.writes(mark, shop.name) == []
-    assert template_of(rehearsals[0]) == template_of(rehearsals[1]) == template_of(shop.create(workload()))
-    assert installer_of(rehearsals[0])
+    assert template_of(dry_runs[0]) == template_of(dry_runs[1]) == template_of(shop.create(workload()))
+    assert installer_of(dry_runs[0])
 
 
 def test_replacing_with_the_clean_manifest_keeps_the_same_bytes(shop):

@@ -73,33 +73,33 @@ REFUSED = {
 
 
 @pytest.fixture
-def rehearse(cluster, operator):
+def dry_run(cluster, operator):
     def create(obj):
         obj["metadata"]["namespace"] = "default"
-        return cluster.plane.client.rehearsing().create(AGENT.resource, obj)
+        return cluster.plane.client.dry_run().create(AGENT.resource, obj)
 
     return create
 
 
 @pytest.mark.parametrize("spec", ACCEPTED.values(), ids=ACCEPTED)
-def test_a_good_spec_is_stored_as_written(rehearse, spec):
-    assert rehearse(agent(**spec))["spec"] == agent(**spec)["spec"] == AGENT.parse(agent(**spec)).as_given()
+def test_a_good_spec_is_stored_as_written(dry_run, spec):
+    assert dry_run(agent(**spec))["spec"] == agent(**spec)["spec"] == AGENT.parse(agent(**spec)).as_given()
 
 
 @pytest.mark.parametrize(("spec", "field"), REFUSED.values(), ids=REFUSED)
-def test_a_bad_spec_is_refused_by_name(rehearse, spec, field):
+def test_a_bad_spec_is_refused_by_name(dry_run, spec, field):
     with pytest.raises(Invalid) as by_server:
-        rehearse(agent(**spec))
+        dry_run(agent(**spec))
     with pytest.raises(ValidationError) as by_model:
         AGENT.parse(agent(**spec))
     assert field in str(by_server.value)
     assert field in describe(by_model.value, "spec")
 
 
-def test_a_name_too_long_for_its_config_map_is_refused(rehearse):
-    assert rehearse(agent("a" * 236))
+def test_a_name_too_long_for_its_config_map_is_refused(dry_run):
+    assert dry_run(agent("a" * 236))
     with pytest.raises(Invalid, match="at most 236"):
-        rehearse(agent("a" * 237))
+        dry_run(agent("a" * 237))
 
 
 def test_kubectl_explains_the_fields(cluster, operator):

@@ -79,7 +79,7 @@ def test_the_largest_object_that_the_api_server_stores_is_injected(injected):
     pod_of(big)["containers"][0]["args"] = ["x" * 1_400_000]
     injected.create(agent("big", workloadName="big"))
     big["metadata"]["namespace"] = injected.name
-    assert installer_of(injected.client.rehearsing().create(injected.locate(big)[0], big))
+    assert installer_of(injected.client.dry_run().create(injected.locate(big)[0], big))
 
 
 def test_an_internal_error_admits_the_object_unchanged_with_a_warning(cluster, installation, connection):

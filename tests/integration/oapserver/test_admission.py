@@ -60,7 +60,7 @@ def mirror(space, tmp_path):
         }
         space.client.create(MUTATING_WEBHOOKS, {"metadata": {"name": space.name}, "webhooks": [webhook]})
         try:
-            probe, rehearsal = merged(workload(), {"metadata": {"namespace": space.name}}), space.client.rehearsing()
+            probe, rehearsal = merged(workload(), {"metadata": {"namespace": space.name}}), space.client.dry_run()
             eventually(lambda: "mirror" in pod_of(rehearsal.create(DEPLOYMENTS, probe))["containers"][0]["image"])
             yield
         finally:

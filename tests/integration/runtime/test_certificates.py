@@ -51,7 +51,7 @@ class Tls:
     def admits(self):
         app = workload()
         app["metadata"]["namespace"] = self.space.name
-        return installer_of(self.client.rehearsing().create(DEPLOYMENTS, app)) is not None
+        return installer_of(self.client.dry_run().create(DEPLOYMENTS, app)) is not None
 
     def wait_until_consistent(self):
         eventually(lambda: self.bundles() == {self.stored()["ca.crt"]} and self.served() == self.stored()["tls.crt"])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controller.armada.archive import (
+from controller.armada.source.archive import (
     MAX_FILE,
     MAX_NESTING,
     BadArchive,

@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
-from controller.armada.memory import Action, Memory, Running
-from controller.armada.tasks import Task
+from controller.armada.progress import Action, Memory, Running
+from controller.runtime.tasks import Task
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pytest
 
-from controller.armada.readiness import WAITABLE, enumerated, needed, rollout_lacks
+from controller.armada.wait.readiness import WAITABLE, enumerated, needed
+from kube.rollout import Rollout
 
 UNSEEN = "its controller has not seen the change"
 ON_DELETE = {"updateStrategy": {"type": "OnDelete"}}
@@ -83,12 +84,12 @@ CASES = [
 
 @pytest.mark.parametrize(("given", "min_ready", "lack"), CASES)
 def test_what_an_object_lacks(given, min_ready, lack):
-    assert WAITABLE[given["kind"].lower()].lacks(given, min_ready) == lack
+    assert WAITABLE[given["kind"].lower()].pending(given, min_ready) == lack
 
 
 def test_pods_of_an_on_delete_workload_need_only_exist():
-    assert rollout_lacks(obj("StatefulSet", ON_DELETE, replicas=2)) == "2 of 3 created"
-    assert rollout_lacks(obj("StatefulSet", ON_DELETE, replicas=3)) == ""
+    assert Rollout.of(obj("StatefulSet", ON_DELETE, replicas=2)).pending_pods() == "2 of 3 created"
+    assert Rollout.of(obj("StatefulSet", ON_DELETE, replicas=3)).pending_pods() == ""
 
 
 def test_percentages_round_up_for_each_object():

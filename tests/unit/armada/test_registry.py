@@ -5,9 +5,9 @@ import hashlib
 import orjson
 import pytest
 
-from controller.armada.failures import Failure
-from controller.armada.supply import fetch
+from controller.armada.source.fetch import fetch
 from controller.runtime.downloads import Downloader, DownloadSettings
+from controller.runtime.tasks import Failure
 from crds.armada import Source
 from tests.support.armada import chart
 from tests.support.web import serving

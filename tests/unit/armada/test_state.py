@@ -2,20 +2,20 @@ from dataclasses import replace
 
 import pytest
 
-from controller.armada import storage
-from controller.armada.archive import Chart
-from controller.armada.state import State, Wanted, state_of
-from controller.armada.storage import Contents, Release, Revision
+from controller.armada.helm import storage
+from controller.armada.helm.storage import Contents, Release, Revision
+from controller.armada.source.archive import Chart
+from controller.armada.state import Desired, ReleaseState, state_of
 
 NOW = 10_000
 CHART = Chart("web-1", "chart", "outline", {"a": "1"}, subcharts=False)
-WANTED = Wanted(generation=7, source="source", values="values", chart=CHART, patience=900)
-UNFETCHED = replace(WANTED, chart=None)
-UMBRELLA = replace(WANTED, chart=replace(CHART, subcharts=True))
+DESIRED = Desired(generation=7, source="source", values="values", chart=CHART, timeout=900)
+UNFETCHED = replace(DESIRED, chart=None)
+UMBRELLA = replace(DESIRED, chart=replace(CHART, subcharts=True))
 
 
 def ours(number, **changes):
-    return WANTED.labels(number) | {getattr(storage, name.upper()): value for name, value in changes.items()}
+    return DESIRED.labels(number) | {getattr(storage, name.upper()): value for name, value in changes.items()}
 
 
 def release(*revisions, age=0, **contents):
@@ -23,68 +23,80 @@ def release(*revisions, age=0, **contents):
     return Release(history, replace(Contents(history[-1].status, "web-1", "values", "outline", {"a": "1"}), **contents))
 
 
-GOOD, CONDEMNED = ("deployed", ours(1, values="old")), ("failed", ours(2, rollback="2.7"))
-UNDONE = release(("superseded", GOOD[1]), CONDEMNED, GOOD, values="old")
+GOOD, MARKED = ("deployed", ours(1, values="old")), ("failed", ours(2, rollback="2.7"))
+UNDONE = release(("superseded", GOOD[1]), MARKED, GOOD, values="old")
 CASES = {
-    "nothing": (None, WANTED, State.ABSENT),
-    "uninstalled with history": (release(("uninstalled", ours(1))), WANTED, State.ABSENT),
-    "the same": (release(("deployed", ours(1))), WANTED, State.IN_SYNC),
-    "other values": (release(GOOD), WANTED, State.OUTDATED),
-    "another chart": (release(("deployed", ours(1, chart="old"))), WANTED, State.OUTDATED),
-    "the same from elsewhere": (release(("deployed", ours(1, source="old"))), WANTED, State.UNCLAIMED),
-    "failed": (release(("failed", ours(1))), WANTED, State.OUTDATED),
-    "unfetched, same source": (release(("deployed", ours(1))), UNFETCHED, State.IN_SYNC),
-    "unfetched, other source": (release(("deployed", ours(1, source="old"))), UNFETCHED, State.OUTDATED),
-    "unfetched and by hand": (release(("deployed", {})), UNFETCHED, State.OUTDATED),
-    "unfetched, left by upstream": (release(("deployed", {})), replace(UNFETCHED, vouched=True), State.IN_SYNC),
+    "nothing": (None, DESIRED, ReleaseState.ABSENT),
+    "uninstalled with history": (release(("uninstalled", ours(1))), DESIRED, ReleaseState.ABSENT),
+    "the same": (release(("deployed", ours(1))), DESIRED, ReleaseState.IN_SYNC),
+    "other values": (release(GOOD), DESIRED, ReleaseState.OUTDATED),
+    "another chart": (release(("deployed", ours(1, chart="old"))), DESIRED, ReleaseState.OUTDATED),
+    "the same from elsewhere": (release(("deployed", ours(1, source="old"))), DESIRED, ReleaseState.UNCLAIMED),
+    "failed": (release(("failed", ours(1))), DESIRED, ReleaseState.OUTDATED),
+    "unfetched, same source": (release(("deployed", ours(1))), UNFETCHED, ReleaseState.IN_SYNC),
+    "unfetched, other source": (release(("deployed", ours(1, source="old"))), UNFETCHED, ReleaseState.OUTDATED),
+    "unfetched and by hand": (release(("deployed", {})), UNFETCHED, ReleaseState.OUTDATED),
+    "unfetched, left by upstream": (
+        release(("deployed", {})),
+        replace(UNFETCHED, source_was_deployed=True),
+        ReleaseState.IN_SYNC,
+    ),
     "unfetched, changed since": (
         release(("superseded", ours(1)), ("deployed", ours(1))),
-        replace(UNFETCHED, vouched=True),
-        State.OUTDATED,
+        replace(UNFETCHED, source_was_deployed=True),
+        ReleaseState.OUTDATED,
     ),
-    "by hand": (release(("deployed", {})), WANTED, State.UNCLAIMED),
-    "by hand, other values": (release(("deployed", {}), values="x"), WANTED, State.OUTDATED),
-    "by hand, other files": (release(("deployed", {}), outline="x"), WANTED, State.OUTDATED),
-    "by hand, more defaults": (release(("deployed", {}), defaults={"a": "1", "b": "2"}), WANTED, State.OUTDATED),
+    "by hand": (release(("deployed", {})), DESIRED, ReleaseState.UNCLAIMED),
+    "by hand, other values": (release(("deployed", {}), values="x"), DESIRED, ReleaseState.OUTDATED),
+    "by hand, other files": (release(("deployed", {}), outline="x"), DESIRED, ReleaseState.OUTDATED),
+    "by hand, more defaults": (
+        release(("deployed", {}), defaults={"a": "1", "b": "2"}),
+        DESIRED,
+        ReleaseState.OUTDATED,
+    ),
     "by hand, a subchart's defaults": (
         release(("deployed", {}), defaults={"a": "1", "b": "2"}),
         UMBRELLA,
-        State.UNCLAIMED,
+        ReleaseState.UNCLAIMED,
     ),
     "inherited labels prove nothing": (
         release(("superseded", ours(1)), ("deployed", ours(1)), values="x"),
-        WANTED,
-        State.OUTDATED,
+        DESIRED,
+        ReleaseState.OUTDATED,
     ),
     "rolled back by hand to another subchart": (
         release(("superseded", ours(1, chart="old")), ("superseded", ours(2)), ("deployed", ours(1, chart="old"))),
         UMBRELLA,
-        State.OUTDATED,
+        ReleaseState.OUTDATED,
     ),
-    "our pending upgrade": (release(GOOD, ("pending-upgrade", ours(2))), WANTED, State.ABANDONED),
-    "their pending upgrade": (release(GOOD, ("pending-upgrade", ours(1)), age=900), WANTED, State.BUSY),
-    "their stale upgrade": (release(GOOD, ("pending-upgrade", ours(1)), age=901), WANTED, State.ABANDONED),
-    "their rollback": (release(GOOD, ("pending-rollback", ours(1))), WANTED, State.BUSY),
-    "our uninstall": (release(("uninstalling", ours(1, uninstall="1"))), WANTED, State.HALF_REMOVED),
-    "their uninstall": (release(("uninstalling", ours(1))), WANTED, State.BUSY),
-    "their stale uninstall": (release(("uninstalling", {}), age=901), WANTED, State.HALF_REMOVED),
-    "condemned": (release(GOOD, CONDEMNED), WANTED, State.TO_ROLL_BACK),
-    "condemned with nothing before": (release(("failed", ours(1)), CONDEMNED), WANTED, State.OUTDATED),
-    "an inherited condemnation": (
-        release(GOOD, CONDEMNED, ("failed", ours(3, rollback="2.7"))),
-        WANTED,
-        State.OUTDATED,
+    "our pending upgrade": (release(GOOD, ("pending-upgrade", ours(2))), DESIRED, ReleaseState.ABANDONED),
+    "their pending upgrade": (release(GOOD, ("pending-upgrade", ours(1)), age=900), DESIRED, ReleaseState.BUSY),
+    "their stale upgrade": (release(GOOD, ("pending-upgrade", ours(1)), age=901), DESIRED, ReleaseState.ABANDONED),
+    "their rollback": (release(GOOD, ("pending-rollback", ours(1))), DESIRED, ReleaseState.BUSY),
+    "our uninstall": (release(("uninstalling", ours(1, uninstall="1"))), DESIRED, ReleaseState.HALF_REMOVED),
+    "their uninstall": (release(("uninstalling", ours(1))), DESIRED, ReleaseState.BUSY),
+    "their stale uninstall": (release(("uninstalling", {}), age=901), DESIRED, ReleaseState.HALF_REMOVED),
+    "marked for rollback": (release(GOOD, MARKED), DESIRED, ReleaseState.TO_ROLL_BACK),
+    "marked for rollback with nothing before": (release(("failed", ours(1)), MARKED), DESIRED, ReleaseState.OUTDATED),
+    "an inherited mark": (
+        release(GOOD, MARKED, ("failed", ours(3, rollback="2.7"))),
+        DESIRED,
+        ReleaseState.OUTDATED,
     ),
-    "our pending rollback": (release(GOOD, CONDEMNED, ("pending-rollback", GOOD[1])), WANTED, State.ABANDONED),
-    "a failed rollback": (release(GOOD, CONDEMNED, ("failed", GOOD[1])), WANTED, State.TO_ROLL_BACK),
-    "rolled back": (UNDONE, WANTED, State.ROLLED_BACK),
-    "rolled back and unfetched": (UNDONE, UNFETCHED, State.ROLLED_BACK),
-    "rolled back, then edited": (UNDONE, replace(WANTED, generation=8), State.OUTDATED),
-    "rolled back, then new values": (UNDONE, replace(WANTED, values="new"), State.OUTDATED),
-    "rolled back, then a new chart": (UNDONE, replace(WANTED, chart=replace(CHART, digest="new")), State.OUTDATED),
+    "our pending rollback": (release(GOOD, MARKED, ("pending-rollback", GOOD[1])), DESIRED, ReleaseState.ABANDONED),
+    "a failed rollback": (release(GOOD, MARKED, ("failed", GOOD[1])), DESIRED, ReleaseState.TO_ROLL_BACK),
+    "rolled back": (UNDONE, DESIRED, ReleaseState.ROLLED_BACK),
+    "rolled back and unfetched": (UNDONE, UNFETCHED, ReleaseState.ROLLED_BACK),
+    "rolled back, then edited": (UNDONE, replace(DESIRED, generation=8), ReleaseState.OUTDATED),
+    "rolled back, then new values": (UNDONE, replace(DESIRED, values="new"), ReleaseState.OUTDATED),
+    "rolled back, then a new chart": (
+        UNDONE,
+        replace(DESIRED, chart=replace(CHART, digest="new")),
+        ReleaseState.OUTDATED,
+    ),
 }
 
 
-@pytest.mark.parametrize(("found", "wanted", "state"), CASES.values(), ids=CASES)
-def test_the_state_is_named(found, wanted, state):
-    assert state_of(found, wanted, NOW) is state
+@pytest.mark.parametrize(("found", "desired", "state"), CASES.values(), ids=CASES)
+def test_the_state_is_named(found, desired, state):
+    assert state_of(found, desired, NOW) is state

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controller.armada.digests import digest
-from controller.armada.drift import differences
-from controller.armada.failures import Failure
-from controller.armada.helm import cause_in, presentable
-from controller.armada.values import for_helm, gather, redact
+from controller.armada.helm.commands import cause_in, redacted_message
+from controller.armada.helm.drift import differences
+from controller.armada.helm.values import for_helm, gather, redact
+from controller.runtime.tasks import Failure
 from crds.armada import ChartData
 from kube import manifests
 
@@ -75,7 +75,7 @@ def test_values_are_kept_out_of_messages(value, message, shown):
 
 def test_a_refused_patch_is_not_quoted():
     error = r'patch: Invalid value: "{\"data\":{\"key\":\"derived\"}}": cannot unmarshal'
-    assert presentable(error, {}) == "patch: Invalid value: cannot unmarshal"
+    assert redacted_message(error, {}) == "patch: Invalid value: cannot unmarshal"
 
 
 def test_only_helms_error_is_shown():

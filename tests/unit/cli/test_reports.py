@@ -12,10 +12,10 @@ from crds.lightrun import AGENT
 from kube import manifests
 from kubegraft import terminal
 from kubegraft.cli import COMMANDS, main
-from kubegraft.doctor.certificates import judge_bundles, judge_leaf
-from kubegraft.doctor.definitions import judge_crd
-from kubegraft.inspection.features import tree
-from kubegraft.inspection.states import State
+from kubegraft.diagnose.doctor.certificates import check_bundles, check_leaf
+from kubegraft.diagnose.doctor.definitions import check_crd
+from kubegraft.diagnose.explain.features import tree
+from kubegraft.diagnose.states import State
 from tests.support.cli import invoke
 from webhook.injection.reasons import Code
 
@@ -94,7 +94,7 @@ def test_a_long_chain_is_cut_off():
 )
 def test_certificates(days, host, reason):
     leaf = issue_leaf(issue_authority(NOW, timedelta(days=900)), ["hook.ns.svc"], NOW, timedelta(days=90))
-    assert judge_leaf(leaf.certificate, {host}, NOW + timedelta(days=days), "cure").reason == reason
+    assert check_leaf(leaf.certificate, {host}, NOW + timedelta(days=days), "cure").reason == reason
 
 
 def test_a_bundle_must_hold_the_signer():
@@ -102,7 +102,7 @@ def test_a_bundle_must_hold_the_signer():
     chain = [issue_leaf(signer, ["a"], NOW, timedelta(days=1)).certificate]
     bundles = [stranger.certificate_pem + signer.certificate_pem, stranger.certificate_pem, b""]
     entries = [{"name": "a", "clientConfig": {"caBundle": base64.b64encode(each).decode()}} for each in bundles]
-    assert [judge_bundles(chain, [each], NOW, "cure").reason for each in entries] == [
+    assert [check_bundles(chain, [each], NOW, "cure").reason for each in entries] == [
         "",
         "CaBundleMismatch",
         "CaBundleMissing",
@@ -111,11 +111,11 @@ def test_a_bundle_must_hold_the_signer():
 
 def test_a_crd_that_would_drop_fields_is_named_with_them():
     crd = AGENT.manifest() | {"status": {"conditions": [{"type": "Established", "status": "True"}]}}
-    assert judge_crd(AGENT, crd, "cure", must_be_ours=True).result == "passed"
+    assert check_crd(AGENT, crd, "cure", must_be_ours=True).result == "passed"
     del crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"]["credentials"]
-    check = judge_crd(AGENT, crd, "cure", must_be_ours=True)
+    check = check_crd(AGENT, crd, "cure", must_be_ours=True)
     assert (check.result, check.message.endswith("drops status.credentials")) == ("failed", True)
-    assert judge_crd(AGENT, None, "cure", must_be_ours=False).reason == "CrdMissing"
+    assert check_crd(AGENT, None, "cure", must_be_ours=False).reason == "CrdMissing"
 
 
 @pytest.mark.parametrize("command", [["status"], ["status", "-w"], ["doctor"], ["explain", "deploy/a"]])

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controller.feature import exclusion
-from controller.feature.readiness import Sighting, problem_of
-from controller.feature.relations import Standing, cycle_through
+from controller.feature.evaluation import Findings, Matches, evaluate
+from controller.feature.readiness import CachedObject, problem_of
+from controller.feature.relations import FeatureSummary
 from controller.feature.rollup import roll_up
-from controller.feature.verdict import Findings, Workload, judge
 from crds.feature import FeatureSpec, WorkloadCheck
 from tests.support.values import merged
 
@@ -49,8 +49,8 @@ def test_readiness(kind, replicas, status, problem):
 
 OBJECTS = {
     "absent": [],
-    "ready": [Sighting("ns", "a", (), "")],
-    "unready": [Sighting("ns", "a", (), ""), Sighting("ns", "b", (), "is not Ready")],
+    "ready": [CachedObject("ns", "a", (), "")],
+    "unready": [CachedObject("ns", "a", (), ""), CachedObject("ns", "b", (), "is not Ready")],
 }
 
 
@@ -64,35 +64,16 @@ def test_every_group_needs_one_member_found_and_one_ready_in_any_order(entries):
 
     spec = FeatureSpec.model_validate({"title": "", "description": "", "featureSet": "set"})
     workloads = [
-        Workload(WorkloadCheck(group="", version="v1", kind="Pod", selector={}, optional=group), OBJECTS[state])
+        Matches(WorkloadCheck(group="", version="v1", kind="Pod", selector={}, optional=group), OBJECTS[state])
         for group, state in entries
     ]
-    fields = judge("app", spec, Findings([], [], workloads), {}.get).fields
+    fields = evaluate("app", spec, Findings([], [], workloads), {}.get).fields
     assert fields["enabled"] == passes("ready", "unready")
     assert fields.get("ready", False) == passes("ready")
 
 
-NAMES = st.sampled_from("abcde")
-
-
-@given(st.dictionaries(NAMES, st.lists(NAMES, max_size=3)))
-def test_a_cycle_is_found_exactly_when_there_is_one(graph):
-    reachable = set(graph.get("a", ()))
-    for _ in graph:
-        reachable |= {after for name in reachable for after in graph.get(name, ())}
-    cycle = cycle_through("a", {name: Standing(name, requires=tuple(after)) for name, after in graph.items()}.get)
-    assert bool(cycle) == ("a" in reachable)
-    assert cycle[:1] == cycle[-1:]
-    assert all(cycle[step + 1] in graph[cycle[step]] for step in range(len(cycle) - 1))
-
-
-def test_a_long_cycle_needs_no_deep_stack():
-    ring = {str(n): Standing(str(n), requires=(str((n + 1) % 5000),)) for n in range(5000)}
-    assert len(cycle_through("0", ring.get)) == 5001
-
-
 def test_a_member_without_a_status_is_listed_by_name_alone():
-    fields = roll_up([Standing("b"), Standing("a", enabled=False)], []).fields
+    fields = roll_up([FeatureSummary("b"), FeatureSummary("a", enabled=False)], []).fields
     assert fields["features"] == [{"name": "a", "enabled": False}, {"name": "b"}]
 
 

@@ -15,30 +15,30 @@ def clock(monkeypatch):
 
 
 def listed_watch():
-    shared = watches._Shared(SimpleNamespace(synced=threading.Event(), error=None))
-    shared.informer.synced.set()
-    assert shared.refresh()
-    return shared
+    watch = watches._Watch(SimpleNamespace(synced=threading.Event(), error=None))
+    watch.informer.synced.set()
+    assert watch.refresh()
+    return watch
 
 
 @pytest.mark.parametrize("failure", [Unreachable, lambda text: Forbidden({"message": text})])
 def test_only_a_long_outage_is_reported_and_only_once(clock, failure):
-    shared = listed_watch()
-    shared.informer.error = failure("down")
+    watch = listed_watch()
+    watch.informer.error = failure("down")
     clock.now = watches.PATIENCE_SECONDS - 1
-    assert not shared.refresh()
+    assert not watch.refresh()
     clock.now += 2
-    assert shared.refresh()
-    shared.informer.error = failure("still down")
-    assert not shared.refresh()
-    assert str(shared.error) == "down"
-    shared.informer.error = None
-    assert shared.refresh()
-    assert shared.error is None
+    assert watch.refresh()
+    watch.informer.error = failure("still down")
+    assert not watch.refresh()
+    assert str(watch.error) == "down"
+    watch.informer.error = None
+    assert watch.refresh()
+    assert watch.error is None
 
 
 def test_a_vanished_api_is_no_failure(clock):
-    shared = listed_watch()
-    shared.informer.error = NotFound({})
+    watch = listed_watch()
+    watch.informer.error = NotFound({})
     clock.now = 1000
-    assert not shared.refresh()
+    assert not watch.refresh()

@@ -1,6 +1,6 @@
 import pytest
 
-from controller.lightrun.pods import StuckPod
+from controller.agents.pods import StuckPod
 from tests.support.generated import checked
 from tests.support.lightrun import agent, workload
 from webhook.injection.decision import decide

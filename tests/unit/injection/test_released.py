@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from controller.lightrun.credentials import fingerprint
+from controller.agents.credentials import fingerprint
 from kube import manifests
 from webhook.injection.agent import Agent
 from webhook.injection.decision import decide, restore

@@ -3,8 +3,8 @@ import time
 import pytest
 
 from controller.installer.klang import limits
-from controller.installer.klang.limits import Cancelled
 from controller.installer.klang.values import NIL, UNSET, Error
+from controller.runtime.tasks import Cancelled
 from tests.support.installer import Run
 
 FAILED = Error("it failed")

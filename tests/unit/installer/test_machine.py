@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from controller.installer.klang import limits
-from controller.installer.klang.limits import Cancelled
 from controller.installer.klang.masking import Masker
 from controller.installer.klang.values import NIL, UNSET, Error
 from controller.installer.machine import ConfinedMachine
+from controller.runtime.tasks import Cancelled
 from tests.support.installer import Run, is_running
 from tests.support.waiting import eventually
 

@@ -1,11 +1,12 @@
 import pytest
 
-from controller.oapserver.health import FailingPod, phase_of, verdict
+from controller.oapserver.health import FailingPod, outcome_of, phase_of
 from controller.oapserver.names import SERVER_LABEL
 
 AVAILABLE, PROGRESSING = {"type": "Available", "status": "True"}, {"type": "Progressing", "status": "True"}
 TIMED_OUT = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}
 COMPLETE = {"observedGeneration": 2, "replicas": 2, "updatedReplicas": 2, "availableReplicas": 2}
+DEPLOYMENT = {"kind": "Deployment", "metadata": {"generation": 2}, "spec": {"replicas": 2}}
 CRASHED = {"terminated": {"exitCode": 1}}
 
 
@@ -33,13 +34,13 @@ def container(field="containerStatuses", **status):
     ],
 )
 def test_the_phase_does_not_depend_on_the_order_of_conditions(status, phase, code):
-    outcome = verdict({"metadata": {"generation": 2}, "status": COMPLETE | status}, 2, [])
+    outcome = outcome_of(DEPLOYMENT | {"status": COMPLETE | status}, 2, [])
     assert (phase_of(outcome), outcome.code) == (phase, code)
 
 
 def test_a_rollout_that_timed_out_says_why_its_pods_failed():
-    deployment = {"metadata": {"generation": 2}, "status": COMPLETE | {"conditions": [TIMED_OUT]}}
-    assert "exited with status 1" in verdict(deployment, 2, [FailingPod.of(pod(container(state=CRASHED)))]).message
+    deployment = DEPLOYMENT | {"status": COMPLETE | {"conditions": [TIMED_OUT]}}
+    assert "exited with status 1" in outcome_of(deployment, 2, [FailingPod.of(pod(container(state=CRASHED)))]).message
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_the_name_must_make_a_service_name(name, usable):
     ],
 )
 def test_warnings(spec, codes):
-    assert [each.code for each in checks.cautions(KEY, spec_of(**spec), None)] == codes
+    assert [each.code for each in checks.warnings(KEY, spec_of(**spec), None)] == codes
 
 
 @pytest.mark.parametrize(

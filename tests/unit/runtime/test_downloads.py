@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from controller.runtime import downloads
-from controller.runtime.addresses import address_refusal, redacted, url_refusal
 from controller.runtime.downloads import Downloader, DownloadError, DownloadSettings
+from crds.urls import address_refusal, redacted, url_refusal
 from tests.support.web import serving
 
 

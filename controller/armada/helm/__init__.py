@@ -1,0 +1,1 @@
+"""Running helm, and reading what it has stored."""

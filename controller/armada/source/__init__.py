@@ -1,0 +1,1 @@
+"""Getting a chart from where an ArmadaChart says that it is."""

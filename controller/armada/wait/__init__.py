@@ -1,0 +1,1 @@
+"""Waiting for a release's objects, and for other ArmadaCharts."""

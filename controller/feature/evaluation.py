@@ -1,0 +1,137 @@
+"""From what was found to a Feature's status.
+
+A note keeps upstream's wording, which user interfaces show. The reason beside it names the object.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from controller.feature.readiness import CachedObject
+from controller.feature.relations import Find
+from crds.feature import ApiCheck, FeatureSpec, WorkloadCheck
+from kube.objects import Obj, Reason
+from kube.selectors import to_query
+
+NOT_ENABLED = "NotEnabled"
+
+
+@dataclass(frozen=True)
+class Matches:
+    check: WorkloadCheck
+    objects: Sequence[CachedObject]
+    served: bool = True
+
+    @property
+    def absence(self) -> str:
+        if not self.served:
+            return _unserved(self.check)
+        labels = to_query(self.check.selector)
+        return f"no {self.check.kind} has the labels {labels}" if labels else f"there is no {self.check.kind}"
+
+    @property
+    def problem(self) -> str:
+        return _first_problem(self.check.kind, self.objects) if self.objects else self.absence
+
+
+@dataclass(frozen=True)
+class Findings:
+    releases: Sequence[CachedObject]
+    unserved: Sequence[ApiCheck]
+    workloads: Sequence[Matches]
+
+
+class Evaluation(NamedTuple):
+    fields: Obj
+    """Those of enabled, managed, ready and note that are present."""
+    reason: Reason
+
+
+class _Fault(NamedTuple):
+    code: str
+    note: str
+    message: str
+
+
+def release_labels(name: str, spec: FeatureSpec) -> dict[str, str]:
+    return {"app.kubernetes.io/component": name, "app.kubernetes.io/part-of": spec.feature_set}
+
+
+def evaluate(name: str, spec: FeatureSpec, findings: Findings, find: Find) -> Evaluation:
+    groups = _alternatives(findings.workloads)
+    missing, unserved = list(_missing(groups)), list(_unregistered(findings.unserved))
+    if managed := bool(findings.releases):
+        faults = [*_unmet(spec, find), *missing, *_unreleased(findings.releases), *_unready(groups), *unserved]
+        success = f"HelmRelease {findings.releases[0].key} is ready, and every check passes"
+    elif (absent := [*unserved, *missing]) or not (groups or spec.readiness_checks.resources):
+        labels = ",".join(map("=".join, release_labels(name, spec).items()))
+        cause = absent[0].message if absent else "spec.readinessChecks is empty"
+        return Evaluation(
+            {"enabled": False}, Reason(NOT_ENABLED, f"{cause}, and no HelmRelease has the labels {labels}")
+        )
+    else:
+        faults, success = list(_unready(groups)), "every check passes; it has no HelmRelease"
+    fields: Obj = {"enabled": True, "managed": managed, "ready": not faults}
+    if faults:
+        return Evaluation(fields | {"note": faults[0].note}, Reason(faults[0].code, faults[0].message))
+    return Evaluation(fields, Reason("Ready", success))
+
+
+def _alternatives(workloads: Sequence[Matches]) -> list[list[Matches]]:
+    """Groups of which one member must pass, in the spec's order. A mandatory check is a group of one."""
+    groups: dict[str | int, list[Matches]] = {}
+    for position, workload in enumerate(workloads):
+        groups.setdefault(workload.check.optional or position, []).append(workload)
+    return list(groups.values())
+
+
+def _unmet(spec: FeatureSpec, find: Find) -> Iterator[_Fault]:
+    for name in spec.requirements.features:
+        feature = find(name)
+        if feature is None or not feature.enabled:
+            code, state = (
+                ("DependencyNotEnabled", "is not enabled") if feature else ("DependencyMissing", "does not exist")
+            )
+            note = f'Dependency not satisfied. Feature "{name}" {state}.'
+            yield _Fault(code, note, f"it requires Feature {name}, which {state}")
+
+
+def _missing(groups: list[list[Matches]]) -> Iterator[_Fault]:
+    for group in groups:
+        if not any(workload.objects for workload in group):
+            yield _Fault("WorkloadMissing", "Required workload does not exist", _problems(group))
+
+
+def _unready(groups: list[list[Matches]]) -> Iterator[_Fault]:
+    for group in groups:
+        if all(workload.problem for workload in group):
+            found = [workload for workload in group if workload.objects]
+            yield _Fault("WorkloadNotReady", "Required workload is not ready", _problems(found or group))
+
+
+def _unreleased(releases: Sequence[CachedObject]) -> Iterator[_Fault]:
+    if problem := _first_problem("HelmRelease", releases):
+        yield _Fault("ReleaseNotReady", "Respective HelmRelease is not ready", problem)
+
+
+def _unregistered(checks: Sequence[ApiCheck]) -> Iterator[_Fault]:
+    for check in checks:
+        note = f'Required resource "{check.group}/{check.version}, Kind={check.kind}" is not registered.'
+        yield _Fault("ApiNotServed", note, _unserved(check))
+
+
+def _unserved(check: ApiCheck) -> str:
+    return f"the cluster does not serve {check.kind} in {check.api_version}"
+
+
+def _problems(group: list[Matches]) -> str:
+    problems = "; ".join(workload.problem for workload in group)
+    return f"no alternative of {name!r} passes: {problems}" if (name := group[0].check.optional) else problems
+
+
+def _first_problem(kind: str, objects: Sequence[CachedObject]) -> str:
+    unready = [each for each in objects if each.problem]
+    if not unready:
+        return ""
+    others = f" (and {len(unready) - 1} more not ready)" if unready[1:] else ""
+    return f"{kind} {unready[0].key} {unready[0].problem}{others}"

@@ -1,0 +1,56 @@
+"""Gathers what one Feature asks about, and arranges for it to be woken when any of that changes."""
+
+from collections.abc import Callable
+
+from controller.feature.apis import Apis
+from controller.feature.evaluation import Findings, Matches, release_labels
+from controller.feature.readiness import HELM_RELEASES, CachedObject
+from controller.feature.watches import Query, Watches
+from controller.runtime.runtime import Runtime
+from crds.feature import ApiCheck, FeatureSpec
+from kube.objects import Key
+from kube.selectors import to_query
+
+_FLUX = ApiCheck(group=HELM_RELEASES.group, version=HELM_RELEASES.version, kind=HELM_RELEASES.kind)
+
+
+class Finder:
+    def __init__(self, runtime: Runtime, wake: Callable[[Key], None]) -> None:
+        self.apis = Apis(runtime, wake)
+        self._watches = Watches(runtime, wake)
+
+    def find(self, key: Key, spec: FeatureSpec) -> Findings:
+        """Raises KubeError, Unreadable or NotSynced in preference to telling half the truth."""
+        checks = spec.readiness_checks
+        self.apis.follow(key, (check.group for check in (_FLUX, *checks.resources, *checks.workloads)))
+        unserved = [check for check in checks.resources if not self.apis.find(check)]
+        searches = [
+            self._search(_FLUX, release_labels(key.name, spec)),
+            *(self._search(check, check.selector) for check in checks.workloads),
+        ]
+        self._watches.follow(key, (query for query, watchable in filter(None, searches) if watchable))
+        releases, *found = map(self._results, searches)
+        workloads = [
+            Matches(check, objects or [], served=objects is not None)
+            for check, objects in zip(checks.workloads, found, strict=True)
+        ]
+        return Findings(releases or [], unserved, workloads)
+
+    def release(self, key: Key) -> None:
+        self.apis.follow(key, ())
+        self._watches.follow(key, ())
+
+    def _search(self, check: ApiCheck, labels: dict[str, str]) -> tuple[Query, bool] | None:
+        """A query and whether it can be watched, or None if nothing could match."""
+        try:
+            selector = to_query(labels)
+        except ValueError:  # a Feature's name may be too long for a label, and then no release has it
+            return None
+        served = self.apis.find(check)
+        return (Query(served.resource, selector), "watch" in served.verbs) if served else None
+
+    def _results(self, search: tuple[Query, bool] | None) -> list[CachedObject] | None:
+        if search is None:
+            return None
+        query, watchable = search
+        return self._watches.read(query) if watchable else self._watches.fetch(query)

@@ -1,0 +1,131 @@
+"""Work that may take minutes: downloads, scripts and helm. It runs beside the workers, so it holds none of them.
+
+A pass starts a task and returns. The task wakes its resource when it has news, and a later pass takes the result.
+"""
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+import structlog
+
+from controller.runtime.term import Term, TermEnded
+from kube.errors import KubeError
+
+T = TypeVar("T")
+IsCancelled = Callable[[], bool]
+
+# A task computes for its first seconds and then mostly waits, so only new ones compete for the CPU.
+STARTUP_SECONDS = 5
+STOP_SECONDS = 7
+
+log = structlog.get_logger()
+
+
+class Cancelled(Exception):
+    """Unwinds a task whose result nobody wants any more."""
+
+
+class Failure(Exception):
+    """A step that did not succeed. The message is fit for status: it holds no value and no credential."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code, self.message = code, message
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How many tasks of one sort run at once. Each sort has its own, so that none holds up another."""
+
+    name: str
+    running: int
+    starting: int = 4
+    """How many of them may be in their first seconds."""
+
+
+class Task(Generic[T]):
+    def __init__(self, stopping: threading.Event) -> None:
+        self.done = False
+        self.queued = False
+        """Whether its limit is holding it back."""
+        self.result: T | None = None
+        self.failure: Failure | None = None
+        self._stopping, self._cancelled = stopping, False
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def cancelled(self) -> bool:
+        return self._cancelled or self._stopping.is_set()
+
+
+class _Slot(NamedTuple):
+    limit: Limit
+    since: float
+    lengthy: bool
+
+
+class Pool:
+    def __init__(self, term: Term) -> None:
+        self._term = term
+        self._changed = threading.Condition()
+        self._slots: dict[object, _Slot] = {}
+
+    def start(
+        self, limit: Limit, work: Callable[[IsCancelled], T], wake: Callable[[], None], *, lengthy: bool = False
+    ) -> Task[T]:
+        """Run `work(cancelled)`. Tasks that are known to be `lengthy` leave a quarter of the limit to the others."""
+        task: Task[T] = Task(self._term.stopping)
+
+        def run() -> None:
+            try:
+                self._wait_for_slot(task, limit, lengthy, wake)
+                task.result = work(task.cancelled)
+            except (Cancelled, TermEnded):
+                task.cancel()
+            except Failure as failure:
+                task.failure = failure
+            except KubeError as error:
+                task.failure = Failure("ApiError", str(error))
+            except Exception as error:
+                log.exception("task crashed")
+                task.failure = Failure("InternalError", crash_message(error))
+            with self._changed:
+                task.done = True
+                self._slots.pop(task, None)
+                self._changed.notify_all()
+            wake()
+
+        threading.Thread(target=contextvars.copy_context().run, args=(run,), name=limit.name, daemon=True).start()
+        return task
+
+    def drain(self) -> bool:
+        """Wait for the tasks of a term that is stopping. Returns whether all have ended."""
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._slots, STOP_SECONDS)
+
+    def _wait_for_slot(self, task: Task[T], limit: Limit, lengthy: bool, wake: Callable[[], None]) -> None:
+        with self._changed:
+            while not task.cancelled():
+                now = time.monotonic()
+                taken = [slot for slot in self._slots.values() if slot.limit == limit]
+                too_many_lengthy = lengthy and sum(slot.lengthy for slot in taken) >= limit.running * 3 // 4
+                full = len(taken) >= limit.running or too_many_lengthy
+                if full != task.queued:
+                    task.queued = full
+                    wake()
+                starting = sum(now - slot.since < STARTUP_SECONDS for slot in taken)
+                if not full and starting < limit.starting:
+                    self._slots[task] = _Slot(limit, now, lengthy)
+                    return
+                self._changed.wait(0.5)
+        raise Cancelled
+
+
+def crash_message(error: Exception) -> str:
+    """Names only the type: the text of an arbitrary exception may quote a Secret."""
+    return f"unexpected {type(error).__name__}; see the controller's log"

@@ -1,0 +1,1 @@
+"""`kubegraft doctor`: the checks of an installation."""

@@ -1,0 +1,82 @@
+"""Whether the webhook is registered, and whether the API server gets an answer from it."""
+
+from collections.abc import Iterator
+
+from kube.errors import ApiError
+from kube.objects import Key, Obj, dig, is_deleting, labels_of
+from kube.resources import DEPLOYMENTS, NAMESPACES
+from kubegraft.diagnose.checks import Check, failed, passed, skipped
+from kubegraft.diagnose.connection import Connection
+from kubegraft.diagnose.doctor.installation import Installation
+from kubegraft.diagnose.doctor.processes import logs_of, reinstall
+from kubegraft.diagnose.registration import ROUTES, covers, entry_for
+from webhook.injection.names import DISABLED, INJECTION_LABEL, MARKER_LABEL
+from webhook.injection.workloads import WORKLOADS
+
+# A quota or a policy may refuse the probe in one namespace, which says nothing about the webhook.
+MAX_TRIES = 5
+
+
+def check_registration(connection: Connection, installation: Installation) -> Iterator[Check]:
+    registration, cure = installation.registration, reinstall(connection, installation)
+    if registration is None:
+        yield failed("Registration", "WebhookNotRegistered", "it has no MutatingWebhookConfiguration", cure)
+        return
+    name, entries = Key.of(registration).name, [entry_for(registration, route) for route in ROUTES]
+    for route, entry in zip(ROUTES, entries, strict=True):
+        if unseen := [kind for kind, resource in WORKLOADS.items() if not _intercepts(entry, resource.plural)]:
+            message = f"{name} does not send {', '.join(unseen)} to the webhook's {route} route"
+            yield failed("Registration", "RegistrationIncomplete", message, cure)
+            return
+    yield passed(
+        "Registration", f"{name} intercepts every kind of workload; failurePolicy {dig(entries[0], 'failurePolicy')}"
+    )
+
+
+def _intercepts(entry: Obj | None, plural: str) -> bool:
+    return any(
+        {plural, "*"} & set(rule["resources"])
+        and ("*" in rule["operations"] or {"CREATE", "UPDATE"} <= set(rule["operations"]))
+        for rule in dig(entry, "rules") or ()
+    )
+
+
+def check_admission(connection: Connection, installation: Installation) -> Iterator[Check]:
+    if installation.registration is None:
+        return
+    namespaces = [each for each in connection.client.items(NAMESPACES) if not is_deleting(each)]
+    for route in ROUTES:
+        entry = entry_for(installation.registration, route)
+        covered = [Key.of(each).name for each in namespaces if covers(entry, labels_of(each))]
+        if entry and covered:
+            for namespace in covered[:MAX_TRIES]:
+                if (check := _rehearse(connection, installation, entry, namespace)).result != "unknown":
+                    break
+            yield check
+        else:
+            yield skipped("Admission", f"no namespace is sent to the {route} route at present")
+
+
+def _rehearse(connection: Connection, installation: Installation, entry: Obj, namespace: str) -> Check:
+    """The webhook always takes the marker off a workload that has opted out, whatever agents there are."""
+    route, cure = entry["name"].partition(".")[0], logs_of(connection, installation.webhook)
+    labels = {"app": "kubegraft-doctor"}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "probe", "image": "probe"}]}}
+    marks = {MARKER_LABEL: "true", INJECTION_LABEL: DISABLED}
+    probe = {
+        "metadata": {"generateName": "kubegraft-doctor-", "namespace": namespace, "labels": marks},
+        "spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": template},
+    }
+    try:
+        admitted = connection.client.dry_run().create(DEPLOYMENTS, probe)
+    except ApiError as error:
+        if entry["name"] in str(error):
+            return failed("Admission", "WebhookUnreachable", f"deploys in {namespace} are refused: {error}", cure)
+        return Check("Admission", "unknown", f"not checked: the dry run in {namespace} was refused: {error}")
+    if MARKER_LABEL in labels_of(admitted):
+        message = (
+            f"a dry run in {namespace} was not changed by the {route} route; check that the webhook is ready, "
+            "and that no firewall or NetworkPolicy keeps the API server from its port"
+        )
+        return failed("Admission", "WebhookUnreachable", message, cure)
+    return passed("Admission", f"the {route} route answered a dry run in {namespace}")

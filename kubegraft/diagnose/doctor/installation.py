@@ -1,0 +1,113 @@
+"""Finding installations by the chart's labels, whatever they are called."""
+
+from dataclasses import dataclass
+
+from crds.catalog import DEFINITIONS
+from kube.client import Client
+from kube.objects import Key, Obj, dig, labels_of
+from kube.resources import DEPLOYMENTS, SERVICE_ACCOUNTS, Resource
+from kubegraft.diagnose.registration import PART_OF, registrations
+
+_RBAC = "rbac.authorization.k8s.io"
+_ROLES = Resource(_RBAC, "v1", "Role", "roles"), Resource(_RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)
+_COMPONENT, _INSTANCE = "app.kubernetes.io/component", "app.kubernetes.io/instance"
+
+
+@dataclass(frozen=True)
+class Process:
+    """The webhook or the controller."""
+
+    component: str
+    account: Key
+    roles: list[Obj]
+    deployment: Obj | None
+    """None where it runs outside the cluster, as in the sandbox."""
+
+    def setting(self, name: str) -> str:
+        containers = dig(self.deployment, "spec", "template", "spec", "containers") or [{}]
+        values = {entry["name"]: entry.get("value", "") for entry in containers[0].get("env") or ()}
+        return str(values.get(f"KUBEGRAFT_{name}", ""))
+
+    def rules(self, group: str, plural: str) -> list[Obj]:
+        every = (rule for role in self.roles for rule in role.get("rules") or ())
+        return [rule for rule in every if group in rule.get("apiGroups", ()) and plural in rule.get("resources", ())]
+
+    def granted_name(self, group: str, plural: str) -> str:
+        """The one object of a kind that its roles single out."""
+        return next((name for rule in self.rules(group, plural) for name in rule.get("resourceNames", ())), "")
+
+    @property
+    def namespaces(self) -> list[str]:
+        """Where it works. One empty name stands for all namespaces."""
+        if self.deployment:
+            return [name.strip() for name in self.setting("NAMESPACES").split(",") if name.strip()] or [""]
+        keys = [Key.of(role) for role in self.roles]
+        return [key.namespace for key in keys if key.namespace and key.name == self.account.name] or [""]
+
+
+@dataclass(frozen=True)
+class Installation:
+    release: str
+    namespace: str
+    controller: Process
+    webhook: Process | None
+    registration: Obj | None
+
+    @property
+    def kinds(self) -> list[str]:
+        """The switches that are on."""
+        if listed := self.controller.setting("KINDS"):
+            return [name for name in DEFINITIONS if name in listed.split(",")]
+        return [
+            name
+            for name, definitions in DEFINITIONS.items()
+            if any(self.controller.rules(each.resource.group, each.resource.plural) for each in definitions)
+            or (name == "lightrun" and self.webhook)
+        ]
+
+
+def discover(client: Client, namespace: str) -> list[Installation]:
+    """An installation is known by its controller's ServiceAccount, which is there even when its pods are not."""
+    accounts = list(client.items(SERVICE_ACCOUNTS, namespace, labels=PART_OF))
+    controllers = [account for account in accounts if labels_of(account).get(_COMPONENT) == "controller"]
+    if not controllers:
+        return []
+    deployments = list(client.items(DEPLOYMENTS, namespace, labels=PART_OF))
+    roles = [role for resource in _ROLES for role in client.items(resource, labels=PART_OF)]
+    registered = registrations(client)
+
+    def process(account: Obj) -> Process:
+        key, component = Key.of(account), labels_of(account)[_COMPONENT]
+        own_roles = [role for role in roles if _together(account, role, component) and _is_for(role, key)]
+        deployment = next((each for each in deployments if _beside(account, each, component)), None)
+        return Process(component, key, own_roles, deployment)
+
+    return [
+        Installation(
+            release=labels_of(account).get(_INSTANCE, ""),
+            namespace=Key.of(account).namespace,
+            controller=process(account),
+            webhook=next((process(each) for each in accounts if _beside(account, each, "webhook")), None),
+            registration=next((each for each in registered if _is_registration_of(account, each)), None),
+        )
+        for account in controllers
+    ]
+
+
+def _together(account: Obj, other: Obj, component: str) -> bool:
+    mine, theirs = labels_of(account), labels_of(other)
+    return theirs.get(_INSTANCE) == mine.get(_INSTANCE) and theirs.get(_COMPONENT) == component
+
+
+def _beside(account: Obj, other: Obj, component: str) -> bool:
+    return _together(account, other, component) and Key.of(other).namespace == Key.of(account).namespace
+
+
+def _is_for(role: Obj, account: Key) -> bool:
+    """Releases in two namespaces may share a name, and so their labels."""
+    return Key.of(role).name == account.name or Key.of(role) == Key(account.namespace, f"{account.name}-own")
+
+
+def _is_registration_of(account: Obj, registration: Obj) -> bool:
+    homes = {dig(entry, "clientConfig", "service", "namespace") for entry in registration.get("webhooks") or ()}
+    return _together(account, registration, "webhook") and homes <= {None, Key.of(account).namespace}

@@ -1,0 +1,77 @@
+"""Whether the two ServiceAccounts may do what they have to. The API server is asked about each right."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+from crds.catalog import DEFINITIONS
+from crds.lightrun import AGENT
+from kube.client import Client
+from kube.objects import Key
+from kube.resources import CONFIG_MAPS, LEASES, PODS, SECRETS, Resource
+from kubegraft.diagnose.checks import Check, failed, passed, some
+from kubegraft.diagnose.connection import Connection
+from kubegraft.diagnose.doctor.installation import Installation, Process
+from kubegraft.diagnose.doctor.processes import reinstall
+from webhook.injection.workloads import WORKLOADS
+
+_REVIEWS = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
+_AT_ONCE = 8
+
+
+class Right(NamedTuple):
+    group: str
+    resource: str
+    verb: str
+    namespace: str = ""
+    name: str = ""
+
+    def __str__(self) -> str:
+        what = "/".join(filter(None, [self.resource, self.name]))
+        return f"{self.verb} {what}" + (f" in {self.namespace}" if self.namespace else "")
+
+
+def check_permissions(connection: Connection, installation: Installation) -> Iterator[Check]:
+    for process in filter(None, [installation.controller, installation.webhook]):
+        rights = sorted({*_declared(process), *_essential(installation, process)})
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            answers = list(pool.map(partial(_may, connection.client, process.account), rights))
+        if lacking := [str(right) for right, allowed in zip(rights, answers, strict=True) if not allowed]:
+            message = f"{process.account.name} may not {some(lacking)}"
+            yield failed("Permissions", "PermissionMissing", message, reinstall(connection, installation))
+        else:
+            yield passed("Permissions", f"{process.account.name} has all {len(rights)} rights that were asked about")
+
+
+def _declared(process: Process) -> Iterator[Right]:
+    """What its roles say, which it lacks if a binding is gone."""
+    for role in process.roles:
+        for rule in role.get("rules") or ():
+            parts = rule.get("apiGroups", ()), rule.get("resources", ()), rule["verbs"], [Key.of(role).namespace]
+            yield from map(Right._make, product(*parts, rule.get("resourceNames") or [""]))
+
+
+def _essential(installation: Installation, process: Process) -> Iterator[Right]:
+    """What it needs whatever its roles say, which it lacks if one of them was cut down or deleted."""
+    needs = {AGENT.resource: "get list watch"}
+    if process is installation.controller:
+        yield Right(LEASES.group, LEASES.plural, "create", installation.namespace)
+        needs = {each.resource: "list watch" for switch in installation.kinds for each in DEFINITIONS[switch]}
+        if AGENT.resource in needs:
+            needs |= dict.fromkeys([AGENT.resource, *WORKLOADS.values()], "list watch patch")
+            needs |= {CONFIG_MAPS: "get list watch create update", SECRETS: "get list watch", PODS: "list watch"}
+    for resource, verbs in needs.items():
+        for verb, namespace in product(verbs.split(), process.namespaces if resource.namespaced else [""]):
+            yield Right(resource.group, resource.plural, verb, namespace)
+
+
+def _may(client: Client, account: Key, right: Right) -> bool:
+    resource, _, subresource = right.resource.partition("/")
+    spec = {
+        "user": f"system:serviceaccount:{account.namespace}:{account.name}",
+        "groups": ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{account.namespace}"],
+        "resourceAttributes": right._asdict() | {"resource": resource, "subresource": subresource},
+    }
+    return bool(client.create(_REVIEWS, {"metadata": {}, "spec": spec})["status"]["allowed"])

@@ -1,0 +1,73 @@
+"""A Feature's dependencies as a tree, with the cause of its trouble marked."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from kube.objects import Obj, dig
+from kubegraft.diagnose.states import State
+from kubegraft.terminal import one_line, paint
+
+# Each Feature is expanded once, so only a chain can be this long.
+MAX_DEPTH = 100
+
+_MISSING = "Missing"
+
+
+@dataclass
+class Node:
+    name: str
+    state: str
+    reason: str = ""
+    message: str = ""
+    note: str = ""
+    """Why what it requires is not shown here."""
+    cause: bool = False
+    requires: list["Node"] = field(default_factory=list)
+
+    def lines(self, lead: str = "", indent: str = "") -> Iterator[str]:
+        colour = "green" if self.state == "Ready" else "red" if self.cause else "yellow"
+        why = "" if self.state == "Ready" else ": ".join(filter(None, [self.reason, self.message]))
+        words = [one_line(self.name), paint(self.state, colour), f"({self.note})" if self.note else one_line(why)]
+        yield lead + "  ".join(filter(None, [*words, paint("<- cause", "red") if self.cause else ""]))
+        for position, child in enumerate(self.requires, 1):
+            last = position == len(self.requires)
+            yield from child.lines(indent + ("└── " if last else "├── "), indent + ("    " if last else "│   "))
+
+
+def tree(root: Obj, features: Sequence[Obj]) -> Node:
+    """For a Feature, or for a FeatureSet and its members."""
+    by_name = {feature["metadata"]["name"]: feature for feature in features}
+    if root["kind"] == "Feature":
+        return _node(root["metadata"]["name"], by_name | {root["metadata"]["name"]: root}, (), set(), blamed=True)
+    state, seen = State.of(root), set[str]()
+    members = [name for name, feature in by_name.items() if dig(feature, "spec", "featureSet") == state.name]
+    children = [_node(name, by_name, (), seen, blamed=_is_enabled(by_name[name])) for name in sorted(members)]
+    own_fault = state.state != "Ready" and not any(_is_enabled(by_name[name]) for name in members)
+    return Node(state.name, state.state, state.reason, state.message, cause=own_fault, requires=children)
+
+
+def _node(name: str, features: Mapping[str, Obj], above: tuple[str, ...], seen: set[str], *, blamed: bool) -> Node:
+    """`blamed` says whether its trouble, if it has any, is what holds the root back."""
+    if name not in features:
+        return Node(name, _MISSING, message="there is no such Feature", cause=blamed)
+    state = State.of(features[name])
+    # A Feature needs its dependencies enabled, not ready, and only its own reason says that it waits for them.
+    waits = state.reason in ("DependencyMissing", "DependencyNotEnabled")
+    node = Node(name, state.state, state.reason, state.message, cause=blamed and state.state != "Ready" and not waits)
+    required = list(dict.fromkeys(dig(features[name], "spec", "requirements", "features") or ()))
+    if name in above:
+        node.note = "a cycle"
+    elif required and name in seen and not (blamed and waits):
+        node.note = "shown above"
+    elif required and len(above) >= MAX_DEPTH:
+        node.note = "explain it to see further"
+    else:
+        seen.add(name)
+        for each in required:
+            holds_back = blamed and waits and not _is_enabled(features.get(each))
+            node.requires.append(_node(each, features, (*above, name), seen, blamed=holds_back))
+    return node
+
+
+def _is_enabled(feature: Obj | None) -> bool:
+    return bool(dig(feature, "status", "enabled"))

@@ -1,0 +1,76 @@
+"""For each reason why a workload is not injected, the command that removes it."""
+
+import json
+from dataclasses import dataclass
+
+from crds.lightrun import AGENT
+from kube.objects import Key, Obj, dig, labels_of
+from kubegraft.diagnose.connection import Connection
+from webhook.injection.agent import Agent
+from webhook.injection.names import CONFIG_MAP_PREFIX, SECRET_KEYS
+from webhook.injection.reasons import Code
+from webhook.injection.workloads import template_of
+
+
+@dataclass(frozen=True)
+class Fixes:
+    connection: Connection
+    workload: Obj
+
+    @property
+    def subject(self) -> str:
+        return f"{self.workload['kind'].lower()}/{Key.of(self.workload).name}"
+
+    def kubectl(self, *words: str) -> str:
+        return self.connection.kubectl(*words, namespace=Key.of(self.workload).namespace)
+
+    def patch(self, subject: str, changes: Obj) -> str:
+        return self.kubectl("patch", subject, "--type=merge", "-p", json.dumps(changes, separators=(",", ":")))
+
+    def for_reason(self, code: str, agent: Agent) -> str:
+        """Where only the user can choose between the ways out, the command opens what has to change."""
+        spec, resource = agent.spec, _resource(agent)
+        if spec is None:
+            return self.kubectl("edit", resource)
+        match code:
+            case Code.SECRET_MISSING:
+                values = (f"--from-literal={key}={key.upper()}" for key in SECRET_KEYS)
+                return self.kubectl("create", "secret", "generic", spec.secret_name, *values)
+            case Code.SECRET_INCOMPLETE:
+                return self.patch(f"secret/{spec.secret_name}", {"stringData": {k: k.upper() for k in SECRET_KEYS}})
+            case Code.CONFIG_MAP_UNAVAILABLE:
+                return self.kubectl("describe", f"configmap/{CONFIG_MAP_PREFIX}{agent.name}")
+            case Code.NO_MATCHING_CONTAINER:
+                first = dig(template_of(self.workload), "spec", "containers")[0]["name"]
+                kept = [] if spec.named else spec.container_selector  # other workloads may need those
+                return self.patch(resource, {"spec": {"containerSelector": [*kept, first]}})
+            case Code.VARIABLE_NOT_LITERAL if not spec.agent_env_var_fallback:
+                return self.patch(resource, {"spec": {"agentEnvVarFallback": True}})
+            case Code.VALUE_TOO_LONG:
+                return self.patch(resource, {"spec": {"agentEnvVarName": "JDK_JAVA_OPTIONS"}})
+            case Code.NAME_CLASH | Code.UNSUPPORTED_POD | Code.UNMATCHED_CONTAINERS:
+                return self.kubectl("edit", resource, self.subject)
+        return self.kubectl("edit", self.subject)
+
+    def for_near_miss(self, agent: Agent) -> str:
+        """Make an agent want this workload."""
+        selector = agent.target.workload_selector if agent.target else None
+        if selector is None:
+            name, kind = Key.of(self.workload).name, self.workload["kind"]
+            target = {"workloadName": name, "workloadType": kind, "deploymentName": None}
+            return self.patch(_resource(agent), {"spec": target})
+        have = labels_of(self.workload)
+        changes = [f"{key}={value}" for key, value in selector.match_labels.items() if have.get(key) != value]
+        for test in selector.match_expressions:
+            value = have.get(test.key)
+            if (test.operator == "In" and value not in test.values) or (test.operator == "Exists" and value is None):
+                changes.append(f"{test.key}={next(iter(test.values), 'true')}")
+            elif value is not None and (
+                test.operator == "DoesNotExist" or (test.operator == "NotIn" and value in test.values)
+            ):
+                changes.append(f"{test.key}-")
+        return self.kubectl("label", "--overwrite", self.subject, *changes)
+
+
+def _resource(agent: Agent) -> str:
+    return f"{AGENT.resource.kind.lower()}/{agent.name}"

@@ -1,0 +1,203 @@
+"""Why a live workload is or is not injected.
+
+Each answer comes from the webhook's own `decide`. That stops at the first obstacle, so it is asked
+again with the earlier ones taken away, and a user hears of all of them at once.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from controller.agents.pods import StuckPod
+from crds.lightrun import AGENT
+from kube import selectors
+from kube.errors import Forbidden, NotFound
+from kube.objects import Key, Obj, dig, is_deleting, labels_of
+from kube.resources import CONFIG_MAPS, NAMESPACES, PODS
+from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, unless_forbidden, warning
+from kubegraft.diagnose.connection import Connection
+from kubegraft.diagnose.explain.fixes import Fixes
+from kubegraft.diagnose.registration import covers, entry_for, registrations
+from kubegraft.offline.structure import closest
+from kubegraft.terminal import counted
+from webhook.injection.agent import Agent
+from webhook.injection.decision import decide, secret_problem
+from webhook.injection.names import CONFIG_MAP_PREFIX, DISABLED, ENABLED, INJECTION_LABEL, INSTALLER
+from webhook.injection.reasons import Code
+from webhook.injection.removal import agent_of_pod, carried_agent
+from webhook.injection.workloads import WORKLOADS, template_of, with_metadata
+
+
+class Explanation:
+    def __init__(self, connection: Connection, workload: Obj) -> None:
+        self._connection, self._client, self._workload = connection, connection.client, workload
+        self._key, self._fixes = Key.of(workload), Fixes(connection, workload)
+        self._opted_in = with_metadata(workload, "labels", {INJECTION_LABEL: None})
+        self.agent = carried_agent(workload)
+        """The agent that its template carries now."""
+        try:
+            self._agents = [Agent.of(obj) for obj in self._client.items(AGENT.resource, self._key.namespace)]
+        except NotFound:
+            self._agents = []
+        try:
+            self._namespace: Obj | Forbidden = self._client.get(NAMESPACES, Key("", self._key.namespace))
+        except Forbidden as refusal:
+            self._namespace = refusal
+
+    def checks(self) -> list[Check]:
+        if is_deleting(self._workload):
+            return [skipped("Workload", "it is being deleted, so it is left as it is")]
+        checks = [
+            *unless_forbidden("Webhook", self._registered),
+            *unless_forbidden("Namespace", self._enabled),
+            self._not_opted_out(),
+            *self._wanted(),
+        ]
+        if not any(check.result == "failed" for check in checks):
+            checks.append(self._applied())
+        elif self.agent:
+            checks.append(warning("Template", "InjectionKept", f"it carries agent {self.agent} all the same"))
+        return [*checks, *unless_forbidden("Pods", self._running)] if self.agent else checks
+
+    def _namespace_labels(self) -> dict[str, str]:
+        if isinstance(self._namespace, Forbidden):
+            raise self._namespace
+        return labels_of(self._namespace)
+
+    def _registered(self) -> Iterator[Check]:
+        found, labels = registrations(self._client), self._namespace_labels() | {INJECTION_LABEL: ENABLED}
+        if not found:
+            message = "no kubegraft webhook is registered; install the chart with kinds.lightrun.enabled"
+            yield failed("Webhook", "WebhookNotRegistered", message, self._connection.kubegraft("doctor"))
+        elif covering := [each for each in found if covers(entry_for(each, "mutate"), labels)]:
+            yield passed("Webhook", f"registration {Key.of(covering[0])} covers this namespace")
+        else:
+            message = (
+                f"the webhook never sees namespace {self._key.namespace}; move the workload, "
+                "or change the chart's namespaces or webhook.excludedNamespaces"
+            )
+            cure = self._connection.kubectl("describe", f"mutatingwebhookconfiguration/{Key.of(found[0])}")
+            yield failed("Webhook", "NamespaceExcluded", message, cure)
+
+    def _enabled(self) -> Iterator[Check]:
+        name, label = self._key.namespace, f"{INJECTION_LABEL}={ENABLED}"
+        if self._namespace_labels().get(INJECTION_LABEL) == ENABLED:
+            yield passed("Namespace", f"{name} has the label {label}")
+        else:
+            cure = self._connection.kubectl("label", "--overwrite", "namespace", name, label)
+            yield failed("Namespace", Code.NAMESPACE_NOT_ENABLED.value, f"{name} lacks the label {label}", cure)
+
+    def _not_opted_out(self) -> Check:
+        if labels_of(self._workload).get(INJECTION_LABEL) != DISABLED:
+            return passed("Workload", "it has not opted out")
+        cure = self._fixes.kubectl("label", self._fixes.subject, f"{INJECTION_LABEL}-")
+        return failed("Workload", Code.OPTED_OUT.value, f"it has the label {INJECTION_LABEL}={DISABLED}", cure)
+
+    def _wanted(self) -> Iterator[Check]:
+        decision = decide(self._opted_in, self._agents, stored=self._opted_in)
+        name = decision.agent or next(iter(decision.skips), "")
+        if not name:
+            yield self._unwanted()
+            return
+        agent = next(each for each in self._agents if each.name == name)
+        by_label = agent.target is not None and agent.target.named is None
+        yield passed("Agent", f"{name} {'selects it by label' if by_label else 'names it'}")
+        for rival, (code, message) in decision.skips.items():
+            if rival != name:
+                yield warning("Agent", code, f"{rival} wants it too: {message}")
+        if agent.spec is None:
+            code = Code.INVALID_SPEC.value
+            yield failed("Spec", code, agent.problem, self._fixes.for_reason(code, agent))
+            return
+        yield self._secret(agent)
+        yield from unless_forbidden("ConfigMap", lambda: self._config_map(agent))
+        yield from self._fits(agent)
+
+    def _unwanted(self) -> Check:
+        code, kind = Code.NO_AGENT.value, self._workload["kind"]
+        targets = [(each, each.target) for each in self._agents if each.target and not each.deleting]
+        for agent, target in targets:
+            if target.named and closest(self._key.name, [target.named[1]], 0.8) and self._is_absent(*target.named):
+                message = f"no agent names it; {agent.name} names {'/'.join(target.named)}, which does not exist"
+                return failed("Agent", code, message, self._fixes.for_near_miss(agent))
+        for agent, target in targets:
+            if target.workload_selector and target.workload_type in (None, kind):
+                message = f"no agent names it, and its own labels (not its pods') do not match those of {agent.name}"
+                return failed("Agent", code, message, self._fixes.for_near_miss(agent))
+        others = f"; those here are for others: {some(each.name for each, _ in targets)}" if targets else ""
+        message = f"no LightrunJavaAgent names or selects it{others}; write one, starting from examples/agent.yaml"
+        return failed("Agent", code, message, self._fixes.kubectl("apply", "-f", "AGENT.yaml"))
+
+    def _is_absent(self, kind: str, name: str) -> bool:
+        """An agent that serves another workload must not be suggested for this one."""
+        try:
+            return self._client.find(WORKLOADS[kind], Key(self._key.namespace, name)) is None
+        except Forbidden:
+            return False
+
+    def _secret(self, agent: Agent) -> Check:
+        if agent.verdict is None:
+            message = "the controller has not checked the agent's Secret yet"
+            return warning("Secret", "NotObserved", message, self._connection.kubegraft("doctor"))
+        if problem := secret_problem(agent.verdict):
+            return failed("Secret", *problem, self._fixes.for_reason(problem.code, agent))
+        return passed("Secret", f"{agent.verdict.secret_name} has both keys")
+
+    def _config_map(self, agent: Agent) -> Iterator[Check]:
+        name, code = CONFIG_MAP_PREFIX + agent.name, Code.CONFIG_MAP_UNAVAILABLE.value
+        if agent.config_map_problem:
+            yield failed("ConfigMap", code, agent.config_map_problem, self._fixes.for_reason(code, agent))
+        elif self._client.find(CONFIG_MAPS, Key(self._key.namespace, name)):
+            yield passed("ConfigMap", f"{name} exists")
+        else:
+            yield failed(
+                "ConfigMap", code, f"the controller has not created {name}", self._connection.kubegraft("doctor")
+            )
+
+    def _fits(self, agent: Agent) -> Iterator[Check]:
+        credentials = agent.verdict.model_copy(update={"state": "Valid"}) if agent.verdict else None
+        supplied = replace(agent, credentials=credentials, config_map_problem="")
+        decision = decide(self._opted_in, [supplied], stored=self._opted_in)
+        if refusal := decision.skips.get(agent.name):
+            yield failed("Containers", *refusal, self._fixes.for_reason(refusal.code, agent))
+        else:
+            yield passed("Containers", "nothing in the pod template is in the way")
+        yield from (warning("Containers", *remark) for remark in decision.remarks)
+
+    def _applied(self) -> Check:
+        decision = decide(self._workload, self._agents, stored=self._workload)
+        if self.agent and template_of(decision.workload) == template_of(self._workload):
+            return passed("Template", f"it carries agent {self.agent}, and is up to date")
+        state = "is out of date" if self.agent else "has not been injected"
+        message = f"its template {state}; an empty patch asks the webhook again, and if that does nothing, run doctor"
+        return failed("Template", "WebhookNotApplied", message, self._fixes.patch(self._fixes.subject, {}))
+
+    def _running(self) -> Iterator[Check]:
+        # A CronJob has no selector, and its pods no label of their own that leads back to it.
+        selector = dig(self._workload, "spec", "selector")
+        listed = self._client.items(
+            PODS, self._key.namespace, labels=selectors.to_query(dig(selector, "matchLabels") or {})
+        )
+        pods = [pod for pod in listed if not is_deleting(pod) and self._owns(pod, selector)]
+        stale = [Key.of(pod).name for pod in pods if agent_of_pod(pod["spec"]) != self.agent]
+        stuck = [(pod, trouble) for pod in pods if (trouble := StuckPod.of(pod)) and not trouble.finished]
+        if stuck:
+            pod, (code, message) = f"pod/{Key.of(stuck[0][0]).name}", stuck[0][1].reason
+            words = ("logs", pod, "-c", INSTALLER) if "exited" in message else ("describe", pod)
+            yield failed("Pods", code, message, self._fixes.kubectl(*words))
+        elif stale and selector:
+            yield warning("Pods", "RolloutPending", f"older pods lack the agent: {some(stale)}", self._rollout(stale))
+        elif current := len(pods) - len(stale):
+            yield passed("Pods", f"{counted(current, 'pod')} with the agent, and none stuck in the installer")
+        else:
+            yield skipped("Pods", "it has none at the moment")
+
+    def _owns(self, pod: Obj, selector: Obj | None) -> bool:
+        if selector:
+            return selectors.matches(selector, labels_of(pod))
+        return labels_of(pod).get("job-name", "").rpartition("-")[0] == self._key.name
+
+    def _rollout(self, stale: list[str]) -> str:
+        if dig(self._workload, "spec", "updateStrategy", "type") == "OnDelete":
+            return self._fixes.kubectl("delete", f"pod/{stale[0]}")
+        verb = "resume" if dig(self._workload, "spec", "paused") else "status"
+        return self._fixes.kubectl("rollout", verb, self._fixes.subject)

@@ -1,1 +1,0 @@
-"""The checks of an installation. Its only write is a dry run."""

@@ -1,1 +1,0 @@
-"""Reading a cluster in order to tell a person about it. Nothing here writes."""
