@@ -5,7 +5,6 @@ It parses a review and admits it, with the patch from the file if there is one.
 
 import sys
 from pathlib import Path
-from typing import Any
 from wsgiref.types import WSGIApplication
 
 import orjson
@@ -33,5 +32,4 @@ class Baseline(Server):
 
 if __name__ == "__main__":
     logs.configure("info", "json")
-    no_cache: Any = None
-    Baseline(WebhookSettings(int(sys.argv[1])), LOOPBACK, no_cache, ServingCertificate(Path(sys.argv[2]))).run()
+    Baseline(WebhookSettings(int(sys.argv[1])), LOOPBACK, [], ServingCertificate(Path(sys.argv[2]))).run()

@@ -23,7 +23,7 @@ from kubegraft.sandbox.sandbox import Cluster, bare_cluster, installed
 from tests.support.audit import Audit
 from tests.support.lightrun import ARGUMENT, SECRET, env_of, opt_in
 from tests.support.space import Space
-from webhook.injection.config import config_map
+from webhook.injection.agents.lightrun.config import config_map
 
 PATIENCE = 900
 REST_SECONDS = 60
@@ -114,7 +114,7 @@ def bare_writes(client: Client, obj: Obj) -> None:
     """The five writes that the controller makes for an agent, with no reading or thinking between them."""
     key, now = Key.of(obj), timestamp(utcnow())
     client.patch(AGENT.resource, key, {"metadata": {"finalizers": [FINALIZER]}})
-    wanted = config_map(*key, AGENT.parse(obj))
+    wanted = config_map(AgentReconciler.kind.config_map_key(key), AGENT.parse(obj))
     wanted["metadata"]["ownerReferences"] = [owner_reference(obj)]
     client.create(CONFIG_MAPS, wanted)
     client.patch(DEPLOYMENTS, key, {})

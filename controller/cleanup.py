@@ -1,41 +1,22 @@
-"""Taking kubegraft out of a cluster: workloads restored, finalizers released, nothing else touched.
-
-This is the one place where templates are edited without the webhook, which may be gone already.
-"""
+"""Taking kubegraft out of a cluster. Each kind says what it has to undo, and nothing else is touched."""
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterator
 
-from controller.agents import ownership
-from controller.kinds import KINDS
+from controller.runtime.cleanup import Step
 from controller.runtime.election import Election
 from controller.runtime.settings import RuntimeSettings
-from crds.lightrun import AGENT
 from kube.backoff import backoff
-from kube.client import Client, Patch
-from kube.errors import ApiError, KubeError, NotFound
-from kube.objects import Key, Obj, is_deleting, labels_of
-from kube.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, Resource
-from webhook.injection.decision import restore
-from webhook.injection.names import MARKER_LABEL
-from webhook.injection.patch import patch_between
-from webhook.injection.removal import carried_agent
-from webhook.injection.workloads import WORKLOADS
+from kube.client import Client
+from kube.errors import ApiError, KubeError
+from kube.objects import Key
+from kube.resources import DEPLOYMENTS, MUTATING_WEBHOOKS
 
 # A stopping controller has 30 s, and a killed one's Lease outlasts it by 15.
 STOP_SECONDS = 90
 # API servers go on calling a deleted webhook for a moment, and rollouts cause conflicts.
 SWEEPS = 6
-
-
-@dataclass(frozen=True)
-class Step:
-    subject: str
-    action: str
-    perform: Callable[[], object]
 
 
 def stop_installation(client: Client, installation: Key) -> None:
@@ -53,59 +34,6 @@ def stop_installation(client: Client, installation: Key) -> None:
     client.delete(MUTATING_WEBHOOKS, Key("", installation.name))
 
 
-class Cleanup:
-    def __init__(self, client: Client, namespaces: Sequence[str], kinds: Sequence[str], *, unmarked: bool) -> None:
-        self._client = client.writing_as(ownership.RESTORER)
-        self._namespaces, self._kinds, self._unmarked = namespaces, kinds, unmarked
-
-    def restorations(self) -> Iterator[Step]:
-        for resource in WORKLOADS.values() if "lightrun" in self._kinds else ():
-            for obj in self._everything(resource):
-                injected = MARKER_LABEL in labels_of(obj) or (self._unmarked and restore(obj) != obj)
-                if (injected or ownership.has_own_claims(obj)) and not is_deleting(obj):
-                    key = Key.of(obj)
-                    yield Step(f"{resource.kind} {key}", "restore", partial(self._restore, resource, key))
-
-    def still_needed(self) -> set[Key]:
-        """Agents whose injections are left in place. Their finalizers keep the ConfigMaps that those pods mount."""
-        kinds = WORKLOADS.values() if "lightrun" in self._kinds and not self._unmarked else ()
-        kept = (obj for resource in kinds for obj in self._everything(resource) if MARKER_LABEL not in labels_of(obj))
-        return {Key(Key.of(obj).namespace, agent) for obj in kept if (agent := carried_agent(obj))}
-
-    def releases(self) -> Iterator[Step]:
-        needed = {(AGENT.resource, key) for key in self.still_needed()}
-        for reconciler in (each for name in self._kinds for each in KINDS[name].reconcilers if each.finalizer):
-            resource, finalizer = reconciler.definition.resource, reconciler.finalizer
-            for obj in self._everything(resource):
-                key = Key.of(obj)
-                if finalizer in (obj["metadata"].get("finalizers") or ()) and (resource, key) not in needed:
-                    release = partial(self._release, resource, key, finalizer)
-                    yield Step(f"{resource.kind} {key}", "release the finalizer of", release)
-
-    def _everything(self, resource: Resource) -> Iterator[Obj]:
-        for namespace in (resource.namespaced and self._namespaces) or [""]:
-            try:
-                yield from self._client.items(resource, namespace)
-            except NotFound:
-                return  # its CRD is not installed
-
-    def _restore(self, resource: Resource, key: Key) -> None:
-        obj = ownership.release(self._client, self._client.get(resource, key))
-        if patch := patch_between(obj, restore(obj)):
-            unchanged = {
-                "op": "replace",
-                "path": "/metadata/resourceVersion",
-                "value": obj["metadata"]["resourceVersion"],
-            }
-            ownership.release(self._client, self._client.patch(resource, key, [unchanged, *patch], Patch.JSON))
-
-    def _release(self, resource: Resource, key: Key, finalizer: str) -> None:
-        metadata = self._client.get(resource, key)["metadata"]
-        others = [each for each in metadata.get("finalizers") or () if each != finalizer]
-        changes = {"finalizers": others or None, "resourceVersion": metadata["resourceVersion"]}
-        self._client.patch(resource, key, {"metadata": changes})
-
-
 def work_through(find: Callable[[], Iterator[Step]], announce: Callable[[Step], None]) -> dict[str, str]:
     """Sweep until nothing is found. Returns what is left, each with the cause."""
     causes: dict[str, str] = {}
@@ -113,12 +41,12 @@ def work_through(find: Callable[[], Iterator[Step]], announce: Callable[[Step], 
         if not (steps := list(find())):
             return {}
         for step in steps:
-            if step.subject not in causes:
+            if step.name not in causes:
                 announce(step)
-            causes[step.subject] = "kubegraft is still running and undoes the change; see --installation"
+            causes[step.name] = "kubegraft is still running and undoes the change; see --installation"
             try:
                 step.perform()
             except ApiError as error:
-                causes[step.subject] = str(error)
+                causes[step.name] = str(error)
         time.sleep(backoff(sweep, first=0.1, longest=2))
-    return {step.subject: causes.get(step.subject, "it has only just been created") for step in find()}
+    return {step.name: causes.get(step.name, "it has only just been created") for step in find()}

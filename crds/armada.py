@@ -1,19 +1,29 @@
 """ArmadaChart: upstream's fields, and a few optional ones of our own.
 
 Upstream's fields are as loose as upstream has them, so whatever applied there applies here. The
-controller judges them, and reports through the Ready condition.
+rules in `problems` judge them, for the controller and for `validate`.
 """
 
+import re
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from crds.core import DnsLabel, ObjectName
+from crds.core import DNS_LABEL, DnsLabel, ObjectName
 from crds.definition import AGE, Column, Definition
-from crds.model import Condition, FreeForm, Matches, Model
-from kube.resources import Resource
+from crds.model import FieldError, FreeForm, Matches, Model
+from crds.outcome import Outcome, Ready, Retrying
+from crds.status import Condition, LooseCondition, ReadyStatus
+from crds.urls import OciReference, url_refusal
+from kube.resources import CRON_JOBS, DEPLOYMENTS, JOBS, PODS, Resource
+from kube.selectors import to_query
 
 DEFAULT_TIMEOUT = 900
+MAX_RELEASE_NAME = 53
+MAX_SECONDS = 30 * 86400
+WAIT_TYPES = ("pod", "job", "deployment", "daemonset", "statefulset", "armadachart", "installation", "tigerastatus")
+DELETABLE = {"job": JOBS, "pod": PODS, "cronjob": CRON_JOBS, "deployment": DEPLOYMENTS}
 
 
 class _SnakeCase(Model):
@@ -31,6 +41,15 @@ class Source(_SnakeCase):
         default=None, description="A Secret of this namespace with username and password, token, or .dockerconfigjson."
     )
     plain_http: bool = Field(default=False, description="Reach an oci:// registry without TLS.")
+
+    @property
+    def form_problem(self) -> str:
+        """What is wrong with a location that is empty or starts with oci://. An http(s) one has a URL's rules."""
+        if not self.location:
+            return "give the URL of a packaged chart"
+        if self.location.startswith("oci://") and not OciReference.parse(self.location):
+            return "write it as oci://host/repository:version or oci://host/repository@sha256:digest"
+        return ""
 
 
 class ValuesReference(_SnakeCase):
@@ -127,19 +146,102 @@ class ChartData(_SnakeCase):
     )
 
 
-class ChartStatus(Model):
+class ChartStatus(ReadyStatus):
     """What the controller last observed."""
 
-    observed_generation: int | None = Field(None, description="The generation this status describes.")
-    conditions: list[Condition] = Field([], description="Ready; while they hold, Drifted and SourceUnavailable.")
-    helm_status: str = Field("", description="The status of the newest revision, or Unknown.")
-    wait_completed: bool = Field(False, description="Whether every wait entry has passed for this revision.")
-    tested: bool = Field(False, description="Whether the tests have passed, or are off.")
-    failures: int = Field(0, description="Failures since the last success or change of data.")
-    last_attempted_chart_source: str = Field("", description="Where the deployed chart is from, less credentials.")
-    last_attempted_values_checksum: str = Field("", description="Accepted for compatibility; never written.")
-    install_failures: int = Field(0, description="Accepted for compatibility; never written.")
-    upgrade_failures: int = Field(0, description="Accepted for compatibility; never written.")
+    # Upstream's fields and no others, since its CRD would prune them. Anything further is a condition.
+    conditions: list[Condition] = Field(
+        default=[], description="Ready; while they hold, Drifted, SourceUnavailable and WaitForbidden."
+    )
+    helm_status: str = Field(default="", description="The status of the newest revision, or Unknown.")
+    wait_completed: bool = Field(default=False, description="Whether every wait entry has passed for this revision.")
+    tested: bool = Field(default=False, description="Whether the tests have passed, or are off.")
+    failures: int = Field(default=0, description="Failures since the last success or change of data.")
+    last_attempted_chart_source: str = Field(
+        default="", description="Where the deployed chart is from, less credentials."
+    )
+    last_attempted_values_checksum: str = Field(default="", description="Accepted for compatibility; never written.")
+    install_failures: int = Field(default=0, description="Accepted for compatibility; never written.")
+    upgrade_failures: int = Field(default=0, description="Accepted for compatibility; never written.")
+
+    def ready_for(self, generation: int) -> LooseCondition | None:
+        return self.ready_condition if self.observed_generation == generation else None
+
+    def begin_generation(self, generation: int) -> None:
+        """The armada CLI takes a new observedGeneration beside an old Ready=True for success, so both move at once."""
+        if self.observed_generation != generation:
+            self.observed_generation, self.helm_status, self.failures = generation, "Unknown", 0
+            self.set_condition("Ready", "Unknown", "Progressing", "reconciling a new generation", generation)
+            self.remove_condition("SourceUnavailable")
+            self.begin_revision()
+
+    def begin_revision(self) -> None:
+        self.wait_completed = self.tested = False
+        self.remove_condition("Drifted")
+        self.remove_condition("WaitForbidden")
+
+    def report(self, outcome: Outcome, generation: int, *, deleting: bool) -> None:
+        """A Retrying outcome is a fresh failure. Any other counts as one only when it is news."""
+        self.begin_generation(generation)
+        news = self.set_condition("Ready", outcome.status, outcome.code, outcome.message, generation)
+        if isinstance(outcome, Ready):
+            self.failures = 0
+        elif outcome.status == "False":
+            self.tested = False
+            if news or isinstance(outcome, Retrying):
+                self.failures += 1
+
+
+def problems(name: str, data: ChartData) -> Iterator[FieldError]:
+    if len(name) > MAX_RELEASE_NAME:
+        yield FieldError("metadata.name", f"it names the release, for which Helm allows {MAX_RELEASE_NAME} characters")
+    if not isinstance(data.values, dict | None):
+        yield FieldError("data.values", "must be a map")
+    yield from _check_namespace("data.namespace", data.namespace)
+    yield from _check_seconds("data.wait.timeout", data.wait.timeout)
+    yield from _check_labels("data.wait.labels", data.wait.labels)
+    for index, entry in enumerate(data.wait.resources or ()):
+        field = f"data.wait.resources[{index}]"
+        if entry.type not in WAIT_TYPES:
+            yield FieldError(f"{field}.type", f"must be one of {', '.join(WAIT_TYPES)}")
+        if not re.fullmatch(r"([0-9]{1,9}|(100|[0-9]{1,2})%)?", entry.min_ready):
+            yield FieldError(f"{field}.min_ready", 'must be a count such as "2", or a percentage from "0%" to "100%"')
+        yield from _check_labels(f"{field}.labels", entry.labels)
+        yield from _check_namespace(f"{field}.namespace", entry.namespace or "")
+        yield from _check_seconds(f"{field}.delay", entry.delay)
+    for index, deletion in enumerate(data.upgrade.pre.delete):
+        field = f"data.upgrade.pre.delete[{index}]"
+        if (deletion.type or "job") not in DELETABLE:
+            yield FieldError(f"{field}.type", f"must be one of {', '.join(DELETABLE)}")
+        if not deletion.labels:
+            yield FieldError(
+                f"{field}.labels", f"give at least one, or every {deletion.type or 'job'} in the namespace would go"
+            )
+        yield from _check_labels(f"{field}.labels", deletion.labels)
+
+
+def source_problems(data: ChartData) -> Iterator[FieldError]:
+    location = data.source.location
+    is_http = location and not location.startswith("oci://")
+    if problem := (url_refusal(location, ()) if is_http else data.source.form_problem):
+        yield FieldError("data.source.location", problem)
+
+
+def _check_labels(field: str, labels: Mapping[str, str]) -> Iterator[FieldError]:
+    try:
+        to_query(labels)
+    except ValueError as error:
+        yield FieldError(field, str(error))
+
+
+def _check_namespace(field: str, name: str) -> Iterator[FieldError]:
+    if name and (len(name) > 63 or not re.fullmatch(DNS_LABEL, name)):
+        yield FieldError(field, "must be a namespace's name: up to 63 lower-case letters, digits and '-'")
+
+
+def _check_seconds(field: str, seconds: int) -> Iterator[FieldError]:
+    if not 0 <= seconds <= MAX_SECONDS:
+        yield FieldError(field, f"must be between 0 and {MAX_SECONDS} seconds")
 
 
 CHART = Definition(
@@ -149,6 +251,8 @@ CHART = Definition(
     status=ChartStatus,
     spec_field="data",
     spec_required=False,
+    problems=problems,
+    source_problems=source_problems,
     columns=(
         AGE,
         Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),

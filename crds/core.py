@@ -4,6 +4,7 @@ They are checked at least as strictly as the API server checks the originals. Wh
 is copied into someone's workload, and must not be the reason that workload is refused.
 """
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, WithJsonSchema
@@ -34,6 +35,10 @@ LabelValue = Annotated[
     Matches(LABEL_VALUE, "must be a label value: letters, digits, '-', '_' and '.'"),
 ]
 Id = Annotated[int, Field(ge=0, le=2**31 - 1)]
+
+
+def is_object_name(name: str) -> bool:
+    return len(name) <= 253 and re.fullmatch(DNS_SUBDOMAIN, name) is not None
 
 
 def _quantity(value: int | str) -> int | str:

@@ -1,14 +1,16 @@
 """From models to a CustomResourceDefinition."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from crds.model import VALIDATIONS, Model
+from crds.model import VALIDATIONS, FieldError, Model
+from crds.status import Status
 from kube.objects import Obj
 from kube.resources import Resource
 
 Spec = TypeVar("Spec", bound=Model, covariant=True)
+StatusType = TypeVar("StatusType", bound=Status, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -24,21 +26,31 @@ AGE = Column("Age", ".metadata.creationTimestamp", "date")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Definition(Generic[Spec]):
+class Definition(Generic[Spec, StatusType]):
     resource: Resource
     description: str
     spec: type[Spec]
-    status: type[Model]
+    status: type[StatusType]
     spec_field: str = "spec"
     spec_required: bool = True
     short_names: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()
     subresources: Mapping[str, Obj] = field(default_factory=lambda: {"status": {}})
     max_name_length: int | None = None
+    problems: Callable[[str, Spec], Iterable[FieldError]] = lambda _name, _spec: ()
+    """Rules that need no cluster, but that the CRD leaves out so that upstream's manifests still apply.
+
+    The controller does nothing for a resource that breaks one, and `validate` reports the same.
+    """
+    source_problems: Callable[[Spec], Iterable[FieldError]] = lambda _spec: ()
+    """The same for what a resource points at. The controller meets these when it fetches."""
 
     def parse(self, obj: Obj) -> Spec:
         """The validated spec of a resource. Raises pydantic's ValidationError."""
         return self.spec.model_validate(obj.get(self.spec_field) or {})
+
+    def read_status(self, obj: Obj) -> StatusType:
+        return self.status.read(obj.get("status"))
 
     def schema(self) -> Obj:
         schema: Obj = {
@@ -127,4 +139,4 @@ def _inline(node: Obj, definitions: Obj) -> Obj:
     return dict(sorted(node.items()))
 
 
-AnyDefinition = Definition[Any]
+AnyDefinition = Definition[Any, Any]

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from crds.definition import AGE, Column, Definition
-from crds.model import Condition, FreeForm, Matches, Model
+from crds.model import FreeForm, Matches, Model
+from crds.status import Condition, ReadyStatus, StatusPart
 from kube.resources import Resource
 from kube.selectors import to_query
 
@@ -122,18 +123,17 @@ class FeatureSpec(Described):
     )
 
 
-class Observed(Model):
-    observed_generation: int | None = Field(None, description="The generation this status describes.")
-    note: str = Field("", description="Why it is not ready, in a fixed wording.")
+class Observed(ReadyStatus):
+    note: str = Field(default="", description="Why it is not ready, in a fixed wording.")
 
 
 class FeatureStatus(Observed):
     """What the controller last observed."""
 
-    enabled: bool | None = Field(None, description="Whether it has a HelmRelease, or its checks find it.")
-    managed: bool | None = Field(None, description="Whether it has a HelmRelease. Absent unless it is enabled.")
-    ready: bool | None = Field(None, description="Whether it works. Absent unless it is enabled.")
-    conditions: list[Condition] = Field([], description="Ready and ReferencesResolved.")
+    enabled: bool | None = Field(default=None, description="Whether it has a HelmRelease, or its checks find it.")
+    managed: bool | None = Field(default=None, description="Whether it has a HelmRelease. Absent unless it is enabled.")
+    ready: bool | None = Field(default=None, description="Whether it works. Absent unless it is enabled.")
+    conditions: list[Condition] = Field(default=[], description="Ready and ReferencesResolved.")
 
 
 class SetChart(Model):
@@ -154,32 +154,36 @@ class FeatureSetSpec(Described):
     chart: SetChart
 
 
-class MemberStatus(Model):
+class MemberStatus(StatusPart):
     name: str = Field(description="The Feature's name.")
-    enabled: bool | None = Field(None, description="Its status.enabled.")
-    managed: bool | None = Field(None, description="Its status.managed.")
-    ready: bool | None = Field(None, description="Its status.ready.")
+    enabled: bool | None = Field(default=None, description="Its status.enabled.")
+    managed: bool | None = Field(default=None, description="Its status.managed.")
+    ready: bool | None = Field(default=None, description="Its status.ready.")
 
 
-class DependentSet(Model):
-    name: str = Field("", description="The other set's name.")
-    features: list[str] = Field([], description="Its enabled, managed Features that require a member of this set.")
+class DependentSet(StatusPart):
+    name: str = Field(default="", description="The other set's name.")
+    features: list[str] = Field(
+        default=[], description="Its enabled, managed Features that require a member of this set."
+    )
 
 
-class Dependents(Model):
+class Dependents(StatusPart):
     """Who would be affected if this set were removed."""
 
-    feature_sets: list[DependentSet] = Field([], description="The sets that rely on this one, by name.")
+    feature_sets: list[DependentSet] = Field(default=[], description="The sets that rely on this one, by name.")
 
 
 class FeatureSetStatus(Observed):
     """The sum of its members."""
 
-    enabled: bool | None = Field(None, description="Whether any member is enabled.")
-    ready: bool | None = Field(None, description="Whether every enabled member is ready. Absent if none is enabled.")
-    features: list[MemberStatus] = Field([], description="Every member, by name.")
+    enabled: bool | None = Field(default=None, description="Whether any member is enabled.")
+    ready: bool | None = Field(
+        default=None, description="Whether every enabled member is ready. Absent if none is enabled."
+    )
+    features: list[MemberStatus] = Field(default=[], description="Every member, by name.")
     dependents: Dependents | None = None
-    conditions: list[Condition] = Field([], description="Ready and RequirementsMet.")
+    conditions: list[Condition] = Field(default=[], description="Ready and RequirementsMet.")
 
 
 _ENABLED = Column("Enabled", ".status.enabled", "boolean")

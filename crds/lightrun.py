@@ -6,7 +6,9 @@ from pydantic import Field
 
 from crds.core import DnsLabel, LabelSelector, ObjectName, Resources, SecurityContext
 from crds.definition import AGE, Column, Definition
-from crds.model import Condition, Matches, Model, Rule, Timestamp
+from crds.model import Matches, Model, Rule, Timestamp
+from crds.outcome import Outcome, Ready, Waiting
+from crds.status import Condition, ReadyStatus, StatusPart
 from kube.resources import Resource
 
 WorkloadKind = Literal["Deployment", "StatefulSet", "DaemonSet", "CronJob"]
@@ -176,25 +178,27 @@ class AgentSpec(WorkloadSelection):
     )
 
 
-class Credentials(Model):
+class Credentials(StatusPart):
     """The controller's verdict on the Secret. The webhook, which reads no Secrets, goes by this."""
 
-    secret_name: str = Field("", description="The Secret that was checked.")
-    state: Literal["Valid", "Missing", "Incomplete"] | None = Field(None, description="What was found.")
-    last_valid_secret_name: str = Field("", description="The Secret that most recently had both keys.")
-    fingerprint: str = Field("", description="A salted, shortened digest of its values.")
-    rotation: str = Field("", description="Changes whenever the values do, and is then stamped on pod templates.")
-    mode: CredentialsMode | None = Field(None, description="How the installer gets the values.")
+    secret_name: str = Field(default="", description="The Secret that was checked.")
+    state: Literal["Valid", "Missing", "Incomplete"] | None = Field(default=None, description="What was found.")
+    last_valid_secret_name: str = Field(default="", description="The Secret that most recently had both keys.")
+    fingerprint: str = Field(default="", description="A salted, shortened digest of its values.")
+    rotation: str = Field(
+        default="", description="Changes whenever the values do, and is then stamped on pod templates."
+    )
+    mode: CredentialsMode | None = Field(default=None, description="How the installer gets the values.")
 
 
-class AdoptedHash(Model):
+class AdoptedHash(StatusPart):
     """A configuration hash that an earlier operator left on a template, and the one it stands for."""
 
     found: str = Field(description="The number on the template.")
     equals: str = Field(description="Our number for the same configuration.")
 
 
-class WorkloadReport(Model):
+class WorkloadReport(StatusPart):
     kind: str = Field(description="The workload's kind.")
     name: str = Field(description="The workload's name.")
     injected: bool = Field(description="Whether its template carries this agent.")
@@ -202,23 +206,36 @@ class WorkloadReport(Model):
     message: str = Field(description="The cause and its cure, for people.")
 
 
-class AgentStatus(Model):
+class AgentStatus(ReadyStatus):
     """What the controller last observed."""
 
-    observed_generation: int | None = Field(None, description="The generation this status describes.")
-    conditions: list[Condition] = Field([], description="Ready, ReconcileFailed and ReconcileProgressing.")
-    matched: int | None = Field(None, description="How many workloads the agent names or selects.")
-    injected: int | None = Field(None, description="How many of them carry it.")
+    conditions: list[Condition] = Field(default=[], description="Ready, ReconcileFailed and ReconcileProgressing.")
+    matched: int | None = Field(default=None, description="How many workloads the agent names or selects.")
+    injected: int | None = Field(default=None, description="How many of them carry it.")
     workloads: list[WorkloadReport] = Field(
-        [], description="Workloads that were skipped or need a remark, the skipped first. At most 50."
+        default=[], description="Workloads that were skipped or need a remark, the skipped first. At most 50."
     )
     credentials: Credentials | None = None
-    config_hash: str = Field("", description="The hash of what the ConfigMap holds, which templates are stamped with.")
-    config_map_problem: str = Field("", description="Why the ConfigMap that pods would mount cannot be provided.")
+    config_hash: str = Field(
+        default="", description="The hash of what the ConfigMap holds, which templates are stamped with."
+    )
+    config_map_problem: str = Field(
+        default="", description="Why the ConfigMap that pods would mount cannot be provided."
+    )
     adopted_config_hash: AdoptedHash | None = None
-    workload_status: str = Field("", description="The type of the condition that is True.")
-    deployment_status: str = Field("", description="The same, under its older name.")
-    last_schedule_time: Timestamp | None = Field(None, description="Accepted for compatibility; never written.")
+    workload_status: str = Field(default="", description="The type of the condition that is True.")
+    deployment_status: str = Field(default="", description="The same, under its older name.")
+    last_schedule_time: Timestamp | None = Field(default=None, description="Accepted for compatibility; never written.")
+
+    def report(self, outcome: Outcome, generation: int, *, deleting: bool) -> None:
+        """Upstream's other two conditions and its summary fields follow from the outcome too."""
+        super().report(outcome, generation, deleting=deleting)
+        waiting = isinstance(outcome, Waiting)
+        failed = not waiting and not isinstance(outcome, Ready)
+        for kind, holds in (("ReconcileFailed", failed), ("ReconcileProgressing", waiting or deleting)):
+            self.set_condition(kind, str(holds), outcome.code, outcome.message if holds else "", generation)
+        summary = "ReconcileFailed" if failed else "ReconcileProgressing" if waiting else "Ready"
+        self.workload_status = self.deployment_status = summary
 
 
 AGENT = Definition(

@@ -5,14 +5,13 @@ resources that were stored under another operator's looser CRD.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_origin
 
 from pydantic import (
     BaseModel,
     ConfigDict,
-    Field,
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     ValidationError,
@@ -20,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 from pydantic.alias_generators import to_camel
-from pydantic_core import CoreSchema, PydanticCustomError, core_schema
+from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError, core_schema
 
 from kube.objects import Obj
 
@@ -63,6 +62,21 @@ class Matches:
         return {**schema, VALIDATIONS: [*schema.get(VALIDATIONS, ()), rule]}
 
 
+class FieldError(NamedTuple):
+    """A problem with one field of a resource."""
+
+    field: str
+    """Its path, such as spec.config[0].name."""
+    message: str
+
+    @property
+    def steps(self) -> tuple[str | int, ...]:
+        return tuple(int(step) if step.isdigit() else step for step in re.findall(r"\w+", self.field))
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}"
+
+
 class Model(BaseModel):
     model_config = ConfigDict(
         frozen=True,
@@ -76,8 +90,17 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, data: Any) -> Any:
-        """The API server drops nulls before it validates."""
-        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+        """The API server drops nulls before it validates, from fields and from maps but not from free-form values."""
+        if not isinstance(data, dict):
+            return data
+        present = dict(data)
+        for name, field in cls.model_fields.items():
+            for key in {name, field.alias} & data.keys():
+                if data[key] is None:
+                    del present[key]
+                elif isinstance(data[key], dict) and get_origin(field.annotation) is dict:
+                    present[key] = {entry: value for entry, value in data[key].items() if value is not None}
+        return present
 
     @model_validator(mode="after")
     def _check_rules(self) -> Self:
@@ -107,30 +130,24 @@ class Model(BaseModel):
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 
-def problems(error: ValidationError, root: str) -> list[tuple[str, str]]:
-    """Each failure as the path of its field and a message."""
-    found = []
-    for failure in error.errors():
-        steps = [*failure["loc"], *filter(None, [failure.get("ctx", {}).get("field")])]
-        path = root + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
-        found.append((path, failure["msg"].removeprefix("Value error, ")))
-    return found
-
-
 def describe(error: ValidationError, root: str) -> str:
-    return "; ".join(f"{path}: {message}" for path, message in problems(error, root))
+    found = (FieldError(field_path((root, *location(each))), message_of(each)) for each in error.errors())
+    return "; ".join(map(str, found))
+
+
+def location(failure: ErrorDetails) -> tuple[str | int, ...]:
+    """A rule's failure names the field to blame, where pydantic knows only the model."""
+    blamed = failure.get("ctx", {}).get("field")
+    return (*failure["loc"], blamed) if blamed else failure["loc"]
+
+
+def message_of(failure: ErrorDetails) -> str:
+    return str(failure["ctx"]["error"]) if failure["type"] == "value_error" else failure["msg"]
+
+
+def field_path(steps: Iterable[str | int]) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")
 
 
 FreeForm = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 Timestamp = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
-
-
-class Condition(Model):
-    """One aspect of the resource's state."""
-
-    type: str = Field(description="Which aspect this is.")
-    status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")
-    reason: str = Field(description="A stable code for the cause.")
-    message: str = Field(max_length=32768, description="The cause and its cure, for people.")
-    last_transition_time: Timestamp = Field(description="When the status last changed.")
-    observed_generation: int | None = Field(None, description="The generation this was judged from.")

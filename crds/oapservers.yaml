@@ -428,23 +428,6 @@ spec:
               observedGeneration:
                 description: The generation this status describes.
                 type: integer
-              phase:
-                description: The state in one word.
-                enum:
-                - Ready
-                - Changing
-                - Invalid
-                type: string
-              reason:
-                description: The Ready condition's reason.
-                type: string
-              message:
-                description: The Ready condition's message.
-                type: string
-              lastTime:
-                description: When the phase last changed.
-                format: date-time
-                type: string
               conditions:
                 description: Ready, and the Deployment's own conditions.
                 items:
@@ -462,10 +445,6 @@ spec:
                     message:
                       description: The cause and its cure, for people.
                       type: string
-                    lastUpdateTime:
-                      description: When the Deployment last confirmed it.
-                      format: date-time
-                      type: string
                     lastTransitionTime:
                       description: When the status last changed.
                       format: date-time
@@ -473,11 +452,32 @@ spec:
                     observedGeneration:
                       description: The generation this was judged from.
                       type: integer
+                    lastUpdateTime:
+                      description: When the Deployment last confirmed it.
+                      format: date-time
+                      type: string
                   required:
                   - type
                   - status
                   type: object
                 type: array
+              phase:
+                description: The state in one word.
+                enum:
+                - Ready
+                - Changing
+                - Invalid
+                type: string
+              reason:
+                description: The Ready condition's reason.
+                type: string
+              message:
+                description: The Ready condition's message.
+                type: string
+              lastTime:
+                description: When the phase last changed.
+                format: date-time
+                type: string
               warnings:
                 description: Doubts about the spec that do not keep it from being applied.
                 items:

@@ -24,6 +24,10 @@ class Ready(Outcome):
 class Waiting(Outcome):
     """Things are under way. A watch or `recheck` brings us back."""
 
+    _: KW_ONLY
+    keeps_backoff: bool = False
+    """Whether this is another try that has not ended yet, so that earlier failures still count."""
+
     status = "Unknown"
 
 

@@ -1,7 +1,9 @@
 """Which URLs a resource may make the controller fetch. Decisions only: nothing here connects."""
 
 import ipaddress
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from urllib3.exceptions import LocationParseError
@@ -12,6 +14,29 @@ MAX_URL_LENGTH = 8192
 # Cloud metadata services that are not link-local: AWS and Google over IPv6, Alibaba, Azure.
 _METADATA = frozenset(map(ipaddress.ip_address, ("fd00:ec2::254", "fd20:ce::254", "100.100.100.200", "168.63.129.16")))
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+DIGEST = r"sha256:[0-9a-f]{64}"
+_REFERENCE = re.compile(
+    r"oci://(?P<host>([-.\w]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?)/(?P<repository>[a-z0-9][-._a-z0-9]*(/[a-z0-9][-._a-z0-9]*)*)"
+    rf"(:(?P<tag>\w[-+.\w]{{0,127}}))?(@(?P<digest>{DIGEST}))?",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class OciReference:
+    host: str
+    repository: str
+    version: str
+    """A tag, or the manifest's digest."""
+
+    @classmethod
+    def parse(cls, location: str) -> "OciReference | None":
+        if not (found := _REFERENCE.fullmatch(location)) or not (found["digest"] or found["tag"]):
+            return None
+        host = "registry-1.docker.io" if found["host"] == "docker.io" else found["host"]
+        # A tag cannot hold a version's +, so Helm pushes it as _.
+        return cls(host, found["repository"], found["digest"] or found["tag"].replace("+", "_"))
 
 
 def url_refusal(url: str, allowed_hosts: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ PyYAML's YAML 1.1 turns `2026-01-01` into a date and `1:30` into 90, refuses a b
 `1e3`, `0o17` and `y` as text. Kubernetes does the opposite in each case. All YAML goes through here.
 """
 
-import codecs
+import json
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -42,6 +42,11 @@ _PLAIN_SCALARS = (
 
 class ManifestError(ValueError):
     """Text that is not usable YAML. The message gives the place but never quotes the text."""
+
+    def __init__(self, cause: str, line: int | None = None, column: int | None = None) -> None:
+        self.line, self.in_line = line, f"column {column}: {cause}" if column else cause
+        """The number of the line, and the rest of the message."""
+        super().__init__(f"line {line}{',' if column else ':'} {self.in_line}" if line else cause)
 
 
 class Repeat(NamedTuple):
@@ -93,7 +98,7 @@ class Loader(yaml.CSafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         if not isinstance(node, yaml.MappingNode):
-            raise ManifestError(f"line {node.start_mark.line + 1}: a mapping is expected here")
+            raise ManifestError("a mapping is expected here", node.start_mark.line + 1)
         mapping: dict[str, Any] = {}
         written: set[str] = set()
         for key_node, value_node in node.value:
@@ -103,12 +108,12 @@ class Loader(yaml.CSafeLoader):
                 # Kubernetes merges where the `<<` stands, so it overrides the keys above it.
                 for source in reversed(_merged(value_node)):
                     if not isinstance(source, yaml.MappingNode):
-                        raise ManifestError(f"line {line}: << takes a mapping, or a list of mappings")
+                        raise ManifestError("<< takes a mapping, or a list of mappings", line)
                     entries |= self.construct_object(source)
             elif isinstance(key_node, yaml.ScalarNode):
                 entries[_as_key(self.construct_object(key_node))] = self.construct_object(value_node)
             else:
-                raise ManifestError(f"line {line}: a key must be plain text; is this a template that is not rendered?")
+                raise ManifestError("a key must be plain text; is this a template that is not rendered?", line)
             self.repeats += [Repeat(key, line) for key in entries if key in written and mapping[key] != entries[key]]
             mapping |= entries
             if key_node.tag != _MERGE:
@@ -145,7 +150,7 @@ def _verbatim(loader: Loader, node: yaml.ScalarNode) -> str:
 def _sequence(loader: Loader, node: yaml.SequenceNode) -> list[Any]:
     """Built at once rather than lazily, as PyYAML would, so that a merge finds it complete."""
     if not isinstance(node, yaml.SequenceNode):
-        raise ManifestError(f"line {node.start_mark.line + 1}: a list is expected here")
+        raise ManifestError("a list is expected here", node.start_mark.line + 1)
     return list(map(loader.construct_object, node.value))
 
 
@@ -180,19 +185,10 @@ _Dumper.add_representer(str, _text)
 def decode(data: bytes) -> str:
     """A file's text. PowerShell saves UTF-16, and Notepad puts a mark before UTF-8."""
     try:
-        return data.decode(_encoding(data))
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ManifestError(f"line {line}: this is not UTF-8 or UTF-16 text; save the file as UTF-8") from None
-
-
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # Without a mark, UTF-16 shows by the zero beside its first letter.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8-sig")
+        raise ManifestError("this is not UTF-8 or UTF-16 text; save the file as UTF-8", line) from None
 
 
 def load_all(text: str) -> list[Any]:
@@ -218,12 +214,11 @@ def _explained(text: str) -> Iterator[None]:
         raise
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        cause = (mark and _slip(text, mark.index)) or error.problem
-        raise ManifestError(f"{place}{cause}") from None
+        cause = (mark and _slip(text, mark.index)) or str(error.problem)
+        raise (ManifestError(cause, mark.line + 1, mark.column + 1) if mark else ManifestError(cause)) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
-        raise ManifestError(f"line {line}: it holds a control character; remove it") from None
+        raise ManifestError("it holds a control character; remove it", line) from None
     except (yaml.YAMLError, ValueError, TypeError, AttributeError):
         raise ManifestError("it holds a control character, or a value that does not fit its tag") from None
 
@@ -272,7 +267,7 @@ def check_limits(text: str) -> None:
         if nodes > MAX_NODES:
             problem = f"with its aliases written out it has more than {MAX_NODES} values"
         if problem:
-            raise ManifestError(f"line {event.start_mark.line + 1}: {problem}" if event.start_mark else problem)
+            raise ManifestError(problem, event.start_mark.line + 1 if event.start_mark else None)
 
 
 def dump(document: Any, *, sort_keys: bool = False) -> str:

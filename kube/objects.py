@@ -1,5 +1,6 @@
 """Kubernetes objects as plain dicts, so that fields we have never heard of survive."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -96,6 +97,15 @@ def with_field(obj: Obj, name: str, value: Any) -> Obj:
     if value:
         return {**obj, name: value}
     return {key: kept for key, kept in obj.items() if key != name}
+
+
+def with_metadata(obj: Obj, field: str, entries: Mapping[str, str | None]) -> Obj:
+    """A copy with some labels or annotations set, or removed where None. The same object if nothing differs."""
+    current = dig(obj, "metadata", field) or {}
+    if all(current.get(key) == value for key, value in entries.items()):
+        return obj
+    merged = {key: value for key, value in {**current, **entries}.items() if value is not None}
+    return {**obj, "metadata": with_field(obj.get("metadata") or {}, field, merged)}
 
 
 def timestamp(moment: datetime) -> str:

@@ -1,10 +1,14 @@
 """Writing for people and for programs. Results go to standard output, and everything else to standard error."""
 
+import io
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 
 def one_line(text: str) -> str:
@@ -14,8 +18,20 @@ def one_line(text: str) -> str:
 
 def paint(text: str, colour: str) -> str:
     """Click takes the colour out again where the output is not a terminal."""
-    wanted = colour and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return click.style(text, fg=colour) if wanted else text
+    return click.style(text, fg=colour) if colour and _wants_colour() else text
+
+
+def render(renderable: "RenderableType") -> list[str]:
+    """The lines of a table or a tree. They are never wrapped, so that grep finds a whole row."""
+    from rich.console import Console  # it would add a fifth to the start-up of the offline commands
+
+    text = io.StringIO()
+    Console(file=text, width=1 << 20, color_system="standard" if _wants_colour() else None).print(renderable)
+    return [line.rstrip() for line in text.getvalue().splitlines()]
+
+
+def _wants_colour() -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def warn(message: str) -> None:

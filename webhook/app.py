@@ -1,6 +1,7 @@
 """The webhook's routes."""
 
 import time
+from collections.abc import Sequence
 from wsgiref.types import WSGIApplication
 
 import orjson
@@ -22,7 +23,7 @@ _DURATION = Histogram(
 )
 
 
-def create_app(cache: AgentCache, probes: WSGIApplication) -> Flask:
+def create_app(caches: Sequence[AgentCache], probes: WSGIApplication) -> Flask:
     app = Flask(__name__, static_folder=None)
 
     def admit(enabled: bool) -> Response:
@@ -31,7 +32,7 @@ def create_app(cache: AgentCache, probes: WSGIApplication) -> Flask:
             review = Review.parse(_body())
         except MalformedReview as error:
             return _text(f"not an AdmissionReview: {error}", 400)
-        body = orjson.dumps(answer(review, cache, enabled=enabled))
+        body = orjson.dumps(answer(review, caches, enabled=enabled))
         _DURATION.observe(time.perf_counter() - began)
         return Response(body, content_type="application/json")
 

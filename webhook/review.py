@@ -1,7 +1,9 @@
 """From an AdmissionReview to its answer. Whatever happens in here, the object is admitted."""
 
 import base64
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import orjson
 import structlog
@@ -10,12 +12,12 @@ from prometheus_client import Counter
 from kube.errors import KubeError
 from kube.objects import Key, Obj, dig
 from webhook.cache import AgentCache
+from webhook.injection.agents.base import Agent
 from webhook.injection.decision import Decision, decide
 from webhook.injection.patch import patch_between
 from webhook.injection.reasons import Code
-from webhook.injection.removal import carried_agent
-from webhook.injection.targeting import search_terms
-from webhook.injection.workloads import is_workload, template_of
+from webhook.injection.select import search_terms
+from webhook.injection.target import Target, is_workload, template_of
 
 API_VERSION = "admission.k8s.io/v1"
 
@@ -56,9 +58,9 @@ class Review:
         return cls(uid, namespace, obj if is_workload(obj) else None, stored)
 
 
-def answer(review: Review, cache: AgentCache, *, enabled: bool) -> Obj:
+def answer(review: Review, caches: Sequence[AgentCache], *, enabled: bool) -> Obj:
     try:
-        code, details = _consider(review, cache, enabled)
+        code, details = _consider(review, caches, enabled)
     except Exception:
         log.exception("review failed; admitting the object unchanged", uid=review.uid, namespace=review.namespace)
         code, details = "InternalError", _unchanged("it hit an internal error; see the webhook's log")
@@ -67,14 +69,14 @@ def answer(review: Review, cache: AgentCache, *, enabled: bool) -> Obj:
     return {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response}
 
 
-def _consider(review: Review, cache: AgentCache, enabled: bool) -> tuple[str, Obj]:
+def _consider(review: Review, caches: Sequence[AgentCache], enabled: bool) -> tuple[str, Obj]:
     workload = review.workload
     if workload is None:
         return "NotAWorkload", {}
-    if not cache.knows(review.namespace):
+    if not all(cache.covers(review.namespace) for cache in caches):
         return "AgentsUnknown", _unchanged("the agents of this namespace are not loaded")
 
-    decision = _decide(review, workload, cache, enabled)
+    decision = _decide(review, workload, caches, enabled)
     reason = decision.reason
     details: Obj = {}
     if warnings := _warnings(decision):
@@ -93,40 +95,61 @@ def _consider(review: Review, cache: AgentCache, enabled: bool) -> tuple[str, Ob
     return reason.code, details
 
 
-def _decide(review: Review, workload: Obj, cache: AgentCache, enabled: bool) -> Decision:
+def _decide(review: Review, workload: Obj, caches: Sequence[AgentCache], enabled: bool) -> Decision:
     """Decide from the cache, then confirm with the API server where being behind would cost a rollout."""
-    stored, namespace = review.stored, review.namespace
-    incumbent = carried_agent(stored or workload)
-    terms = search_terms(namespace, workload["kind"], workload["metadata"].get("name", ""), incumbent)
-    agents = cache.cached(terms)
-    decision = decide(workload, agents, enabled=enabled, stored=stored)
+    stored, kinds = review.stored, [cache.kind for cache in caches]
+    lookups = [_Lookup.of(cache, review.namespace, Target.of(workload), stored) for cache in caches]
+    cached = [agent for lookup in lookups for agent in lookup.cached]
+    decision = decide(workload, cached, enabled=enabled, stored=stored, kinds=kinds)
     if not enabled or decision.reason.code == Code.OPTED_OUT:
         return decision
     if stored is not None and template_of(decision.workload) == template_of(stored):
         return decision
-    if decision.agent and not incumbent:
-        return decision
+    confirmed = [agent for lookup in lookups for agent in lookup.confirmed(decision)]
+    return decision if confirmed == cached else decide(workload, confirmed, stored=stored, kinds=kinds)
 
-    try:
-        if decision.agent and decision.agent == incumbent:
-            current = cache.with_one_confirmed(terms, Key(namespace, incumbent))
-        else:
-            # An agent applied just before its workload may not have come down the watch yet.
-            current = cache.confirmed(terms, namespace)
-    except KubeError as error:
-        _LOOKUPS.labels("failed").inc()
-        log.warning("could not confirm the cached agents", namespace=namespace, error=str(error))
-        return decision
-    _LOOKUPS.labels("current" if current == agents else "behind").inc()
-    return decision if current == agents else decide(workload, current, stored=stored)
+
+class _Lookup(NamedTuple):
+    """The agents of one kind that may concern a workload."""
+
+    cache: AgentCache
+    namespace: str
+    terms: list[Hashable]
+    current_agent: str
+    cached: list[Agent]
+
+    @classmethod
+    def of(cls, cache: AgentCache, namespace: str, target: Target, stored: Obj | None) -> "_Lookup":
+        current_agent = cache.kind.agent_in(Target.of(stored) if stored else target)
+        terms = search_terms(namespace, target.kind, target.name, current_agent)
+        return cls(cache, namespace, terms, current_agent, cache.lookup(terms))
+
+    def confirmed(self, decision: Decision) -> list[Agent]:
+        chosen = decision.choices[self.cache.kind].agent
+        if chosen and not self.current_agent:
+            return self.cached  # a first injection is answered from memory
+        try:
+            if chosen and chosen == self.current_agent:
+                agents = self.cache.lookup_confirming_one(self.terms, Key(self.namespace, chosen))
+            else:
+                # An agent applied just before its workload may not have come down the watch yet.
+                agents = self.cache.lookup_confirming_all(self.terms, self.namespace)
+        except KubeError as error:
+            _LOOKUPS.labels("failed").inc()
+            log.warning("could not confirm the cached agents", namespace=self.namespace, error=str(error))
+            return self.cached
+        _LOOKUPS.labels("current" if agents == self.cached else "behind").inc()
+        return agents
 
 
 def _warnings(decision: Decision) -> list[str]:
-    warnings = [f"Lightrun agent {decision.agent}: {remark.message}" for remark in decision.remarks]
-    for agent, reason in decision.skips.items():
-        if reason.code != Code.OPTED_OUT:
-            state = "left as it is" if agent == decision.agent else "not injected"
-            warnings.append(f"Lightrun agent {agent} {state} ({reason.code}): {reason.message}")
+    warnings = []
+    for kind, choice in decision.choices.items():
+        warnings += [f"{kind.title} {choice.agent}: {remark.message}" for remark in choice.remarks]
+        for agent, reason in choice.skips.items():
+            if reason.code != Code.OPTED_OUT:
+                state = "left as it is" if agent == choice.agent else "not injected"
+                warnings.append(f"{kind.title} {agent} {state} ({reason.code}): {reason.message}")
     # The API server drops a warning that holds a control character.
     return ["".join(filter(str.isprintable, warning)) for warning in warnings]
 

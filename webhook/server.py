@@ -3,7 +3,7 @@
 import gc
 import logging
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -43,21 +43,21 @@ class Server(BaseApplication):
     """
 
     def __init__(
-        self, settings: WebhookSettings, address: str, cache: AgentCache, certificate: ServingCertificate
+        self, settings: WebhookSettings, address: str, caches: Sequence[AgentCache], certificate: ServingCertificate
     ) -> None:
         self._settings, self._address = settings, address
-        self._cache, self._certificate = cache, certificate
+        self._caches, self._certificate = caches, certificate
         super().__init__()
 
     def unready(self) -> str:
         """Why no reviews should be sent here yet; empty when they can be."""
-        if not self._cache.synced:
+        if not all(cache.synced for cache in self._caches):
             return "the agents have not been loaded yet"
         return self._certificate.problem()
 
     def serve(self, probes: WSGIApplication, in_worker: Callable[[], object]) -> None:
         """Serve until SIGTERM. `in_worker` runs in the worker process, where the state is."""
-        self._app, self._in_worker = create_app(self._cache, probes), in_worker
+        self._app, self._in_worker = create_app(self._caches, probes), in_worker
         gc.freeze()  # keeps the collector from copying the pages that both processes share
         self.run()
 
@@ -66,7 +66,8 @@ class Server(BaseApplication):
 
     def load(self) -> WSGIApplication:
         # Threads do not survive a fork, so they are started here.
-        self._cache.start()
+        for cache in self._caches:
+            cache.start()
         self._in_worker()
         return self._app
 

@@ -1,1 +1,1 @@
-"""LightrunJavaAgent. The webhook edits the templates; this keeps everything around them true."""
+"""The agent kinds. The webhook edits the templates, and this keeps everything around them true."""

@@ -1,15 +1,15 @@
-"""The verdict on an agent's Secret, which the webhook goes by."""
+"""Checking an agent's Secret. The webhook reads no Secrets, and goes by the result."""
 
 import base64
 import hashlib
 from collections.abc import Sequence
 
-from controller.agents.workloads import Workload
-from crds.lightrun import AgentSpec, CredentialsMode
-from kube.objects import Obj, condition_of, dig
-from webhook.injection.names import SECRET_KEYS
-from webhook.injection.planning import credentials_mode
-from webhook.injection.removal import take_apart
+from controller.agents.workloads import CachedWorkload
+from crds.lightrun import AgentSpec, Credentials, CredentialsMode
+from kube.objects import Obj, dig
+from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.agents.lightrun.installer import credentials_mode, mode_of
+from webhook.injection.agents.lightrun.names import SECRET_KEYS
 
 INCOMPLETE = ""
 
@@ -22,27 +22,25 @@ def fingerprint(secret: Obj, agent_uid: str) -> str:
     return hashlib.sha256("\n".join([agent_uid, *values]).encode()).hexdigest()[:16]
 
 
-def verdict(previous: Obj, spec: AgentSpec, found: str | None, carriers: Sequence[Workload]) -> Obj:
+def checked(previous: Credentials | None, secret_name: str, found: str | None, mode: CredentialsMode) -> Credentials:
     """The next `status.credentials`, given the Secret's fingerprint, or None if there is no Secret."""
-    current = previous | {"secretName": spec.secret_name, "mode": _mode(previous, spec, carriers)}
+    current = previous.model_copy() if previous else Credentials()
+    current.secret_name, current.mode = secret_name, mode
     if not found:
-        return current | {"state": "Missing" if found is None else "Incomplete"}
+        current.state = "Missing" if found is None else "Incomplete"
+        return current
     # Another Secret's name changes the template by itself, and must not roll the pods a second time.
-    same_secret = previous.get("lastValidSecretName") == spec.secret_name
-    if same_secret and previous.get("fingerprint", found) != found:
-        current["rotation"] = found
-    return current | {"state": "Valid", "lastValidSecretName": spec.secret_name, "fingerprint": found}
+    if current.last_valid_secret_name == secret_name and current.fingerprint not in ("", found):
+        current.rotation = found
+    current.state, current.last_valid_secret_name, current.fingerprint = "Valid", secret_name, found
+    return current
 
 
-def _mode(previous: Obj, spec: AgentSpec, carriers: Sequence[Workload]) -> CredentialsMode:
-    """Recorded so that a workload which is deleted and made again gets the mode it had."""
-    in_use = previous.get("mode")
-    if not in_use and carriers and (graft := take_apart(carriers[0].as_object()).graft):
-        in_use = graft.mode
+def mode_for(
+    kind: type[LightrunAgent], spec: AgentSpec, previous: Credentials | None, injected: Sequence[CachedWorkload]
+) -> CredentialsMode:
+    """It is recorded, so that a workload which is deleted and made again gets the mode that it had."""
+    in_use = previous.mode if previous else None
+    if injected and not in_use:
+        in_use = mode_of(kind.names, kind.find(injected[0].target(), None))
     return credentials_mode(spec, in_use)
-
-
-def inherited(agent: Obj, spec: AgentSpec) -> Obj:
-    """Upstream wrote this reason only after reading the Secret, so pods may be running on it."""
-    worked = dig(condition_of(agent, "Ready"), "reason") == "reconcileSucceeded"
-    return {"lastValidSecretName": spec.secret_name} if worked else {}

@@ -1,4 +1,4 @@
-"""The little that is cached of every workload in the cluster."""
+"""What is cached of every workload in the cluster: its labels, its pod template, and our annotations."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -6,46 +6,49 @@ from sys import intern
 
 import orjson
 
-from controller.agents.ownership import has_leftovers
-from kube.objects import Key, Obj, annotations_of, is_deleting, labels_of
+from controller.agents import ownership
+from kube.objects import Key, Obj, is_deleting
 from kube.resources import Resource
-from webhook.injection.names import AGENT_ANNOTATION, MARKER_LABEL, WORKLOAD_ANNOTATIONS
-from webhook.injection.removal import carried_agent
-from webhook.injection.workloads import WORKLOADS, claim_names, template_of, with_template
+from webhook.injection.agents import AGENT_KINDS
+from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.labels import MARKER_LABEL
+from webhook.injection.target import WORKLOADS, Target, with_template
+
+_OUR_ANNOTATIONS = frozenset(key for kind in AGENT_KINDS for key in kind.annotation_keys)
 
 
 @dataclass(frozen=True, slots=True)
-class Workload:
+class CachedWorkload:
     """Holds nothing that changes during a rollout, so a rollout wakes nobody."""
 
     kind: str
     key: Key
     agent: str
-    """The agent of which it carries any trace, even if that is only a stale annotation."""
-    has_leftovers: bool
+    """The agent of which it has any trace, even if that is only a stale annotation."""
+    has_claims: bool
     """Whether some field manager still owns part of an injection."""
-    labels: bytes
-    essentials: bytes = field(repr=False)
+    labels_json: bytes
+    object_json: bytes = field(repr=False)
     """What the decision reads. As JSON, it takes a sixth of the memory."""
 
     @classmethod
-    def of(cls, obj: Obj) -> "Workload | None":
+    def of(cls, agent_kind: type[LightrunAgent], obj: Obj) -> "CachedWorkload | None":
         if is_deleting(obj):
             return None
-        namespace, name = Key.of(obj)
-        annotations = {key: value for key, value in annotations_of(obj).items() if key in WORKLOAD_ANNOTATIONS}
-        essentials = {
-            "kind": obj["kind"],
+        target, (namespace, name) = Target.of(obj), Key.of(obj)
+        annotations = {key: value for key, value in target.annotations.items() if key in _OUR_ANNOTATIONS}
+        outline = {
+            "kind": target.kind,
             "metadata": {"namespace": namespace, "name": name, "annotations": annotations},
-            "spec": {"volumeClaimTemplates": [{"metadata": {"name": claim}} for claim in sorted(claim_names(obj))]},
+            "spec": {"volumeClaimTemplates": [{"metadata": {"name": claim}} for claim in sorted(target.claim_names)]},
         }
         return cls(
-            kind=obj["kind"],
+            kind=target.kind,
             key=Key(intern(namespace), name),
-            agent=carried_agent(obj) or annotations.get(AGENT_ANNOTATION, ""),
-            has_leftovers=has_leftovers(obj),
-            labels=_packed(labels_of(obj)),
-            essentials=_packed(with_template(essentials, template_of(obj))),
+            agent=agent_kind.agent_in(target) or annotations.get(agent_kind.names.agent_annotation, ""),
+            has_claims=ownership.has_claims(obj),
+            labels_json=_packed(target.labels),
+            object_json=_packed(with_template(outline, target.template)),
         )
 
     @property
@@ -54,16 +57,16 @@ class Workload:
 
     @property
     def is_marked(self) -> bool:
-        return MARKER_LABEL in self.label_values()
+        return MARKER_LABEL in self.labels()
 
-    def label_values(self) -> dict[str, str]:
-        labels: dict[str, str] = orjson.loads(self.labels)
+    def labels(self) -> dict[str, str]:
+        labels: dict[str, str] = orjson.loads(self.labels_json)
         return labels
 
-    def as_object(self) -> Obj:
-        obj: Obj = orjson.loads(self.essentials)
-        obj["metadata"]["labels"] = self.label_values()
-        return obj
+    def target(self) -> Target:
+        obj: Obj = orjson.loads(self.object_json)
+        obj["metadata"]["labels"] = self.labels()
+        return Target.of(obj)
 
     def index_terms(self) -> list[Hashable]:
         return [self.key.namespace, *([Key(self.key.namespace, self.agent)] if self.agent else [])]

@@ -1,6 +1,7 @@
 """ArmadaChart: Helm releases, driven through the helm binary.
 
-A pass observes (`storage`, `supply`), names the state (`state`) and starts one action (`actions`).
-Whatever takes long runs as a task beside the workers. What a task achieved is read from Helm's
-storage, never remembered, so a controller that was killed carries on like one that was not.
+The `reconciler` gathers a pass's inputs. `state` names the state that the release is in, and
+`machine` takes one step from there, which is usually to start one of the `actions` as a task.
+What a task achieved is read from Helm's storage and never remembered, so a controller that was
+killed carries on like one that was not.
 """

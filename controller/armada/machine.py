@@ -1,4 +1,4 @@
-"""One step from the state that a release is in towards the one that is wanted."""
+"""The state machine of a release. Each pass takes one step, and `_step_from` is the whole table of them."""
 
 import time
 from collections.abc import Callable
@@ -7,21 +7,20 @@ from functools import partial
 
 import structlog
 
-from controller.armada import status
 from controller.armada.actions import Actions
 from controller.armada.digests import digest
 from controller.armada.helm.commands import redacted_message
 from controller.armada.helm.drift import drifted
 from controller.armada.helm.storage import REVISION, Release
-from controller.armada.progress import Action, Memory
-from controller.armada.runner import Runner
-from controller.armada.source.fetch import Fetched, Supply
+from controller.armada.progress import Action, Progress
+from controller.armada.runner import ChartRequest, Runner
+from controller.armada.source.cache import SourceCache
+from controller.armada.source.fetch import Fetched
 from controller.armada.state import Desired, ReleaseState, last_good, marked_for_rollback, state_of
-from controller.armada.status import Chart
 from controller.armada.wait.dependencies import Find, held_back
 from controller.armada.wait.readiness import enumerated
-from controller.armada.wait.waiter import OVERDUE, Waiter
-from controller.runtime.tasks import Failure, Task
+from controller.armada.wait.waiter import WAIT_FAILED, Waiter
+from controller.runtime.tasks import Task
 from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
 from crds.urls import redacted
 from kube.client import Client
@@ -30,95 +29,90 @@ from kube.errors import Forbidden, KubeError
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Convergence:
-    request: Chart
-    memory: Memory
-    supply: Supply
+@dataclass(kw_only=True)
+class StateMachine:
+    """Made for one pass, and only while no action is running."""
+
+    request: ChartRequest
+    progress: Progress
+    source: SourceCache
     runner: Runner
     actions: Actions
     values_digest: str
-    fetch: Callable[[], Task[Fetched]]
+    start_fetch: Callable[[], Task[Fetched]]
     find_chart: Find
     operator: Client
+    """With the controller's own rights, where `actions` has the ServiceAccount's."""
     interval: float
 
-    def advance(self) -> Outcome:
-        failed_fetch = self.supply.collect()
-        self.supply.refresh(self.fetch)
-        outcome = self._act(self.memory.release, self._wanted(), failed_fetch)
-        soonest = min(self.supply.next_fetch, self.interval if outcome.recheck is None else outcome.recheck)
-        return replace(outcome, recheck=soonest)
+    def step(self) -> Outcome:
+        self._failed_fetch = self.source.collect()
+        self.source.refresh(self.start_fetch)
+        outcome = self._step_from(self.progress.release, self._desired())
+        recheck = self.interval if outcome.recheck is None else outcome.recheck
+        return replace(outcome, recheck=min(self.source.next_fetch, recheck))
 
-    def _wanted(self) -> Desired:
-        data = self.request.spec
-        source = data.source
-        return Desired(
-            generation=self.request.generation,
-            source=digest([source.location, source.sha256.lower()]),
-            values=self.values_digest,
-            chart=self.supply.chart,
-            timeout=data.wait.seconds,
-            source_was_deployed=self._was_ready
-            and self.request.status.get("lastAttemptedChartSource") == source.location,
-        )
-
-    @property
-    def _was_ready(self) -> bool:
-        return status.ready_condition(self.request).get("status") == "True"
-
-    def _act(self, release: Release | None, wanted: Desired, failed_fetch: Failure | None) -> Outcome:
-        state = state_of(release, wanted, time.time())
-        if release is None or state in (ReleaseState.ABSENT, ReleaseState.OUTDATED):
-            return self._deploy(release, wanted, failed_fetch)
-        match state:
-            case ReleaseState.BUSY:
-                message = (
-                    f"revision {release.newest.number} is {release.status} in someone else's helm; "
-                    f"it is taken over after {wanted.timeout} s without progress"
-                )
-                left = release.newest.touched + wanted.timeout - time.time()
-                return Waiting("Progressing", message, recheck=max(left, 0) + 0.1)
+    def _step_from(self, release: Release | None, desired: Desired) -> Outcome:
+        if release is None:
+            return self._deploy(None, desired)
+        match state_of(release, desired, time.time()):
+            case ReleaseState.ABSENT | ReleaseState.OUTDATED:
+                return self._deploy(release, desired)
+            case ReleaseState.LOCKED:
+                return self._wait_for_other_helm(release, desired)
             case ReleaseState.ABANDONED:
                 return self._unlock(release)
-            case ReleaseState.HALF_REMOVED:
+            case ReleaseState.HALF_UNINSTALLED:
                 work = partial(self.actions.uninstall, "DeleteHelmStatusFailed")
                 return self.runner.start(Action.UNINSTALL, "finishing an interrupted uninstall", work)
-            case ReleaseState.TO_ROLL_BACK:
-                good = last_good(release)
-                assert good
-                work = partial(self.actions.roll_back, good.number)
-                return self.runner.start(Action.ROLL_BACK, f"rolling back to revision {good.number}", work)
+            case ReleaseState.NEEDS_ROLLBACK:
+                return self._roll_back(release)
             case ReleaseState.ROLLED_BACK:
-                return self._rolled_back(release)
-            case ReleaseState.UNCLAIMED:
-                return self._claim(release, wanted) or self._verify(release, failed_fetch)
-            case _:
-                return self._verify(release, failed_fetch)
+                return self._stay_rolled_back(release)
+            case ReleaseState.UNMANAGED:
+                return self._adopt(release, desired) or self._verify(release)
+            case ReleaseState.IN_SYNC:
+                return self._verify(release)
 
-    def _deploy(self, release: Release | None, wanted: Desired, failed_fetch: Failure | None) -> Outcome:
-        if paused := self.runner.pause(Action.DEPLOY):
-            return paused
+    def _desired(self) -> Desired:
+        data, status, generation = self.request.spec, self.request.status, self.request.generation
+        ready = status.ready_for(generation)
+        was_ready = ready is not None and ready.status == "True"
+        return Desired(
+            generation=generation,
+            source=digest([data.source.location, data.source.sha256.lower()]),
+            values=self.values_digest,
+            chart=self.source.chart,
+            timeout=data.wait.seconds,
+            source_was_deployed=was_ready and status.last_attempted_chart_source == data.source.location,
+        )
+
+    # The steps
+
+    def _deploy(self, release: Release | None, desired: Desired) -> Outcome:
+        if too_soon := self.runner.backing_off(Action.DEPLOY):
+            return too_soon
         # Each try fetches anew, so a chart that was mended in place is picked up.
-        self.supply.refresh(self.fetch, need_archive=True)
-        if not self.supply.archive or not wanted.chart:
-            return self._without_chart(failed_fetch)
-        status.remark(self.request, "SourceUnavailable")
+        self.source.refresh(self.start_fetch, need_archive=True)
+        if not self.source.archive or not desired.chart:
+            return self._wait_for_chart()
+        self.request.status.remove_condition("SourceUnavailable")
         if held := held_back(self.request.obj, self.find_chart):
             return held
-        archive, self.supply.archive = self.supply.archive, None
+        archive, self.source.archive = self.source.archive, None
         verb = "upgrading to" if release and release.status != "uninstalled" else "installing"
-        work = partial(self.actions.deploy, archive, wanted, release)
-        lengthy = self.request.spec.wait.by_helm
-        description = f"{verb} {wanted.chart.title}" + (", with Helm's own wait" if lengthy else "")
-        return self.runner.start(Action.DEPLOY, description, work, lengthy=lengthy)
+        helm_waits = self.request.spec.wait.by_helm
+        description = f"{verb} {desired.chart.title}" + (", with Helm's own wait" if helm_waits else "")
+        work = partial(self.actions.deploy, archive, desired, release)
+        return self.runner.start(Action.DEPLOY, description, work, lengthy=helm_waits)
 
-    def _without_chart(self, failed_fetch: Failure | None) -> Outcome:
-        if failed_fetch:
-            status.report(self.request, Retrying(failed_fetch.code, failed_fetch.message))
-        if self.supply.backoff:
-            return self.supply.backoff.outcome
-        return self.runner.progress(f"fetching {redacted(self.request.spec.source.location)}")
+    def _wait_for_other_helm(self, release: Release, desired: Desired) -> Outcome:
+        message = (
+            f"revision {release.newest.number} is {release.status} in someone else's helm; "
+            f"it is taken over after {desired.timeout} s without progress"
+        )
+        left = release.newest.touched + desired.timeout - time.time()
+        return Waiting("Progressing", message, recheck=max(left, 0) + 0.1)
 
     def _unlock(self, release: Release) -> Outcome:
         message = f"revision {release.newest.number} was left {release.status} by a helm that has ended"
@@ -127,11 +121,17 @@ class Convergence:
         except Forbidden as error:
             return Retrying("UpdateHelmStatusFailed", f"{message}, and cannot be unlocked: {error}")
         self.request.event("Unlocked", message, warning=True)
-        return replace(self.runner.progress(message), recheck=0)
+        return replace(self.runner.progressing(message), recheck=0)
 
-    def _rolled_back(self, release: Release) -> Outcome:
-        self.supply.drop_archive()
-        self.memory.backoffs.clear()
+    def _roll_back(self, release: Release) -> Outcome:
+        good = last_good(release)
+        assert good
+        work = partial(self.actions.roll_back, good.number)
+        return self.runner.start(Action.ROLL_BACK, f"rolling back to revision {good.number}", work)
+
+    def _stay_rolled_back(self, release: Release) -> Outcome:
+        self.source.drop_archive()
+        self.progress.backoffs.clear()
         failed = marked_for_rollback(release)
         assert failed
         cause = self.actions.storage.record(failed.number)["info"].get("description", "")
@@ -141,57 +141,102 @@ class Convergence:
             + redacted_message(cause, self.actions.values),
         )
 
-    def _claim(self, release: Release, wanted: Desired) -> Outcome | None:
+    def _adopt(self, release: Release, desired: Desired) -> Outcome | None:
         newest = release.newest
         if REVISION in newest.labels and not newest.ours:  # made by hand since we last waited and tested
-            self.runner.leave_revision(Waiting("Progressing", f"adopting revision {newest.number}"))
+            self.runner.begin_revision(Waiting("Progressing", f"adopting revision {newest.number}"))
         try:
-            self.actions.storage.note(newest, wanted.labels(newest.number))
+            self.actions.storage.note(newest, desired.labels(newest.number))
         except Forbidden as error:
             return Retrying("UpdateHelmStatusFailed", f"cannot label revision {newest.number}: {error}")
         if not newest.ours:
             self.request.event("Adopted", f"revision {newest.number} already has this chart and these values")
         return None
 
-    def _verify(self, release: Release, failed_fetch: Failure | None) -> Outcome:
-        request, supply, data = self.request, self.supply, self.request.spec
-        supply.drop_archive()
-        self.memory.backoffs = {action: each for action, each in self.memory.backoffs.items() if action is Action.TEST}
-        # The same URL may hold another chart by now. Only an outage excuses a new generation from looking.
-        overdue = status.ready_condition(request).get("message", "").startswith(OVERDUE)
-        looked = supply.chart or request.status.get("waitCompleted") or overdue
-        if not looked and not (supply.backoff and supply.outage):
-            return self._without_chart(failed_fetch)
-        if supply.chart or supply.backoff:
-            status.remark(
-                request, "SourceUnavailable", "ArtifactFailed", supply.backoff.message if supply.backoff else ""
-            )
-        if supply.chart:
-            request.status["lastAttemptedChartSource"] = redacted(data.source.location)
-        if not request.status.get("waitCompleted"):
-            if not self.memory.waiter:
-                self.memory.waiter = Waiter(request.key, data, self.operator, self.runner.wake, overdue=overdue)
-            if waiting := self.memory.waiter.look(self.actions.client, release.contents.workloads):
-                return waiting
-            request.status["waitCompleted"] = True
-        if data.test.enabled and not request.status.get("tested"):
-            return self.runner.start(Action.TEST, "running the chart's tests", self.actions.test, lengthy=True)
-        request.status["tested"] = True
-        self._report_drift(release)
+    def _verify(self, release: Release) -> Outcome:
+        """The right revision is deployed. It is Ready once its waits and tests have passed."""
+        self.source.drop_archive()
+        self.progress.backoffs.pop(Action.DEPLOY, None)
+        self.progress.backoffs.pop(Action.ROLL_BACK, None)
+        self.progress.backoffs.pop(Action.UNINSTALL, None)
+        if unfinished := self._check_source() or self._wait(release) or self._test():
+            return unfinished
+        self._check_drift(release)
         message = f"{release.contents.title} is deployed as revision {release.newest.number}"
-        return Ready("ReconciliationSucceeded", message, recheck=max(0, self.memory.drift_due - time.monotonic()))
+        next_check = max(0, self.progress.drift_check_due - time.monotonic())
+        return Ready("ReconciliationSucceeded", message, recheck=next_check)
 
-    def _report_drift(self, release: Release) -> None:
-        if time.monotonic() < self.memory.drift_due:
+    # The parts of verifying
+
+    def _check_source(self) -> Outcome | None:
+        """The same URL may hold another chart by now. Only an outage excuses a new generation from looking."""
+        source, status = self.source, self.request.status
+        has_looked = source.chart or status.wait_completed or self._wait_has_timed_out()
+        if not has_looked and not (source.backoff and source.outage):
+            return self._wait_for_chart()
+        if source.backoff:
+            self._warn("SourceUnavailable", "ArtifactFailed", source.backoff.message)
+        elif source.chart:
+            status.remove_condition("SourceUnavailable")
+        if source.chart:
+            status.last_attempted_chart_source = redacted(self.request.spec.source.location)
+        return None
+
+    def _wait_for_chart(self) -> Outcome:
+        if self._failed_fetch:
+            self.request.report(Retrying(self._failed_fetch.code, self._failed_fetch.message))
+        if self.source.backoff:
+            return self.source.backoff.outcome
+        return self.runner.progressing(f"fetching {redacted(self.request.spec.source.location)}")
+
+    def _wait(self, release: Release) -> Outcome | None:
+        request, status = self.request, self.request.status
+        if status.wait_completed:
+            return None
+        if not self.progress.waiter:
+            timed_out = self._wait_has_timed_out()
+            self.progress.waiter = Waiter(
+                request.key, request.spec, self.operator, self.runner.wake, timed_out=timed_out
+            )
+        outcome = self.progress.waiter.check(self.actions.client, release.contents.workloads)
+        if isinstance(outcome, Retrying):
+            status.set_condition("WaitForbidden", "True", outcome.code, outcome.message, request.generation)
+        else:
+            status.remove_condition("WaitForbidden")
+        status.wait_completed = outcome is None
+        return outcome
+
+    def _wait_has_timed_out(self) -> bool:
+        """Read from status, so that a restarted controller does not start the clock again."""
+        status = self.request.status
+        ready = status.ready_for(self.request.generation)
+        return ready is not None and ready.reason == WAIT_FAILED and not status.condition("WaitForbidden")
+
+    def _test(self) -> Outcome | None:
+        if self.request.spec.test.enabled and not self.request.status.tested:
+            return self.runner.start(Action.TEST, "running the chart's tests", self.actions.test, lengthy=True)
+        self.request.status.tested = True
+        return None
+
+    def _check_drift(self, release: Release) -> None:
+        if time.monotonic() < self.progress.drift_check_due:
             return
-        self.memory.drift_due = time.monotonic() + self.interval
-        stopping = self.actions.term.stopping.is_set
+        self.progress.drift_check_due = time.monotonic() + self.interval
+        stopping, number = self.actions.term.stopping.is_set, release.newest.number
         try:
-            manifest = self.actions.storage.record(release.newest.number).get("manifest") or ""
-            found = drifted(self.actions.client, self.request.key.namespace, manifest, stopping)
+            manifest = self.actions.storage.record(number).get("manifest") or ""
+            changed = drifted(self.actions.client, self.request.key.namespace, manifest, stopping)
         except KubeError as error:
             log.warning("could not check for drift", error=str(error))
             return
-        if not stopping():
-            message = f"changed since revision {release.newest.number}: {enumerated(found)}" if found else ""
-            status.remark(self.request, "Drifted", "ObjectsChanged", message)
+        if stopping():
+            return  # the check was cut short
+        if changed:
+            self._warn("Drifted", "ObjectsChanged", f"changed since revision {number}: {enumerated(changed)}")
+        else:
+            self.request.status.remove_condition("Drifted")
+
+    def _warn(self, condition: str, code: str, message: str) -> None:
+        """Set a condition that exists only while it holds."""
+        if self.request.status.set_condition(condition, "True", code, message, self.request.generation):
+            self.request.event(condition, message, warning=True)

@@ -1,4 +1,4 @@
-"""What is kept between the passes over one resource. Losing it costs a download and a wait's clock, no more."""
+"""What is kept between the passes over one ArmadaChart. Losing it costs a download and a wait's clock, no more."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from controller.armada.backoff import Backoff
 from controller.armada.helm.storage import Release
-from controller.armada.source.fetch import Supply
+from controller.armada.source.cache import SourceCache
 from controller.armada.wait.waiter import Waiter
 from controller.runtime.tasks import Task
 
@@ -21,48 +21,58 @@ class Action(StrEnum):
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningAction:
     action: Action
     description: str
     task: Task[str]
 
 
 @dataclass
-class Memory:
-    intent: Hashable = None
-    """What was being aimed at; when it changes, efforts towards the old aim are dropped."""
-    origin: Hashable = None
-    """The same for `supply`."""
-    supply: Supply | None = None
+class Progress:
+    goal: Hashable = None
+    """Identifies the desired state that the rest is about."""
+    source_key: Hashable = None
+    """The same for `source`."""
+    source: SourceCache | None = None
     release: Release | None = None
-    running: Running | None = None
+    running: RunningAction | None = None
     backoffs: dict[Action, Backoff] = field(default_factory=dict)
     waiter: Waiter | None = None
-    drift_due: float = 0
+    drift_check_due: float = 0
 
-    def aim(self, intent: Hashable) -> None:
-        if intent != self.intent:
-            self.intent = intent
+    def set_goal(self, goal: Hashable) -> None:
+        """Work towards any other goal is dropped."""
+        if goal != self.goal:
+            self.goal = goal
             self.backoffs.clear()
-            self.start_over()
-            self._call_off()
+            self.forget_revision()
+            self._cancel_action()
 
-    def start_over(self) -> None:
-        """Forget the progress made with a revision."""
+    def source_for(self, key: Hashable, interval: float) -> SourceCache:
+        if self.source is None or self.source_key != key:
+            self._close_source()
+            self.source_key, self.source = key, SourceCache(interval)
+        return self.source
+
+    def forget_revision(self) -> None:
+        """The next revision is waited for, and checked for drift, from the start."""
         if self.waiter:
             self.waiter.close()
-        self.waiter, self.drift_due = None, 0
+        self.waiter, self.drift_check_due = None, 0
 
-    def rest(self) -> None:
+    def suspend(self) -> None:
         """Stop watching and fetching. A helm that is running is left to finish, but one that is queued never starts."""
-        self.start_over()
+        self.forget_revision()
         if self.running and self.running.task.queued:
-            self._call_off()
-        if self.supply:
-            self.supply.close()
-        self.supply = self.origin = None
+            self._cancel_action()
+        self._close_source()
 
-    def _call_off(self) -> None:
+    def _close_source(self) -> None:
+        if self.source:
+            self.source.close()
+        self.source = self.source_key = None
+
+    def _cancel_action(self) -> None:
         # An uninstall has to be finished whatever comes next.
         if self.running and self.running.action is not Action.UNINSTALL:
             self.running.task.cancel()

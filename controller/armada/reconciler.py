@@ -3,26 +3,24 @@
 from collections.abc import Hashable, Iterable
 from functools import partial
 
-from controller.armada import status
 from controller.armada.actions import Actions
 from controller.armada.digests import digest
 from controller.armada.helm.commands import Binary
 from controller.armada.helm.storage import ReleaseStore, Revision
 from controller.armada.helm.values import gather
-from controller.armada.machine import Convergence
-from controller.armada.progress import Action, Memory
-from controller.armada.runner import Runner
+from controller.armada.machine import StateMachine
+from controller.armada.progress import Action, Progress
+from controller.armada.runner import ChartRequest, Runner
 from controller.armada.settings import ArmadaSettings
-from controller.armada.source.fetch import Fetched, Supply, fetch
-from controller.armada.status import Chart
-from controller.armada.validation import MAX_RELEASE_NAME, problems_with
+from controller.armada.source.cache import SourceCache
+from controller.armada.source.fetch import Fetched, fetch
 from controller.armada.wait.dependencies import dependencies_of
 from controller.runtime.deployer import Deployers, DeployerSettings
 from controller.runtime.downloads import Downloader, DownloadSettings
 from controller.runtime.reconciler import GONE, Reconciler
 from controller.runtime.runtime import Runtime
 from controller.runtime.tasks import Failure, Limit, Task
-from crds.armada import CHART, ChartData, ValuesReference
+from crds.armada import CHART, MAX_RELEASE_NAME, ChartData, ChartStatus, ValuesReference
 from crds.outcome import Outcome, Retrying, Stalled, Waiting
 from kube.client import Client
 from kube.errors import Forbidden
@@ -32,7 +30,7 @@ from kube.resources import CONFIG_MAPS, SECRETS
 DOWNLOADS = Limit("chart-download", 64)
 
 
-class ChartReconciler(Reconciler[ChartData]):
+class ChartReconciler(Reconciler[ChartData, ChartStatus]):
     definition = CHART
     finalizer = "finalizers.armada.airshipit.org"
     workers = 4
@@ -46,47 +44,42 @@ class ChartReconciler(Reconciler[ChartData]):
         self._deployers, self._downloader = Deployers(runtime, deployer), Downloader(downloads)
         self._references = {resource: runtime.references(resource) for resource in (CONFIG_MAPS, SECRETS)}
         self._helms = Limit("helm", settings.helm_processes)
-        self._memories: dict[Key, Memory] = {}
+        self._progress: dict[Key, Progress] = {}
         self.resources.on_change(self._wake_dependents)
         runtime.on_stop(self._stop)
 
     def index(self, obj: Obj) -> Iterable[Hashable]:
         return dependencies_of(obj)
 
-    def report(self, request: Chart, outcome: Outcome) -> None:
-        status.report(request, outcome)
-
-    def invalid(self, request: Chart, problem: str) -> Outcome:
+    def invalid(self, request: ChartRequest, problem: str) -> Outcome:
         # An earlier generation may have installed something, and the armada CLI strips the finalizer.
         request.set_finalizer(self.finalizer, present=True)
-        self._memory(request).rest()
+        self._progress_of(request).suspend()
         return Stalled("InitFailed", problem)
 
-    def reconcile(self, request: Chart) -> Outcome:
-        status.begin_generation(request)
-        data, memory = request.spec, self._memory(request)
-        if problems := list(problems_with(request.key.name, data)):
-            return self.invalid(request, "; ".join(problems))
+    def reconcile(self, request: ChartRequest) -> Outcome:
+        request.status.begin_generation(request.generation)
+        data, progress = request.spec, self._progress_of(request)
         if data.suspend:
-            memory.rest()
+            progress.suspend()
             return Waiting("Suspended", "data.suspend is set, so the release is left alone")
         client = self._deployers.client_for(self.reader(request), data.service_account_name or "")
         if isinstance(client, Reason):
-            memory.rest()
+            progress.suspend()
             return Stalled(*client)
         try:
-            return self._converge(request, memory, client)
+            return self._converge(request, progress, client)
         except Failure as failure:
-            memory.rest()
+            progress.suspend()
             return Stalled(failure.code, failure.message, recheck=self.longest_retry)
 
-    def finalize(self, request: Chart) -> Outcome:
+    def finalize(self, request: ChartRequest) -> Outcome:
         # Read leniently: a resource whose data is invalid must be deletable too.
-        data, memory = request.obj.get("data"), self._memory(request)
-        status.begin_generation(request)
-        memory.rest()
-        memory.aim((request.obj["metadata"]["uid"], "deleted"))
-        runner = self._runner(request, memory)
+        data, progress = request.obj.get("data"), self._progress_of(request)
+        request.status.begin_generation(request.generation)
+        progress.suspend()
+        progress.set_goal((request.uid, "deleted"))
+        runner = self._runner(request, progress)
         if underway := runner.collect():
             return underway
         if dig(data, "suspend") or len(request.key.name) > MAX_RELEASE_NAME:
@@ -94,7 +87,7 @@ class ChartReconciler(Reconciler[ChartData]):
         # With our own rights, since the account may be gone; this reads metadata only.
         if not (history := ReleaseStore(self.client, request.key).history()):
             return GONE
-        request.status["helmStatus"] = history[-1].status
+        request.status.helm_status = history[-1].status
         self._follow_release(request, history[-1])
         client = self._deployers.client_for(self.reader(request), dig(data, "service_account_name") or "")
         if isinstance(client, Reason):
@@ -104,81 +97,75 @@ class ChartReconciler(Reconciler[ChartData]):
         return runner.start(Action.UNINSTALL, "uninstalling", partial(actions.uninstall, "UninstallFailed"))
 
     def forget(self, key: Key) -> Outcome:
-        if memory := self._memories.get(key):
-            memory.rest()
-            memory.aim(None)
+        if progress := self._progress.get(key):
+            progress.suspend()
+            progress.set_goal(None)
             # Until its helm has ended, a namesake must not take the pending revision for dead.
-            if not memory.running or memory.running.task.done:
-                del self._memories[key]
+            if not progress.running or progress.running.task.done:
+                del self._progress[key]
         return GONE
 
-    def _converge(self, request: Chart, memory: Memory, client: Client) -> Outcome:
+    def _converge(self, request: ChartRequest, progress: Progress, client: Client) -> Outcome:
         data, key = request.spec, request.key
         try:
             values = gather(data, partial(self._values_holder, request, client))
         except Forbidden as error:
             return Retrying("InitFailed", f"data.values_from: {error}")
         values_digest = digest(values)
-        memory.aim((request.obj["metadata"]["uid"], request.generation, values_digest))
-        runner = self._runner(request, memory)
+        progress.set_goal((request.uid, request.generation, values_digest))
+        runner = self._runner(request, progress)
         underway = runner.collect()  # before reading, so that what is read is no older than the action's end
         try:
-            memory.release = release = ReleaseStore(client, key).read(memory.release)
+            progress.release = release = ReleaseStore(client, key).read(progress.release)
         except Forbidden as error:
             return Retrying("GetLastReleaseFailed", str(error))
-        request.status["helmStatus"] = release.status if release else "Unknown"
+        request.status.helm_status = release.status if release else "Unknown"
         self._follow_release(request, release.newest if release else None)
-        supply = self._supply(request, memory)
-        return (
-            underway
-            or Convergence(
-                request=request,
-                memory=memory,
-                supply=supply,
-                runner=runner,
-                actions=Actions(self._binary, self.runtime.term, client, key, data, values),
-                values_digest=values_digest,
-                fetch=partial(self._fetch, request, client),
-                find_chart=self.resources.get,
-                operator=self.client,
-                interval=self._interval,
-            ).advance()
-        )
+        source = self._source(request, progress)
+        if underway:
+            return underway
+        return StateMachine(
+            request=request,
+            progress=progress,
+            source=source,
+            runner=runner,
+            actions=Actions(self._binary, self.runtime.term, client, key, data, values),
+            values_digest=values_digest,
+            start_fetch=partial(self._fetch, request, client),
+            find_chart=self.resources.get,
+            operator=self.client,
+            interval=self._interval,
+        ).step()
 
-    def _memory(self, request: Chart) -> Memory:
-        return self._memories.setdefault(request.key, Memory())
+    def _progress_of(self, request: ChartRequest) -> Progress:
+        return self._progress.setdefault(request.key, Progress())
 
-    def _runner(self, request: Chart, memory: Memory) -> Runner:
-        return Runner(request, memory, self.runtime.tasks, self._helms, partial(self.loop.queue.add, request.key))
+    def _runner(self, request: ChartRequest, progress: Progress) -> Runner:
+        return Runner(request, progress, self.runtime.tasks, self._helms, self.waker(request.key))
 
-    def _supply(self, request: Chart, memory: Memory) -> Supply:
+    def _source(self, request: ChartRequest, progress: Progress) -> SourceCache:
         """A new generation, or new credentials, get a fresh look at the source."""
         credentials = None
         if name := request.spec.source.secret_name:
             secrets, secret = self._references[SECRETS], Key(request.key.namespace, name)
             secrets.follow(self.reader(request), secret)
             credentials = secrets.versions.get(secret)
-        origin = request.obj["metadata"]["uid"], request.generation, credentials
-        if not memory.supply or memory.origin != origin:
-            if memory.supply:
-                memory.supply.close()
-            memory.origin, memory.supply = origin, Supply(self._interval)
-        return memory.supply
+        return progress.source_for((request.uid, request.generation, credentials), self._interval)
 
-    def _fetch(self, request: Chart, client: Client) -> Task[Fetched]:
+    def _fetch(self, request: ChartRequest, client: Client) -> Task[Fetched]:
         key = request.key
         work = partial(
             fetch, self._downloader, request.spec.source, lambda name: client.find(SECRETS, Key(key.namespace, name))
         )
-        return self.runtime.tasks.start(DOWNLOADS, work, partial(self.loop.queue.add, key))
+        return self.runtime.tasks.start(DOWNLOADS, work, self.waker(key))
 
-    def _values_holder(self, request: Chart, client: Client, reference: ValuesReference) -> Obj | None:
+    def _values_holder(self, request: ChartRequest, client: Client, reference: ValuesReference) -> Obj | None:
         resource = SECRETS if reference.kind == "Secret" else CONFIG_MAPS
         key = Key(request.key.namespace, reference.name)
         self._references[resource].follow(self.reader(request), key)
         return client.find(resource, key)
 
-    def _follow_release(self, request: Chart, newest: Revision | None) -> None:
+    def _follow_release(self, request: ChartRequest, newest: Revision | None) -> None:
         """Whatever anyone does to a release changes its newest Secret or makes the next."""
         secrets, storage = self._references[SECRETS], ReleaseStore(self.client, request.key)
         number = newest.number if newest else 0
@@ -200,5 +187,5 @@ class ChartReconciler(Reconciler[ChartData]):
                 self.loop.queue.add(Key.of(dependent))
 
     def _stop(self) -> None:
-        for memory in list(self._memories.values()):
-            memory.rest()
+        for progress in list(self._progress.values()):
+            progress.suspend()

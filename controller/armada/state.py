@@ -1,4 +1,4 @@
-"""Naming the state of a release. Decisions only."""
+"""Naming the state of a release, without I/O. `machine` says what follows from each."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -10,16 +10,18 @@ from controller.armada.source.archive import Chart
 
 class ReleaseState(Enum):
     ABSENT = auto()
-    BUSY = auto()
+    LOCKED = auto()
     """Someone else's helm may still be at work."""
     ABANDONED = auto()
     """Pending, and nobody will finish it."""
-    HALF_REMOVED = auto()
-    TO_ROLL_BACK = auto()
+    HALF_UNINSTALLED = auto()
+    NEEDS_ROLLBACK = auto()
+    """Our upgrade has failed, and `rollback_on_failure` is set."""
     ROLLED_BACK = auto()
+    """That has been done, and the same upgrade is not tried again."""
     OUTDATED = auto()
     """Failed, different, or not known to be the same."""
-    UNCLAIMED = auto()
+    UNMANAGED = auto()
     """As desired, but its labels do not say so yet."""
     IN_SYNC = auto()
 
@@ -54,15 +56,15 @@ def state_of(release: Release | None, desired: Desired, now: float) -> ReleaseSt
     stale = now - newest.touched > desired.timeout
     if release.status == "uninstalling":
         ours = newest.labels.get(storage.UNINSTALL) == str(newest.number)
-        return ReleaseState.HALF_REMOVED if ours or stale else ReleaseState.BUSY
+        return ReleaseState.HALF_UNINSTALLED if ours or stale else ReleaseState.LOCKED
     if release.status.startswith("pending-"):
         ours = newest.ours or (release.status == "pending-rollback" and failed is not None)
-        return ReleaseState.ABANDONED if ours or stale else ReleaseState.BUSY
+        return ReleaseState.ABANDONED if ours or stale else ReleaseState.LOCKED
     deployed = release.status == "deployed"
-    if deployed and (same := _sameness(release, desired)):
+    if deployed and (same := _state_if_same(release, desired)):
         return same
     if failed and _is_attempt(failed, desired) and last_good(release):
-        return ReleaseState.ROLLED_BACK if deployed else ReleaseState.TO_ROLL_BACK
+        return ReleaseState.ROLLED_BACK if deployed else ReleaseState.NEEDS_ROLLBACK
     return ReleaseState.OUTDATED
 
 
@@ -85,14 +87,14 @@ def _is_attempt(revision: Revision, desired: Desired) -> bool:
     )
 
 
-def _sameness(release: Release, desired: Desired) -> ReleaseState | None:
+def _state_if_same(release: Release, desired: Desired) -> ReleaseState | None:
     labels, stored, chart = release.newest.labels, release.contents, desired.chart
     if release.newest.ours:
         same_source = labels.get(storage.SOURCE) == desired.source
         same_chart = labels.get(storage.CHART) == chart.digest if chart else same_source
         if not same_chart or labels.get(storage.VALUES) != desired.values:
             return None
-        return ReleaseState.IN_SYNC if same_source else ReleaseState.UNCLAIMED
+        return ReleaseState.IN_SYNC if same_source else ReleaseState.UNMANAGED
     if stored.values != desired.values:
         return None
     if chart is None:
@@ -102,4 +104,4 @@ def _sameness(release: Release, desired: Desired) -> ReleaseState | None:
         same = chart.defaults.items() <= stored.defaults.items() and labels.get(storage.CHART) in (None, chart.digest)
     else:
         same = chart.defaults == stored.defaults
-    return ReleaseState.UNCLAIMED if same and chart.outline == stored.outline else None
+    return ReleaseState.UNMANAGED if same and chart.outline == stored.outline else None

@@ -5,12 +5,13 @@ A note keeps upstream's wording, which user interfaces show. The reason beside i
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 from controller.feature.readiness import CachedObject
 from controller.feature.relations import Find
-from crds.feature import ApiCheck, FeatureSpec, WorkloadCheck
-from kube.objects import Obj, Reason
+from crds.definition import StatusType
+from crds.feature import ApiCheck, FeatureSpec, FeatureStatus, WorkloadCheck
+from kube.objects import Reason
 from kube.selectors import to_query
 
 NOT_ENABLED = "NotEnabled"
@@ -41,9 +42,9 @@ class Findings:
     workloads: Sequence[Matches]
 
 
-class Evaluation(NamedTuple):
-    fields: Obj
-    """Those of enabled, managed, ready and note that are present."""
+class Evaluation(NamedTuple, Generic[StatusType]):
+    status: StatusType
+    """Without conditions."""
     reason: Reason
 
 
@@ -57,24 +58,27 @@ def release_labels(name: str, spec: FeatureSpec) -> dict[str, str]:
     return {"app.kubernetes.io/component": name, "app.kubernetes.io/part-of": spec.feature_set}
 
 
-def evaluate(name: str, spec: FeatureSpec, findings: Findings, find: Find) -> Evaluation:
+def evaluate(name: str, spec: FeatureSpec, findings: Findings, find: Find) -> Evaluation[FeatureStatus]:
+    """A Feature is managed if it has a HelmRelease. Without one, it is enabled only if all that it checks is there."""
     groups = _alternatives(findings.workloads)
     missing, unserved = list(_missing(groups)), list(_unregistered(findings.unserved))
-    if managed := bool(findings.releases):
+    if findings.releases:
         faults = [*_unmet(spec, find), *missing, *_unreleased(findings.releases), *_unready(groups), *unserved]
         success = f"HelmRelease {findings.releases[0].key} is ready, and every check passes"
-    elif (absent := [*unserved, *missing]) or not (groups or spec.readiness_checks.resources):
-        labels = ",".join(map("=".join, release_labels(name, spec).items()))
-        cause = absent[0].message if absent else "spec.readinessChecks is empty"
-        return Evaluation(
-            {"enabled": False}, Reason(NOT_ENABLED, f"{cause}, and no HelmRelease has the labels {labels}")
-        )
-    else:
-        faults, success = list(_unready(groups)), "every check passes; it has no HelmRelease"
-    fields: Obj = {"enabled": True, "managed": managed, "ready": not faults}
-    if faults:
-        return Evaluation(fields | {"note": faults[0].note}, Reason(faults[0].code, faults[0].message))
-    return Evaluation(fields, Reason("Ready", success))
+        return _enabled(faults, success, managed=True)
+
+    absent, has_checks = [*unserved, *missing], bool(groups or spec.readiness_checks.resources)
+    if has_checks and not absent:
+        return _enabled(list(_unready(groups)), "every check passes; it has no HelmRelease", managed=False)
+    labels = ",".join(map("=".join, release_labels(name, spec).items()))
+    cause = absent[0].message if absent else "spec.readinessChecks is empty"
+    reason = Reason(NOT_ENABLED, f"{cause}, and no HelmRelease has the labels {labels}")
+    return Evaluation(FeatureStatus(enabled=False), reason)
+
+
+def _enabled(faults: Sequence[_Fault], success: str, *, managed: bool) -> Evaluation[FeatureStatus]:
+    status = FeatureStatus(enabled=True, managed=managed, ready=not faults, note=faults[0].note if faults else "")
+    return Evaluation(status, Reason(faults[0].code, faults[0].message) if faults else Reason("Ready", success))
 
 
 def _alternatives(workloads: Sequence[Matches]) -> list[list[Matches]]:

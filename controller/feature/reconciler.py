@@ -11,21 +11,22 @@ from controller.feature.finder import Finder
 from controller.feature.relations import FeatureSummary, broken_references
 from controller.feature.rollup import mentioned
 from controller.feature.watches import NotSynced, Unreadable
-from controller.runtime.events import MAX_MESSAGE, shorten
+from controller.runtime.events import MAX_MESSAGE
 from controller.runtime.reconciler import GONE
 from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
-from crds.feature import FEATURE, FEATURE_SET, FeatureSpec
+from crds.feature import FEATURE, FEATURE_SET, FeatureSpec, FeatureStatus
 from crds.outcome import Outcome, Retrying, Stalled, Waiting
 from kube.client import Selection
 from kube.errors import Forbidden
 from kube.objects import Key, Obj, is_deleting
+from kube.text import shorten
 
 RESYNC_SECONDS = (30, 149)
 LISTING = Waiting("Listing")
 
 
-class FeatureReconciler(BaseReconciler[FeatureSpec]):
+class FeatureReconciler(BaseReconciler[FeatureSpec, FeatureStatus]):
     definition = FEATURE
     finalizer = "ui-server.kubeops.dev/cleanup"
     workers = 4  # so that one aggregated API that hangs leaves some free
@@ -44,17 +45,17 @@ class FeatureReconciler(BaseReconciler[FeatureSpec]):
         self._sets.on_change(self._set_changed)
         self.loop.needs.append(self._sets.synced)
 
-    def reconcile(self, request: Request[FeatureSpec]) -> Outcome:
+    def reconcile(self, request: Request[FeatureSpec, FeatureStatus]) -> Outcome:
         outcome = self._observe(request)
         recheck = min(random.uniform(*RESYNC_SECONDS), self._finder.apis.recheck(request.key))
         return replace(outcome, recheck=recheck)
 
-    def invalid(self, request: Request[FeatureSpec], problem: str) -> Outcome:
+    def invalid(self, request: Request[FeatureSpec, FeatureStatus], problem: str) -> Outcome:
         self._finder.release(request.key)
-        request.status["note"] = shorten(problem, MAX_MESSAGE)
+        request.status.note = shorten(problem, MAX_MESSAGE)
         return super().invalid(request, problem)
 
-    def finalize(self, request: Request[FeatureSpec]) -> Outcome:
+    def finalize(self, request: Request[FeatureSpec, FeatureStatus]) -> Outcome:
         self._finder.release(request.key)
         if not self._sets.lookup(request.key.name):
             return GONE
@@ -64,19 +65,19 @@ class FeatureReconciler(BaseReconciler[FeatureSpec]):
         self._finder.release(key)
         return super().forget(key)
 
-    def report(self, request: Request[FeatureSpec], outcome: Outcome) -> None:
+    def publish(self, request: Request[FeatureSpec, FeatureStatus], outcome: Outcome) -> None:
         if outcome.code == LISTING.code:
             return  # or every restart would rewrite every status twice
         if isinstance(outcome, Retrying) or outcome.code == "Forbidden":
             # Not being able to look says nothing about the Feature, so the booleans stay as they were.
-            request.status["note"] = shorten(outcome.message, MAX_MESSAGE)
+            request.status.note = shorten(outcome.message, MAX_MESSAGE)
             outcome = Waiting(outcome.code, outcome.message)
-        super().report(request, outcome)
+        super().publish(request, outcome)
 
     def index(self, obj: Obj) -> Iterable[Hashable]:
         return feature.terms() if (feature := FeatureSummary.of(obj)) else ()
 
-    def _observe(self, request: Request[FeatureSpec]) -> Outcome:
+    def _observe(self, request: Request[FeatureSpec, FeatureStatus]) -> Outcome:
         try:
             findings = self._finder.find(request.key, request.spec)
         except NotSynced:
@@ -85,10 +86,12 @@ class FeatureReconciler(BaseReconciler[FeatureSpec]):
             outcome = self._unreadable(failure)
         else:
             outcome = self.adopt(request, evaluate(request.key.name, request.spec, findings, self._find))
-        if feature := FeatureSummary.of(request.obj | {"status": request.status}):
+        if feature := FeatureSummary.of(request.obj | {"status": request.status.as_stored()}):
             self._exclude(request, feature)
             set_exists = self._sets.get(Key("", feature.feature_set)) is not None
-            self.remark(request, "ReferencesResolved", broken_references(feature, self._find, set_exists=set_exists))
+            self.set_side_condition(
+                request, "ReferencesResolved", broken_references(feature, self._find, set_exists=set_exists)
+            )
         return outcome
 
     def _unreadable(self, failure: Unreadable) -> Outcome:
@@ -103,7 +106,7 @@ class FeatureReconciler(BaseReconciler[FeatureSpec]):
         where = f" in namespace {namespace}" if namespace else ""
         return Stalled("Forbidden", f"the controller may not list and watch {resource}{where}; {cure}")
 
-    def _exclude(self, request: Request[FeatureSpec], feature: FeatureSummary) -> None:
+    def _exclude(self, request: Request[FeatureSpec, FeatureStatus], feature: FeatureSummary) -> None:
         rival = exclusion.excluded_by(feature, self._lookup(("in", feature.feature_set)))
         if changes := exclusion.changes(request.obj, excluded=bool(rival)):
             request.generation = request.patch(changes)["metadata"]["generation"]

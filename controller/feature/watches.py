@@ -152,7 +152,9 @@ class Watches:
 
     def _changed(self, watch: _Watch, before: CachedObject | None, after: CachedObject | None) -> None:
         with self._lock:
-            for reader, queries in watch.readers.items() if watch.listed else ():
+            if not watch.listed:
+                return
+            for reader, queries in watch.readers.items():
                 if any(query.selects(before) or query.selects(after) for query in queries):
                     self._wake(reader)
 
@@ -161,5 +163,6 @@ class Watches:
         while not self._runtime.term.stopping.wait(POLL_SECONDS):
             with self._lock:
                 for watch in self._open.values():
-                    for reader in watch.readers if watch.refresh() else ():
-                        self._wake(reader)
+                    if watch.refresh():
+                        for reader in watch.readers:
+                            self._wake(reader)

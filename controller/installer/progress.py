@@ -1,18 +1,13 @@
 """Showing a run while it goes on: its log in ours, and its progress in status."""
 
-import contextvars
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
 
 import structlog
 
 from controller.installer.klang.host import Action
-from controller.installer.status import State, Tally, headline
-from controller.runtime.term import TermEnded
-from crds.installer import INSTALLER
+from controller.installer.status import RunLog
+from crds.installer import INSTALLER, Sync, SyncState
 from kube.client import Client, Patch
-from kube.errors import KubeError
 from kube.objects import Key, Obj
 
 # Each write stores the whole object again, script and all.
@@ -23,11 +18,12 @@ log = structlog.get_logger()
 
 
 class Progress:
-    """The listener of a run in the controller."""
+    """Listens to a run on its task's thread, and is published from the passes meanwhile."""
 
     def __init__(self) -> None:
-        self.tally = Tally()
-        self._text = self.tally.progress()
+        self.run = RunLog()
+        self._text = self._published = self.run.progress()
+        self._published_at = time.monotonic()
 
     def logged(self, line: int, text: str) -> None:
         log.info("script logged", line=line, text=text)
@@ -36,40 +32,28 @@ class Progress:
         log.warning("script warned", line=line, text=text)
 
     def stepped(self, name: str) -> None:
-        self.tally.step = name
-        self._text = self.tally.progress()
+        self.run.step = name
+        self._text = self.run.progress()
 
     def acted(self, action: Action) -> None:
-        self.tally.add(action)
-        self._text = self.tally.progress()
+        self.run.add(action)
+        self._text = self.run.progress()
         (log.info if action.succeeded else log.warning)("script acted", operation=action.operation, text=str(action))
 
-    @contextmanager
-    def published(self, client: Client, installer: Obj) -> Iterator[None]:
-        """Keep the Installer's status current, from a thread of its own, since the script may be waiting."""
-        over = threading.Event()
-
-        def publish(shown: str) -> None:
-            while not over.wait(INTERVAL_SECONDS):
-                if (text := self._text) != shown:
-                    with suppress(KubeError, TermEnded):
-                        _write(client.with_timeout(WRITE_SECONDS), installer, text)
-                        shown = text
-
-        arguments = (publish, self._text)
-        thread = threading.Thread(target=contextvars.copy_context().run, args=arguments, name="progress", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            over.set()
-            thread.join()
-
-
-def _write(client: Client, installer: Obj, text: str) -> None:
-    """Only while this run is the current one: a status that a user has removed must stay removed."""
-    guards = {"/metadata/uid": installer["metadata"]["uid"], "/status/sync/status": State.DOWNLOADED}
-    changes = headline(State.DOWNLOADED, "Progressing", text)
-    operations = [{"op": "test", "path": path, "value": value} for path, value in guards.items()]
-    operations += [{"op": "add", "path": f"/status/sync/{name}", "value": value} for name, value in changes.items()]
-    client.patch(INSTALLER.resource, Key.of(installer), operations, Patch.JSON)
+    def publish(self, client: Client, key: Key, uid: str) -> Obj | None:
+        """Returns the Installer if it was written. A status that a user has just removed must stay removed."""
+        text = self._text
+        if text == self._published or time.monotonic() - self._published_at < INTERVAL_SECONDS:
+            return None
+        self._published_at = time.monotonic()
+        changes = Sync(status="")
+        changes.set_state(SyncState.DOWNLOADED, "Progressing", text)
+        operations: list[Obj] = [
+            {"op": "test", "path": "/metadata/uid", "value": uid},
+            {"op": "test", "path": "/status/sync/status", "value": SyncState.DOWNLOADED},
+        ]
+        for name, value in changes.as_stored().items():
+            operations.append({"op": "add", "path": f"/status/sync/{name}", "value": value})
+        written = client.with_timeout(WRITE_SECONDS).patch(INSTALLER.resource, key, operations, Patch.JSON)
+        self._published = text
+        return written

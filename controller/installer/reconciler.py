@@ -1,58 +1,54 @@
-"""The state machine. Each pass takes one step and saves it, so watchers see every state."""
+"""The state machine of an Installer: OutOfSync, Downloaded, then Applied or Failed.
 
-import tempfile
+Each state is saved before the next step begins, so watchers see them all.
+"""
+
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import NamedTuple
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 
-import structlog
-
-from controller.installer import status
-from controller.installer.cluster import ApiCluster
-from controller.installer.klang import limits
-from controller.installer.klang.interpreter import Interpreter
-from controller.installer.klang.limits import Abort, Budget
-from controller.installer.klang.syntax import Script, ScriptError
-from controller.installer.machine import ConfinedMachine, TrustedMachine, fetch
-from controller.installer.progress import Progress
+from controller.installer import status, steps
+from controller.installer.klang.limits import Budget
+from controller.installer.klang.syntax import Script
+from controller.installer.progress import INTERVAL_SECONDS, Progress
 from controller.installer.settings import InstallerSettings
-from controller.installer.status import State, Tally
+from controller.installer.steps import StepResult
 from controller.installer.telemetry import Stage, Telemetry
 from controller.runtime.deployer import Deployers, DeployerSettings
-from controller.runtime.downloads import Downloader, DownloadError, DownloadSettings
+from controller.runtime.downloads import Downloader, DownloadSettings
 from controller.runtime.reconciler import GONE, Reconciler
 from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
-from controller.runtime.tasks import Cancelled
+from controller.runtime.tasks import IsCancelled, Limit, Task
 from controller.runtime.term import TermEnded
-from crds.installer import INSTALLER, InstallerSpec
+from crds.installer import INSTALLER, INVALID_SPEC, InstallerSpec, InstallerStatus, Sync, SyncState
 from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
-from crds.urls import url_refusal
 from kube.client import Client
 from kube.errors import Conflict, KubeError
 from kube.objects import Key, Obj, Reason, is_deleting
 
-Installer = Request[InstallerSpec]
+InstallerRequest = Request[InstallerSpec, InstallerStatus]
 
-_ONWARD = Waiting("Advanced", recheck=0)
+# For downloads and runs together. Both mostly wait.
+SCRIPTS = Limit("script", running=8, starting=8)
+
+_NEXT_STEP = Waiting("Advanced", recheck=0)
 _SETTLED = Ready("Settled")
-_INVALID = "InvalidSpec"
-
-log = structlog.get_logger()
 
 
-class Ending(NamedTuple):
-    """How a run ended. Without a reason, it ran to its end."""
+@dataclass(frozen=True)
+class _Step:
+    """It is kept until its result is saved, so that a failed write does not run the script again."""
 
-    tally: Tally
-    reason: Reason | None = None
+    inputs: tuple[object, ...]
+    task: Task[StepResult]
+    progress: Progress | None
 
 
-class InstallerReconciler(Reconciler[InstallerSpec]):
+class InstallerReconciler(Reconciler[InstallerSpec, InstallerStatus]):
     definition = INSTALLER
-    # A run keeps its worker, mostly waiting, so this is how many scripts can run at once.
-    workers = 8
+    workers = 4
 
     def __init__(
         self, runtime: Runtime, settings: InstallerSettings, deployer: DeployerSettings, downloads: DownloadSettings
@@ -60,169 +56,133 @@ class InstallerReconciler(Reconciler[InstallerSpec]):
         super().__init__(runtime)
         self._settings = settings
         self._deployers, self._downloader = Deployers(runtime, deployer), Downloader(downloads)
+        self._steps: dict[Key, _Step] = {}
+        runtime.on_stop(self._save_last_results)
         self._telemetry = Telemetry(runtime, settings)
-        # Kept until it is saved, so that a failed write does not run the script again.
-        self._unsaved: dict[Key, tuple[str, Ending]] = {}
 
-    def reconcile(self, request: Installer) -> Outcome:
-        spec = request.spec
-        if refusal := (url_refusal(spec.url, ()) if spec.url else "it is empty; set it to the script's address"):
-            return Stalled(_INVALID, f"spec.url: {refusal}")
-        if spec.re_sync or not status.is_about(request.status, spec):
-            return self._begin(request)
-        try:
-            match status.state_of(request.status):
-                case State.OUT_OF_SYNC:
-                    return self._download(request)
-                case State.DOWNLOADED:
-                    return self._run(request)
-        except Cancelled:
-            return _ONWARD
-        request.status = status.relieved(request.status, status.INVALID_SPEC)
+    def reconcile(self, request: InstallerRequest) -> Outcome:
+        # A step that is under way comes first, so a `reSync` waits its turn.
+        if (step := self._steps.get(request.key)) and (outcome := self._collect(request, step)):
+            return outcome
+        if request.spec.re_sync or not status.is_about(request.status, request.spec):
+            with self._telling_telemetry(request, Stage.START):
+                request.patch(status.beginning(request.spec))
+            return _NEXT_STEP
+        match request.status.sync.status:
+            case SyncState.OUT_OF_SYNC:
+                return self._start(request, partial(steps.download, self._downloader, request.spec))
+            case SyncState.DOWNLOADED:
+                return self._run(request)
+        request.status.sync.remove_problem(INVALID_SPEC)
         return _SETTLED
 
     def forget(self, key: Key) -> Outcome:
-        self._unsaved.pop(key, None)
+        # Until its script has stopped, a namesake must not start another.
+        if (step := self._steps.get(key)) and step.task.done:
+            del self._steps[key]
         return GONE
 
-    def report(self, request: Installer, outcome: Outcome) -> None:
-        if isinstance(outcome, Stalled | Retrying):
-            kind = status.INVALID_SPEC if outcome.code == _INVALID else status.SYNC_ERROR
-            if status.problems_of(request.status).get(kind) != outcome.message:
-                request.event(outcome.code, outcome.message, warning=True)
-            draft = request.status if outcome.code == _INVALID else status.relieved(request.status, status.INVALID_SPEC)
-            request.status = status.held_up(draft, kind, outcome.message)
+    def _run(self, request: InstallerRequest) -> Outcome:
+        sync, namespace = request.status.sync, request.key.namespace
+        trusted = namespace in self._settings.installer_shell_namespaces
+        script = steps.prepare(request.spec, sync.data, namespace, trusted=trusted)
+        if isinstance(script, Reason):
+            self._save(request, steps.finished(status.RunLog(), script))
+            return _NEXT_STEP
+        client = self._client_for(request, script)
+        if isinstance(client, Reason):
+            return Stalled(*client)
+        if sync.conditions:  # whatever held it up has passed
+            self._update(request, partial(status.set_downloaded, script=sync.data), None)
+        progress, seconds = Progress(), self._settings.installer_timeout.total_seconds()
 
-    def _begin(self, request: Installer) -> Outcome:
-        self._unsaved.pop(request.key, None)
-        with self._saving(request, Stage.START):
-            request.patch(status.beginning(request.spec))
-        return _ONWARD
+        def run(cancelled: IsCancelled) -> StepResult:
+            return steps.run(script, client, self._downloader, Budget(seconds, cancelled), progress, trusted=trusted)
 
-    def _download(self, request: Installer) -> Outcome:
-        cancelled = self._cancellation(request)
-        try:
-            script = fetch(self._downloader, request.spec.url, limits.SCRIPT_BYTES, cancelled).decode()
-        except DownloadError as error:
-            return _ONWARD if cancelled() else Retrying("DownloadFailed", str(error))
-        except Abort as abort:
-            return self._refuse(request, Reason("ScriptTooLarge", str(abort)))
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            return self._refuse(request, Reason("SyntaxError", f"line {line}: the script is not UTF-8 text"))
-        if mismatch := _pin_mismatch(request.spec, script):
-            return self._refuse(request, mismatch)
-        self._save(request, status.downloaded(request.status, script), Stage.IN_PROGRESS)
-        return _ONWARD
+        return self._start(request, run, progress)
 
-    def _refuse(self, request: Installer, reason: Reason) -> Outcome:
-        self._save(request, status.refused(request.status, reason.message), Stage.FAILURE)
-        request.event(*reason, warning=True)
-        return _SETTLED
-
-    def _run(self, request: Installer) -> Outcome:
-        uid = request.obj["metadata"]["uid"]
-        owner, ending = self._unsaved.get(request.key, ("", None))
-        if ending is None or owner != uid:
-            script = self._admitted(request)
-            if isinstance(script, Reason):
-                ending = Ending(Tally(), script)
-            else:
-                client = self._client_for(request, script)
-                if isinstance(client, Reason):
-                    return Stalled(*client)
-                ending = self._interpret(request, script, client)
-            self._unsaved[request.key] = uid, ending
-        tally, reason = ending
-        draft = status.finished(request.status, tally, reason.message if reason else "")
-        self._save(request, draft, Stage.FAILURE if reason else Stage.SUCCESS)
-        del self._unsaved[request.key]
-        request.event(*reason or ("Applied", tally.summary()), warning=bool(reason))
-        return _SETTLED
-
-    def _admitted(self, request: Installer) -> Script | Reason:
-        from controller.installer.klang.parser import parse  # lark takes memory that most clusters never need
-
-        source = request.status["sync"].get("data", "")
-        if mismatch := _pin_mismatch(request.spec, source):
-            return mismatch
-        try:
-            script = parse(source)
-        except ScriptError as error:
-            return Reason("SyntaxError", str(error))
-        if not self._is_trusted(request) and (line := script.first_shell_line):
-            return Reason(
-                "ShellNotAllowed",
-                f"line {line}: shellScript is not allowed in the namespace {request.key.namespace}; add that to "
-                "kinds.installer.shellNamespaces (KUBEGRAFT_INSTALLER_SHELL_NAMESPACES), then set spec.reSync",
-            )
-        return script
-
-    def _client_for(self, request: Installer, script: Script) -> Client | Reason:
+    def _client_for(self, request: InstallerRequest, script: Script) -> Client | Reason:
         if script.uses_kubectl:
             return self._deployers.client_for(self.reader(request), request.spec.service_account_name)
         return self.client.impersonating("system:anonymous")  # never used, and never the operator's own
 
-    def _interpret(self, request: Installer, script: Script, client: Client) -> Ending:
-        if status.problems_of(request.status):  # whatever held it up has passed
-            self._save(request, status.downloaded(request.status, request.status["sync"].get("data", "")), None)
-        budget = Budget(self._settings.installer_timeout.total_seconds(), self._cancellation(request))
-        progress, machine = Progress(), TrustedMachine if self._is_trusted(request) else ConfinedMachine
-        with (
-            tempfile.TemporaryDirectory(prefix="klang-", ignore_cleanup_errors=True) as folder,
-            progress.published(self.client, request.obj),
-        ):
-            files = machine(self._downloader, budget, Path(folder))
-            try:
-                failure = Interpreter(ApiCluster(client, budget), files, progress, budget).run(script)
-            except (Cancelled, TermEnded):
-                raise
-            except Exception as error:
-                # A retry would repeat whatever the script has done so far, for ever.
-                log.exception("run crashed")
-                cause = f"unexpected {type(error).__name__}; see the controller's log"
-                return Ending(progress.tally, Reason("InternalError", cause))
-        return Ending(progress.tally, Reason("RunFailed", str(failure)) if failure else None)
+    def _start(
+        self, request: InstallerRequest, work: Callable[[IsCancelled], StepResult], progress: Progress | None = None
+    ) -> Outcome:
+        key, inputs = request.key, _inputs(request.obj)
 
-    def _is_trusted(self, request: Installer) -> bool:
-        return request.key.namespace in self._settings.installer_shell_namespaces
+        def while_wanted(cancelled: IsCancelled) -> StepResult:
+            return work(lambda: cancelled() or _inputs(self.resources.get(key)) != inputs)
 
-    def _cancellation(self, request: Installer) -> Callable[[], bool]:
-        """Tells whether the work under way is still wanted. A `reSync` waits its turn."""
-        began = _purpose(request.obj)
-        return lambda: self.runtime.term.stopping.is_set() or _purpose(self.resources.get(request.key)) != began
+        if not self._is_outdated(request):
+            self._steps[key] = _Step(inputs, self.runtime.tasks.start(SCRIPTS, while_wanted, self.waker(key)), progress)
+        return Waiting("Progressing", recheck=INTERVAL_SECONDS, keeps_backoff=True)
 
-    def _save(self, request: Installer, draft: Obj, stage: Stage | None) -> None:
-        # Not the term's ending: work that is finished is worth saving while we still may.
-        if _purpose(self.resources.get(request.key)) != _purpose(request.obj):
-            raise Cancelled
-        with self._saving(request, stage):
-            request.status = draft
-            request.save_status()
+    def _collect(self, request: InstallerRequest, step: _Step) -> Outcome | None:
+        """The outcome of a step that is still wanted. None once there is room for the next."""
+        task, wanted = step.task, step.inputs == _inputs(request.obj)
+        if not task.done:
+            with suppress(KubeError):
+                if (
+                    wanted
+                    and step.progress
+                    and (written := step.progress.publish(self.client, request.key, request.uid))
+                ):
+                    self.resources.absorb(written)
+            return Waiting("Progressing", recheck=INTERVAL_SECONDS, keeps_backoff=True)
+
+        # A `reSync` is also the way out when a result cannot be saved.
+        if wanted and task.result and not (request.spec.re_sync and self.loop.failures(request.key)):
+            self._save(request, task.result)
+            del self._steps[request.key]
+            return _NEXT_STEP
+        del self._steps[request.key]
+        return Retrying(task.failure.code, task.failure.message) if wanted and task.failure else None
+
+    def _save(self, request: InstallerRequest, result: StepResult) -> None:
+        if self._update(request, result.update, result.stage) and result.event:
+            request.event(*result.event, warning=result.stage is Stage.FAILURE)
+
+    def _update(self, request: InstallerRequest, update: Callable[[Sync], None], stage: Stage | None) -> bool:
+        """Write a change to the status, unless that has been removed or the spec changed during this pass."""
+        if self._is_outdated(request):
+            return False
+        before = request.status.sync.model_copy()
+        update(request.status.sync)
+        try:
+            with self._telling_telemetry(request, stage):
+                request.save_status()
+        except KubeError:
+            request.status.sync = before
+            raise
+        return True
+
+    def _is_outdated(self, request: InstallerRequest) -> bool:
+        return _inputs(self.resources.get(request.key)) != _inputs(request.obj)
 
     @contextmanager
-    def _saving(self, request: Installer, stage: Stage | None) -> Iterator[None]:
-        before = request.status
+    def _telling_telemetry(self, request: InstallerRequest, stage: Stage | None) -> Iterator[None]:
         try:
             yield
         except KubeError as error:
-            request.status = before
             if not isinstance(error, Conflict) and not self.loop.failures(request.key):
                 self._telemetry.send(request.key.namespace, Stage.INTERRUPT)
             raise
         if stage:
             self._telemetry.send(request.key.namespace, stage)
 
+    def _save_last_results(self) -> None:
+        """A run that ended while the workers were stopping would otherwise be repeated by the next leader."""
+        with suppress(TermEnded):
+            for key, step in list(self._steps.items()):
+                if step.task.result and not self.loop.queue.is_taken(key):
+                    self.loop.run_once(key)
 
-def _purpose(installer: Obj | None) -> tuple[object, ...]:
+
+def _inputs(installer: Obj | None) -> tuple[object, ...]:
+    """A step is wanted for as long as these stay the same."""
     if installer is None or is_deleting(installer):
         return ()
     spec = installer.get("spec") or {}
     fields = (spec.get(name) or "" for name in ("url", "sha256", "serviceAccountName"))
     return installer["metadata"]["uid"], bool(installer.get("status")), *fields
-
-
-def _pin_mismatch(spec: InstallerSpec, script: str) -> Reason | None:
-    if spec.sha256 and (actual := status.digest(script)) != spec.sha256.lower():
-        return Reason("DigestMismatch", f"the script's SHA-256 is {actual}, which is not spec.sha256; nothing was run")
-    return None

@@ -1,65 +1,11 @@
-"""What is wrong with a spec, and what is only doubtful."""
+"""What is doubtful about a spec, but does not keep it from being applied."""
 
-import re
 from collections.abc import Iterator
 
-from controller.oapserver import releases
-from controller.oapserver.names import SUFFIX, child_key
-from crds.core import DNS_LABEL, DNS_SUBDOMAIN
-from crds.oapserver import OapServerSpec
+from controller.oapserver.names import child_key
+from crds.oapserver import releases
+from crds.oapserver.spec import OapServerSpec
 from kube.objects import Key, Obj, Reason, dig
-
-MAX_NAME = 63 - len(SUFFIX)
-
-
-def is_object_name(name: str) -> bool:
-    return len(name) <= 253 and re.fullmatch(DNS_SUBDOMAIN, name) is not None
-
-
-def problems(server: Key, spec: OapServerSpec) -> Iterator[str]:
-    """Why the spec cannot run. What the API server can judge is left to a dry run."""
-    if len(server.name) > MAX_NAME or not re.fullmatch(rf"(?=[a-z]){DNS_LABEL}", server.name):
-        yield (
-            f"metadata.name: becomes part of a Service's name, so use at most {MAX_NAME} lower-case letters, "
-            "digits and '-', starting with a letter"
-        )
-    if not spec.image and not re.fullmatch(r"\w[-.\w]{0,127}", spec.version, re.ASCII):
-        yield "spec.version: cannot be an image tag; give a release such as 10.1.0, or set spec.image"
-    if re.search(r"\s", spec.image):
-        yield "spec.image: must be an image reference, without spaces"
-    if releases.at_least(spec, releases.FIRST_WITHOUT_H2) and not _may_have_storage(spec):
-        yield (
-            "spec.storage: from 10.2 OAP has no storage of its own and never becomes ready without one; "
-            "set SW_STORAGE in spec.config or spec.envFrom, or set spec.storage.name"
-        )
-    if spec.storage.name and not is_object_name(spec.storage.name):
-        yield "spec.storage.name: must be the name of a Storage in this namespace"
-    if spec.service.template.type not in ("", "ClusterIP", "NodePort", "LoadBalancer"):
-        yield "spec.service.template.type: must be ClusterIP, NodePort or LoadBalancer"
-    if (host := spec.service.ingress.host) and not is_object_name(host.removeprefix("*.")):
-        yield "spec.service.ingress.host: must be a lower-case host name, without a scheme, port or path"
-    yield from _variable_problems(spec)
-
-
-def _variable_problems(spec: OapServerSpec) -> Iterator[str]:
-    for position, entry in enumerate(spec.config):
-        field, source = f"spec.config[{position}]", entry.value_from
-        if not entry.name or "=" in entry.name:
-            yield f"{field}.name: must be a variable's name"
-        if source is None:
-            continue
-        if entry.value or len(source.model_fields_set) != 1:
-            yield f"{field}.valueFrom: give either a value or exactly one source"
-        elif (ref := source.secret_key_ref or source.config_map_key_ref) and not is_object_name(ref.name):
-            yield f"{field}.valueFrom: name must be that of an object in this namespace"
-    for position, bulk in enumerate(spec.env_from):
-        refs = [each for each in (bulk.secret_ref, bulk.config_map_ref) if each]
-        if len(refs) != 1 or not is_object_name(refs[0].name):
-            yield f"spec.envFrom[{position}]: give either secretRef or configMapRef, with the object's name"
-
-
-def _may_have_storage(spec: OapServerSpec) -> bool:
-    return bool(spec.storage.name or releases.chosen_storage(spec) or spec.env_from)
 
 
 def warnings(server: Key, spec: OapServerSpec, service: Obj | None) -> Iterator[Reason]:

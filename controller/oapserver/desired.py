@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from controller.oapserver import names, releases
+from controller.oapserver import names
 from controller.oapserver.names import BUDGETS, INGRESSES, ROLE_BINDINGS, ROLES
 from controller.oapserver.template import ADMIN, GRPC, MONITORING, REST, filled, stored_form
-from crds.oapserver import OapServerSpec
+from crds.oapserver import releases
+from crds.oapserver.spec import OapServerSpec
 from kube.objects import Key, Obj
 from kube.resources import DEPLOYMENTS, SERVICE_ACCOUNTS, SERVICES, Resource
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from controller.oapserver.names import SERVER_LABEL
-from crds.oapserver import Phase
 from crds.outcome import Outcome, Ready, Stalled, Waiting
 from kube.objects import Key, Obj, Reason, dig, is_deleting, labels_of
 from kube.pods import Cause, PodFailure, pod_failure
@@ -46,12 +45,6 @@ def outcome_of(deployment: Obj, instances: int, failing: list[FailingPod]) -> Ou
         return Struggling(*failing[0].reason)
     progress = f"{rollout.updated} of {instances} instances are up to date, and {rollout.available} available"
     return Waiting("RollingOut", progress)
-
-
-def phase_of(outcome: Outcome) -> Phase:
-    if isinstance(outcome, Ready):
-        return "Ready"
-    return "Invalid" if isinstance(outcome, Stalled) else "Changing"
 
 
 def _reason(pod: Key, failure: PodFailure) -> Reason:

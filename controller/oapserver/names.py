@@ -1,10 +1,10 @@
 """Names on the objects of a server. All are a stored format: changing one would restart pods or strand objects."""
 
 from crds.oapserver import GROUP
+from crds.oapserver.rules import SUFFIX
 from kube.objects import Key
 from kube.resources import Resource
 
-SUFFIX = "-oap"
 CONTAINER = "oap"
 
 SERVER_LABEL = f"{GROUP}/oap-server-name"

@@ -1,9 +1,9 @@
 """The rules of an OAPServer."""
 
-from controller.oapserver import checks, desired, grants, health, names, releases, sources, storage
+from controller.oapserver import checks, desired, grants, health, names, sources, storage
 from controller.oapserver.children import Blocked, Children
 from controller.oapserver.health import FailingPod
-from controller.oapserver.names import ANY_SERVER, BUDGETS, INGRESSES, ROLE_BINDINGS, ROLES, STORAGES, SUFFIX
+from controller.oapserver.names import ANY_SERVER, BUDGETS, INGRESSES, ROLE_BINDINGS, ROLES, STORAGES
 from controller.oapserver.settings import OapServerSettings
 from controller.oapserver.sources import Rotation, Source
 from controller.oapserver.storage import Connection, Storage, Unresolved
@@ -11,7 +11,9 @@ from controller.oapserver.template import pod_template
 from controller.runtime.reconciler import GONE, Reconciler
 from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
-from crds.oapserver import OAP_SERVER, OapServerSpec
+from crds.oapserver import OAP_SERVER, OapServerStatus, ServerCondition, SpecWarning, releases
+from crds.oapserver.rules import SUFFIX
+from crds.oapserver.spec import OapServerSpec
 from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
 from kube.client import Selection
 from kube.errors import Forbidden
@@ -21,24 +23,21 @@ from kube.objects import (
     Obj,
     annotations_of,
     condition_holds,
-    condition_of,
     dig,
     is_deleting,
     labels_of,
     owner_reference,
-    timestamp,
-    utcnow,
-    with_field,
 )
 from kube.resources import CONFIG_MAPS, DEPLOYMENTS, PODS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
+from kube.rollout import Rollout
 from kube.selectors import to_query
 
-Server = Request[OapServerSpec]
+ServerRequest = Request[OapServerSpec, OapServerStatus]
 
 _CHILDREN = (SERVICE_ACCOUNTS, ROLES, ROLE_BINDINGS, SERVICES, DEPLOYMENTS, BUDGETS, INGRESSES)
 
 
-class OapServerReconciler(Reconciler[OapServerSpec]):
+class OapServerReconciler(Reconciler[OapServerSpec, OapServerStatus]):
     definition = OAP_SERVER
     longest_retry = 30
 
@@ -55,20 +54,20 @@ class OapServerReconciler(Reconciler[OapServerSpec]):
             bindings = self.watch(grants.selection(settings), without_managed_fields, grants.servers_of)
             self._grants = grants.Grants(self.client, settings, bindings)
 
-    def reconcile(self, request: Server) -> Outcome:
-        key, spec = request.key, request.spec
-        if problems := list(checks.problems(key, spec)):
-            return self.invalid(request, "; ".join(problems))
-        self._revoke_unless_allowed(key)
-        self._advise(request)
+    def reconcile(self, request: ServerRequest) -> Outcome:
+        self._revoke_unless_allowed(request.key)
         try:
+            self._advise(request)
             return self._converge(request)
         except Blocked as blocked:
             return blocked.outcome
+        finally:
+            self._observe(request)
 
-    def invalid(self, request: Server, problem: str) -> Outcome:
+    def invalid(self, request: ServerRequest, problem: str) -> Outcome:
         self._revoke_unless_allowed(request.key)
-        request.status.pop("warnings", None)
+        request.status.warnings = []
+        self._observe(request)
         return super().invalid(request, problem)
 
     def forget(self, key: Key) -> Outcome:
@@ -77,28 +76,20 @@ class OapServerReconciler(Reconciler[OapServerSpec]):
             self._grants.revoke(key)
         return GONE
 
-    def report(self, request: Server, outcome: Outcome) -> None:
-        """Both of SWCK's styles of status. What is running is reported whatever became of the spec."""
+    def _observe(self, request: ServerRequest) -> None:
+        """What is running is reported whatever became of the spec."""
         key, status, owner = request.key, request.status, owner_reference(request.obj)
         deployment = self._children.cached(DEPLOYMENTS, owner, key)
-        observed = dig(deployment, "status") or {}
-        ready = condition_of({"status": status}, "Ready")
-        status["conditions"] = [*map(dict, observed.get("conditions", ())), *filter(None, [ready])]
-        super().report(request, outcome)
-        if status.get("phase") != (phase := health.phase_of(outcome)):
-            status |= {"phase": phase, "lastTime": timestamp(utcnow())}
-        summary = {
-            "reason": outcome.code,
-            "message": dig(condition_of({"status": status}, "Ready"), "message"),
-            "address": self._children.cached(SERVICES, owner, key) and names.address(key),
-            "selector": deployment and to_query(names.selector(key)),
-            "replicas": observed.get("replicas"),
-            "availableReplicas": observed.get("availableReplicas"),
-        }
-        for name, value in summary.items():
-            request.status = with_field(request.status, name, value)
+        rollout = Rollout.of(deployment) if deployment else None
+        copied = [ServerCondition.model_validate(each) for each in dig(deployment, "status", "conditions") or ()]
+        status.conditions = [*copied, *(each for each in status.conditions if each.type == "Ready")]
+        status.address = names.address(key) if self._children.cached(SERVICES, owner, key) else ""
+        status.selector = to_query(names.selector(key)) if deployment else ""
+        # As in a Deployment's own status, a count of zero is left out.
+        status.replicas = (rollout and rollout.existing) or None
+        status.available_replicas = (rollout and rollout.available) or None
 
-    def _converge(self, request: Server) -> Outcome:
+    def _converge(self, request: ServerRequest) -> Outcome:
         key, spec = request.key, request.spec
         connection = self._connection(request)
         template = pod_template(key, spec, connection)
@@ -121,7 +112,7 @@ class OapServerReconciler(Reconciler[OapServerSpec]):
             return Stalled("SourceMissing", f"the pods need {missing}; create that, or stop referring to it")
         return self._outcome(request)
 
-    def _apply(self, request: Server, wanted: dict[Resource, Obj | None]) -> None:
+    def _apply(self, request: ServerRequest, wanted: dict[Resource, Obj | None]) -> None:
         changes = self._children.plan(request.key, owner_reference(request.obj), wanted)
         if any(change.adopts for change in changes):
             self._confirm_alive(request)
@@ -131,13 +122,13 @@ class OapServerReconciler(Reconciler[OapServerSpec]):
         if changes:
             request.event("Applied", ", ".join(map(str, changes)))
 
-    def _confirm_alive(self, request: Server) -> None:
+    def _confirm_alive(self, request: ServerRequest) -> None:
         """With --cascade=orphan we may see a child released first. Claiming it again would get it deleted."""
         fresh = self.client.find(OAP_SERVER.resource, request.key)
-        if not fresh or is_deleting(fresh) or fresh["metadata"]["uid"] != request.obj["metadata"]["uid"]:
+        if not fresh or is_deleting(fresh) or fresh["metadata"]["uid"] != request.uid:
             raise Blocked(Retrying("Conflict", "the OAPServer is being deleted", quiet_failures=5))
 
-    def _outcome(self, request: Server) -> Outcome:
+    def _outcome(self, request: ServerRequest) -> Outcome:
         key = request.key
         if (deployment := self._children.current(DEPLOYMENTS, key)) is None:
             return Waiting("RollingOut", "Deploying OAP deployment", recheck=1)
@@ -147,7 +138,7 @@ class OapServerReconciler(Reconciler[OapServerSpec]):
             request.event("Applied", f"deleted Deployment {retired}, which {names.child_key(key).name} replaces")
         return outcome
 
-    def _connection(self, request: Server) -> Connection:
+    def _connection(self, request: ServerRequest) -> Connection:
         if not (name := request.spec.storage.name):
             return Connection()
         try:
@@ -158,7 +149,7 @@ class OapServerReconciler(Reconciler[OapServerSpec]):
         except (Unresolved, Forbidden) as error:
             raise Blocked(Stalled("StorageUnresolved", f"spec.storage.name: Storage {name}: {error}")) from None
 
-    def _rotation(self, request: Server, template: Obj, connection: Connection, running: Obj | None) -> Rotation:
+    def _rotation(self, request: ServerRequest, template: Obj, connection: Connection, running: Obj | None) -> Rotation:
         def read(source: Source) -> sources.Contents | None:
             target = Key(request.key.namespace, source.name)
             return self._references[source.resource].read(self.reader(request), target, sources.contents_of)
@@ -170,17 +161,17 @@ class OapServerReconciler(Reconciler[OapServerSpec]):
             return Rotation(rotation.notes, rotation.changed, [*rotation.missing, login])
         return rotation
 
-    def _advise(self, request: Server) -> None:
+    def _advise(self, request: ServerRequest) -> None:
         key, spec = request.key, request.spec
         command = desired.istio_command(key, spec)
         if command and not annotations_of(request.obj).get(desired.ISTIO_ANNOTATION):
             request.patch({"metadata": {"annotations": {desired.ISTIO_ANNOTATION: command}}})
         service = self._children.cached(SERVICES, owner_reference(request.obj), key)
-        warnings = [{"reason": code, "message": message} for code, message in checks.warnings(key, spec, service)]
-        for warning in warnings:
-            if warning not in request.status.get("warnings", ()):
-                request.event(warning["reason"], warning["message"], warning=True)
-        request.status = with_field(request.status, "warnings", warnings)
+        found = checks.warnings(key, spec, service)
+        request.status.warnings = [SpecWarning(reason=code, message=message) for code, message in found]
+        for warning in request.status.warnings:
+            if warning not in request.old_status.warnings:
+                request.event(warning.reason, warning.message, warning=True)
 
     def _revoke_unless_allowed(self, key: Key) -> None:
         if self._grants and not self._grants.allows(key):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from controller.oapserver.checks import is_object_name
+from crds.core import is_object_name
 from kube.objects import Key, Obj, dig
 
 _DEFAULT_TLS_SECRET = "skywalking-storage"

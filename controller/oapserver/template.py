@@ -6,10 +6,11 @@ The API server's defaults are spelt out, so that what it stores can be compared 
 
 from collections.abc import Iterable
 
-from controller.oapserver import names, releases
+from controller.oapserver import names
 from controller.oapserver.storage import Connection
 from crds.model import Model
-from crds.oapserver import OapServerSpec, Variable
+from crds.oapserver import releases
+from crds.oapserver.spec import OapServerSpec, Variable
 from kube.objects import Key, Obj, dig
 from kube.quantity import millis
 from kube.selectors import to_query

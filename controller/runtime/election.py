@@ -6,11 +6,11 @@ unchanged for a whole duration, and the holder stops writing after two thirds of
 
 import socket
 import threading
-import time
 import uuid
 
 import structlog
 
+from controller.runtime.clock import SYSTEM_CLOCK, Clock
 from controller.runtime.term import Term
 from kube.client import Client
 from kube.errors import Conflict, KubeError
@@ -21,8 +21,8 @@ log = structlog.get_logger()
 
 
 class Election:
-    def __init__(self, client: Client, lease: Key, seconds: int) -> None:
-        self._key, self._seconds = lease, seconds
+    def __init__(self, client: Client, lease: Key, seconds: int, clock: Clock = SYSTEM_CLOCK) -> None:
+        self._key, self._seconds, self._clock = lease, seconds, clock
         self._interval, self._validity = seconds / 7, seconds * 2 / 3
         self._client = client.with_timeout(max(self._interval, 1))
         self._identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:12]}"
@@ -33,13 +33,13 @@ class Election:
     def campaign(self, stop: threading.Event) -> Term | None:
         """Block until elected, or until `stop` is set. The term is then renewed until it ends."""
         while not stop.is_set():
-            began = time.monotonic()
+            began = self._clock.now()
             if self._try_to_hold():
-                term = Term(began + self._validity)
+                term = Term(began + self._validity, self._clock)
                 threading.Thread(target=self._renew, args=(term,), name="lease", daemon=True).start()
                 log.info("elected", lease=str(self._key), identity=self._identity)
                 return term
-            stop.wait(self._interval)
+            self._clock.wait(stop, self._interval)
         return None
 
     def release(self) -> None:
@@ -54,9 +54,10 @@ class Election:
 
     def _renew(self, term: Term) -> None:
         while True:
-            time.sleep(max(0, min(self._interval, term.remaining)))
+            # Not cut short when the term is stopping: the Lease is needed until its work has ended.
+            self._clock.wait(threading.Event(), max(0, min(self._interval, term.remaining)))
             with self._lock:
-                began = time.monotonic()
+                began = self._clock.now()
                 held = term.remaining > 0 and self._try_to_hold()
             if held:
                 term.extend(began + self._validity)
@@ -81,11 +82,11 @@ class Election:
     def _hold(self, lease: Obj | None) -> bool:
         spec = (lease or {}).get("spec") or {}
         if spec != self._observed[0] and lease:
-            self._observed = spec, time.monotonic()
+            self._observed = spec, self._clock.now()
         # Someone who deletes the Lease has not thereby stopped its holder.
         last, seen = self._observed
         rival = last.get("holderIdentity") not in (None, "", self._identity)
-        if rival and time.monotonic() - seen < last.get("leaseDurationSeconds", self._seconds):
+        if rival and self._clock.now() - seen < last.get("leaseDurationSeconds", self._seconds):
             return False
 
         now = utcnow().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
@@ -96,5 +97,5 @@ class Election:
             written = self._client.replace(LEASES, {**lease, "spec": spec | claim})
         else:
             written = self._client.create(LEASES, {"metadata": self._key._asdict(), "spec": claim})
-        self._observed = written["spec"], time.monotonic()
+        self._observed = written["spec"], self._clock.now()
         return True

@@ -6,6 +6,7 @@ from kube.client import FIELD_MANAGER, Client
 from kube.errors import KubeError
 from kube.objects import Key, Obj, timestamp, utcnow
 from kube.resources import EVENTS
+from kube.text import shorten
 
 MAX_MESSAGE = 1024
 
@@ -36,7 +37,3 @@ def record(client: Client, about: Obj, code: str, message: str, *, warning: bool
         client.create(EVENTS, event)
     except KubeError as error:
         log.warning("could not store an Event", error=str(error))
-
-
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 3] + "..."

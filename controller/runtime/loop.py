@@ -7,9 +7,11 @@ from collections.abc import Callable
 import structlog
 from prometheus_client import Counter, Gauge, Histogram
 
+from controller.runtime.clock import SYSTEM_CLOCK, Clock
 from controller.runtime.queue import WorkQueue
+from controller.runtime.tasks import crash_message
 from controller.runtime.term import Term, TermEnded
-from crds.outcome import Outcome, Retrying
+from crds.outcome import Outcome, Retrying, Waiting
 from kube.backoff import backoff
 from kube.errors import Conflict, KubeError
 from kube.objects import Key
@@ -34,15 +36,21 @@ def attempt(work: Callable[[], Outcome]) -> Outcome:
         return Retrying("ApiError", str(error), quiet_failures=2)
     except Exception as error:
         log.exception("pass crashed")
-        # Only the type: the text of an arbitrary exception may quote a Secret.
-        return Retrying("InternalError", f"unexpected {type(error).__name__}; see the controller's log")
+        return Retrying("InternalError", crash_message(error))
 
 
 class Loop:
     def __init__(
-        self, name: str, handle: Callable[[Key], Outcome], term: Term, *, workers: int, longest_retry: float
+        self,
+        name: str,
+        handle: Callable[[Key], Outcome],
+        term: Term,
+        *,
+        workers: int,
+        longest_retry: float,
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
-        self.queue = WorkQueue()
+        self.queue = WorkQueue(clock.now)
         self.needs: list[threading.Event] = []
         """Caches that must have synced before the first pass."""
         self._name, self._handle, self._term, self._longest_retry = name, handle, term, longest_retry
@@ -65,6 +73,11 @@ class Loop:
         _DEPTH.labels(self._name).set_function(lambda: 0)
         return not any(worker.is_alive() for worker in self._workers)
 
+    def run_once(self, key: Key) -> None:
+        """One pass, on the caller's thread. No worker may have that key."""
+        with structlog.contextvars.bound_contextvars(kind=self._name, resource=str(key)):
+            self._pass(key)
+
     def _work(self) -> None:
         for synced in self.needs:
             while not synced.wait(0.5):
@@ -72,8 +85,7 @@ class Loop:
                     return
         while key := self.queue.take():
             try:
-                with structlog.contextvars.bound_contextvars(kind=self._name, resource=str(key)):
-                    self._pass(key)
+                self.run_once(key)
             except TermEnded:
                 return
             finally:
@@ -88,7 +100,7 @@ class Loop:
             say = log.warning if failures > outcome.quiet_failures else log.debug
             say("pass failed; retrying", reason=outcome.code, error=outcome.message, failures=failures)
             self.queue.add_after(key, backoff(failures, first=FIRST_RETRY, longest=self._longest_retry))
-        else:
+        elif not (isinstance(outcome, Waiting) and outcome.keeps_backoff):
             self._failures.pop(key, None)
         if outcome.recheck is not None:
             self.queue.add_after(key, outcome.recheck)

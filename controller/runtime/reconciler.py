@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import ValidationError
@@ -10,21 +11,21 @@ from controller.runtime.loop import attempt
 from controller.runtime.references import Reader
 from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
-from crds.definition import Definition, Spec
+from crds.definition import Definition, Spec, StatusType
 from crds.model import describe
 from crds.outcome import Outcome, Ready, Retrying, Stalled
 from kube.client import Selection
 from kube.errors import NotFound
 from kube.informer import Informer, without_managed_fields
-from kube.objects import Key, Obj, condition_of, is_deleting
+from kube.objects import Key, Obj, is_deleting
 
 T = TypeVar("T")
 
 GONE = Ready("Gone")
 
 
-class Reconciler(ABC, Generic[Spec]):
-    definition: Definition[Spec]
+class Reconciler(ABC, Generic[Spec, StatusType]):
+    definition: Definition[Spec, StatusType]
     finalizer: ClassVar[str] = ""
     workers: ClassVar[int] = 2
     longest_retry: ClassVar[float] = 120
@@ -41,14 +42,14 @@ class Reconciler(ABC, Generic[Spec]):
         self.loop.needs.append(self.resources.synced)
 
     @abstractmethod
-    def reconcile(self, request: Request[Spec]) -> Outcome:
+    def reconcile(self, request: Request[Spec, StatusType]) -> Outcome:
         """Bring the cluster into line with a live resource whose spec is valid."""
 
-    def invalid(self, request: Request[Spec], problem: str) -> Outcome:
-        """Called instead of `reconcile` for a spec that a looser CRD let in."""
+    def invalid(self, request: Request[Spec, StatusType], problem: str) -> Outcome:
+        """Called instead of `reconcile` for a spec that breaks a rule of its model."""
         return Stalled("InvalidSpec", problem)
 
-    def finalize(self, request: Request[Spec]) -> Outcome:
+    def finalize(self, request: Request[Spec, StatusType]) -> Outcome:
         """Undo what needs undoing. The finalizer is released once this is Ready."""
         return GONE
 
@@ -56,10 +57,12 @@ class Reconciler(ABC, Generic[Spec]):
         """Called for a key that has no resource, or one that is only waiting for other finalizers."""
         return GONE
 
-    def report(self, request: Request[Spec], outcome: Outcome) -> None:
-        """Put an outcome into the draft status."""
-        request.status["observedGeneration"] = request.generation
-        request.set_condition("Ready", outcome.status, outcome.code, outcome.message)
+    def publish(self, request: Request[Spec, StatusType], outcome: Outcome) -> None:
+        """Write the status, and an Event if it is news. The status model says what an outcome does to it."""
+        request.report(outcome)
+        request.save_status()
+        if outcome.code not in request.announced and request.status.is_news(outcome, request.old_status):
+            request.event(outcome.code, outcome.message, warning=outcome.status == "False")
 
     def index(self, obj: Obj) -> Iterable[Hashable]:
         """Terms by which `resources.lookup` finds this resource."""
@@ -69,7 +72,7 @@ class Reconciler(ABC, Generic[Spec]):
         self,
         selection: Selection,
         keep: Callable[[Obj], T | None],
-        wakes: Callable[[T], Iterable[Key]],
+        wakes: Callable[[T], Iterable[Key]] = lambda _: (),
         *,
         index: Callable[[T], Iterable[Hashable]] = lambda _: (),
         optional: bool = False,
@@ -86,9 +89,13 @@ class Reconciler(ABC, Generic[Spec]):
         self.loop.needs.append(informer.synced)
         return informer
 
-    def reader(self, request: Request[Spec]) -> Reader:
+    def reader(self, request: Request[Spec, StatusType]) -> Reader:
         """This resource, as `References` knows it."""
         return Reader(self.loop.queue, request.key)
+
+    def waker(self, key: Key) -> Callable[[], None]:
+        """A function that brings a resource back, for a task or a watch to call."""
+        return partial(self.loop.queue.add, key)
 
     def _resource_changed(self, key: Key, before: Obj | None, after: Obj | None) -> None:
         # Our own writes arrive while the key is with a worker. Acting on them would defeat backoff.
@@ -110,6 +117,8 @@ class Reconciler(ABC, Generic[Spec]):
     def _pass(self, key: Key) -> Outcome:
         if not all(cache.covers(key.namespace) for cache in self._caches):
             return Retrying("ApiError", f"namespace {key.namespace} cannot be read; see the watch failures above")
+        if any(key in cache.set_aside for cache in self._caches if cache.resource == self.definition.resource):
+            return Retrying("InternalError", "the resource cannot be read; see the controller's log")
         obj = self.resources.get(key)
         if obj is None or (is_deleting(obj) and not self._holds(obj)):
             return self.forget(key)
@@ -119,24 +128,24 @@ class Reconciler(ABC, Generic[Spec]):
             return outcome
         if isinstance(outcome, Retrying) and self.loop.failures(key) < outcome.quiet_failures:
             return outcome
-        self.report(request, outcome)
         try:
-            request.save_status()
+            self.publish(request, outcome)
         except NotFound:
             return GONE
-        self._announce(request, outcome)
         return outcome
 
-    def _reconcile(self, request: Request[Spec]) -> Outcome:
+    def _reconcile(self, request: Request[Spec, StatusType]) -> Outcome:
         try:
-            _ = request.spec
+            problems = list(self.definition.problems(request.key.name, request.spec))
         except ValidationError as error:
             return self.invalid(request, describe(error, self.definition.spec_field))
+        if problems:
+            return self.invalid(request, "; ".join(map(str, problems)))
         if self.finalizer:
             request.set_finalizer(self.finalizer, present=True)
         return self.reconcile(request)
 
-    def _finalize(self, request: Request[Spec]) -> Outcome:
+    def _finalize(self, request: Request[Spec, StatusType]) -> Outcome:
         outcome = self.finalize(request)
         if isinstance(outcome, Ready):
             request.set_finalizer(self.finalizer, present=False)
@@ -144,9 +153,3 @@ class Reconciler(ABC, Generic[Spec]):
 
     def _holds(self, obj: Obj) -> bool:
         return self.finalizer in (obj["metadata"].get("finalizers") or ())
-
-    def _announce(self, request: Request[Spec], outcome: Outcome) -> None:
-        before, after = (condition_of(obj, "Ready") or {} for obj in (request.obj, {"status": request.status}))
-        changed = any(before.get(field) != after.get(field) for field in ("status", "reason"))
-        if changed and outcome.code not in request.announced:
-            request.event(outcome.code, outcome.message, warning=outcome.status == "False")

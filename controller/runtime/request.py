@@ -1,52 +1,46 @@
 """One resource during one pass: what was read, and the status being drafted for it."""
 
-import copy
 from collections.abc import Callable
 from functools import cached_property
 from typing import Generic
 
 from controller.runtime import events
-from crds.definition import Definition, Spec
+from crds.definition import Definition, Spec, StatusType
+from crds.outcome import Outcome
 from kube.client import Client, Patch
-from kube.objects import Key, Obj, timestamp, utcnow
-
-# The schema allows 32768. Nobody reads that much, and the whole object must fit etcd.
-MAX_CONDITION_MESSAGE = 4096
+from kube.objects import Key, Obj, is_deleting
 
 
-class Request(Generic[Spec]):
-    def __init__(self, obj: Obj, definition: Definition[Spec], client: Client, on_write: Callable[[Obj], None]) -> None:
+class Request(Generic[Spec, StatusType]):
+    def __init__(
+        self, obj: Obj, definition: Definition[Spec, StatusType], client: Client, on_write: Callable[[Obj], None]
+    ) -> None:
         self.obj = obj
         """As the pass found it. Shared with the cache, so never modified."""
         self.key = Key.of(obj)
+        self.uid: str = obj["metadata"]["uid"]
         self.generation: int = obj["metadata"].get("generation", 0)
-        self.status: Obj = copy.deepcopy(obj.get("status") or {})
+        self.status = definition.read_status(obj)
         """The draft. Edit it freely: it is written when the pass ends, and only if it differs."""
         self.announced: set[str] = set()
+        """The reasons of the Events that this pass has recorded."""
         self._definition, self._client, self._on_write = definition, client, on_write
         self._latest = obj
-        self._saved: Obj = obj.get("status") or {}
+        self._saved = self.status.as_stored()
 
     @cached_property
     def spec(self) -> Spec:
         """Known to be valid in `reconcile`. Elsewhere this may raise pydantic's ValidationError."""
         return self._definition.parse(self.obj)
 
-    def set_condition(self, kind: str, status: str, code: str, message: str = "") -> bool:
-        """Returns whether the status or reason is new. The transition time moves only with the status."""
-        conditions: list[Obj] = self.status.setdefault("conditions", [])
-        if (condition := next((each for each in conditions if each.get("type") == kind), None)) is None:
-            conditions.append(condition := {"type": kind})
-        changed = (condition.get("status"), condition.get("reason")) != (status, code)
-        if condition.get("status") != status:
-            condition["lastTransitionTime"] = timestamp(utcnow())
-        condition.update(
-            status=status,
-            reason=code,
-            message=events.shorten(message, MAX_CONDITION_MESSAGE),
-            observedGeneration=self.generation,
-        )
-        return changed
+    @cached_property
+    def old_status(self) -> StatusType:
+        """As the pass found it."""
+        return self._definition.read_status(self.obj)
+
+    def report(self, outcome: Outcome) -> None:
+        """Put an outcome into the draft."""
+        self.status.report(outcome, self.generation, deleting=is_deleting(self.obj))
 
     def save_status(self) -> None:
         """Write the draft now, for others to see before the pass goes on.
@@ -54,15 +48,15 @@ class Request(Generic[Spec]):
         Only the leader writes status, so no resource version is needed, and an edit to the spec
         meanwhile loses nothing. The UID keeps it off a namesake.
         """
-        if self.status == self._saved:
+        if (draft := self.status.as_stored()) == self._saved:
             return
-        operations = [
-            {"op": "test", "path": "/metadata/uid", "value": self.obj["metadata"]["uid"]},
-            {"op": "add", "path": "/status", "value": self.status},
+        operations: list[Obj] = [
+            {"op": "test", "path": "/metadata/uid", "value": self.uid},
+            {"op": "add", "path": "/status", "value": draft},
         ]
         subresource = "status" if "status" in self._definition.subresources else ""
         self._wrote(self._client.patch(self._definition.resource, self.key, operations, Patch.JSON, subresource))
-        self._saved = copy.deepcopy(self.status)
+        self._saved = draft
 
     def patch(self, changes: Obj) -> Obj:
         """Merge-patch the resource itself. Raises Conflict if someone else has changed it."""

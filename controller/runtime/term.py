@@ -1,8 +1,9 @@
-"""One spell of leadership. Work belongs to the term that started it, and cannot write after its end."""
+"""One term of leadership. Work belongs to the term that started it, and cannot write after its end."""
 
 import math
 import threading
-import time
+
+from controller.runtime.clock import SYSTEM_CLOCK, Clock
 
 
 class TermEnded(Exception):
@@ -10,14 +11,14 @@ class TermEnded(Exception):
 
 
 class Term:
-    def __init__(self, valid_until: float = math.inf) -> None:
+    def __init__(self, valid_until: float = math.inf, clock: Clock = SYSTEM_CLOCK) -> None:
         self.stopping = threading.Event()
         """Set when work should wind down: at shutdown, or because the Lease is lost. Long waits watch this."""
-        self._valid_until = valid_until
+        self._valid_until, self._clock = valid_until, clock
 
     @property
     def remaining(self) -> float:
-        return self._valid_until - time.monotonic()
+        return self._valid_until - self._clock.now()
 
     def check(self) -> None:
         """Goes by the clock, so it holds even for a process that was frozen and has noticed nothing yet."""

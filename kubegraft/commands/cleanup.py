@@ -1,10 +1,12 @@
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import click
 
-from controller.cleanup import Cleanup, Step, stop_installation, work_through
-from controller.kinds import KindSettings
+from controller.cleanup import stop_installation, work_through
+from controller.kinds import KINDS, KindSettings
+from controller.runtime.cleanup import Step
 from kube.client import Client
 from kube.objects import Key
 from kubegraft import logs
@@ -40,20 +42,29 @@ def command(**values: Any) -> None:
     settings = build(CleanupSettings, values)
     logs.configure("warning", "text")
     client = Client.connect(values["kubeconfig"], values["context"])
-    cleanup = Cleanup(client, settings.namespaces, build(KindSettings, values).kinds, unmarked=settings.unmarked)
+    kinds = [KINDS[name] for name in build(KindSettings, values).kinds]
+    cleanups = [
+        kind.cleanup(client, kind.finalizers, settings.namespaces, unmarked=settings.unmarked) for kind in kinds
+    ]
+
+    def restorations() -> Iterator[Step]:
+        return (step for cleanup in cleanups for step in cleanup.restorations())
+
+    def releases() -> Iterator[Step]:
+        return (step for cleanup in cleanups for step in cleanup.releases())
 
     def announce(step: Step) -> None:
-        click.echo(f"{step.action} {step.subject}{' (dry run)' if settings.dry_run else ''}")
+        click.echo(f"{step.action} {step.name}{' (dry run)' if settings.dry_run else ''}")
 
     if settings.dry_run:
-        for step in (*cleanup.restorations(), *cleanup.releases()):
+        for step in (*restorations(), *releases()):
             announce(step)
         return
     if settings.installation:
         stop_installation(client, Key(*settings.installation.split("/")))
-    # Finalizers come last, and only if all went well: they keep the ConfigMaps that injected pods mount.
-    if left := work_through(cleanup.restorations, announce) or work_through(cleanup.releases, announce):
+    # Finalizers come last, and only if all went well: they keep what unrestored objects still need.
+    if left := work_through(restorations, announce) or work_through(releases, announce):
         raise click.ClickException("not cleaned up:" + "".join(f"\n  {name}: {why}" for name, why in left.items()))
-    for agent in sorted(cleanup.still_needed()):
-        click.echo(f"agent {agent} stays in a workload that kubegraft did not inject; --unmarked restores that too")
+    for note in sorted(note for cleanup in cleanups for note in cleanup.still_needed().values()):
+        click.echo(note)
     click.echo("Nothing of kubegraft's is left to clean up.")

@@ -26,8 +26,8 @@ def command(
         return
     states, _ = status.list_states(client, namespace)
     if output:
-        terminal.write_data({"items": [state._asdict() for state in states]}, output)
+        terminal.write_data({"items": [state.as_data() for state in states]}, output)
     elif states:
-        click.echo("\n".join(status.Table(with_namespace=all_namespaces).lines(states)))
+        click.echo("\n".join(status.StatusTable(with_namespace=all_namespaces).lines(states)))
     else:
         click.echo("No resources found" + (f" in namespace {namespace}; -A lists all." if namespace else "."), err=True)

@@ -8,6 +8,7 @@ from kube.client import Client
 from kubegraft import logs, probes
 from kubegraft.settings import ClusterSettings, ProcessSettings, build, options
 from webhook.cache import AgentCache
+from webhook.injection.agents import AGENT_KINDS
 from webhook.server import Server, WebhookSettings
 
 
@@ -23,6 +24,7 @@ def command(**values: Any) -> None:
     Gauge("kubegraft_certificate_expiry_timestamp_seconds", "When the certificate being served expires.").set_function(
         certificate.expires
     )
-    server = Server(settings, process.bind_address, AgentCache(client, process.namespaces), certificate)
+    caches = [AgentCache(kind, client, process.namespaces) for kind in AGENT_KINDS]
+    server = Server(settings, process.bind_address, caches, certificate)
     endpoints = probes.application(server.unready)
     server.serve(endpoints, probes.ProbeServer(endpoints, process.bind_address, process.metrics_port).start)

@@ -8,6 +8,7 @@ import click
 
 from kube.errors import Forbidden
 from kube.objects import Obj
+from kube.text import listed
 from kubegraft.terminal import one_line, paint
 
 _LOOKS = {
@@ -63,6 +64,5 @@ def unless_forbidden(name: str, checks: Callable[[], Iterable[Check]]) -> Iterat
         yield Check(name, "unknown", f"not checked: {error}")
 
 
-def some(names: Iterable[str], most: int = 4) -> str:
-    listed = list(names)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+def some(names: Iterable[str]) -> str:
+    return listed(names, 4)

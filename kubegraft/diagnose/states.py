@@ -5,16 +5,14 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from crds.catalog import DEFINITIONS
-from kube.objects import Key, Obj, condition_of, dig, is_deleting
+from kube.objects import Key, Obj, is_deleting
 from kube.resources import Resource
 
-RESOURCES = tuple(definition.resource for kind in DEFINITIONS.values() for definition in kind)
-
-_BY_READY = {"True": "Ready", "False": "NotReady"}
-_UNSEEN = "Pending", "NotObserved", "the controller has not reported on this version; if that lasts, run doctor"
+_DEFINITIONS = {each.resource.kind: each for kind in DEFINITIONS.values() for each in kind}
+RESOURCES = tuple(definition.resource for definition in _DEFINITIONS.values())
 
 
-class State(NamedTuple):
+class ResourceState(NamedTuple):
     kind: str
     namespace: str
     name: str
@@ -22,34 +20,27 @@ class State(NamedTuple):
     reason: str
     message: str
     created: str
+    healthy: bool | None
+    """None while that is open."""
 
     @classmethod
-    def of(cls, obj: Obj) -> "State":
-        sync = dig(obj, "status", "sync")
-        state, reason, message = _of_sync(sync) if isinstance(sync, dict) else _of_ready(obj)
+    def of(cls, obj: Obj) -> "ResourceState":
+        status = _DEFINITIONS[obj["kind"]].read_status(obj)
+        state = status.state(obj["metadata"].get("generation"))
+        if is_deleting(obj):
+            state = state._replace(name="Deleting", healthy=None)
         created = obj["metadata"]["creationTimestamp"]
-        return cls(obj["kind"], *Key.of(obj), "Deleting" if is_deleting(obj) else state, reason, message, created)
+        return cls(obj["kind"], *Key.of(obj), state.name, state.reason, state.message, created, state.healthy)
+
+    def as_data(self) -> Obj:
+        return {field: value for field, value in self._asdict().items() if field != "healthy"}
 
     @property
     def colour(self) -> str:
-        return {"Ready": "green", "Applied": "green", "NotReady": "red", "Failed": "red"}.get(self.state, "yellow")
+        return {True: "green", False: "red", None: "yellow"}[self.healthy]
 
     def age(self, now: datetime) -> str:
         return _spelt(now - datetime.fromisoformat(self.created))
-
-
-def _of_ready(obj: Obj) -> tuple[str, str, str]:
-    ready, generation = condition_of(obj, "Ready"), obj["metadata"].get("generation")
-    if ready is None or ready.get("observedGeneration", generation) != generation:
-        return _UNSEEN
-    return _BY_READY.get(ready.get("status", ""), "Progressing"), ready.get("reason", ""), ready.get("message", "")
-
-
-def _of_sync(sync: Obj) -> tuple[str, str, str]:
-    """An Installer has no Ready condition, and lists only those that are problems."""
-    problem, health = (sync.get("conditions") or [{}])[0], sync.get("health") or {}
-    message = problem.get("message") or health.get("message") or sync.get("status_message", "")
-    return sync.get("status") or "Pending", problem.get("type") or health.get("status", ""), message
 
 
 def _spelt(age: timedelta) -> str:

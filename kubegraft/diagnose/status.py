@@ -5,10 +5,12 @@ import queue
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from datetime import datetime
 
 import click
 from rich.console import Console
 from rich.live import Live
+from rich.table import Table
 from rich.text import Text
 
 from kube import manifests
@@ -18,18 +20,18 @@ from kube.informer import Informer
 from kube.objects import utcnow
 from kube.resources import Resource
 from kubegraft import logs, terminal
-from kubegraft.diagnose.states import RESOURCES, State
+from kubegraft.diagnose.states import RESOURCES, ResourceState
 
 _HEADINGS = ("NAMESPACE", "KIND", "NAME", "STATE", "REASON", "AGE", "MESSAGE")
 
 
-def list_states(client: Client, namespace: str) -> tuple[list[State], list[Resource]]:
+def list_states(client: Client, namespace: str) -> tuple[list[ResourceState], list[Resource]]:
     """The states, and the kinds that may be read. An empty namespace means all of them."""
-    states: list[State] = []
+    states: list[ResourceState] = []
     refusals: dict[Resource, Forbidden] = {}
     for resource in RESOURCES:
         try:
-            states += [State.of(obj) for obj in client.items(resource, namespace)]
+            states += [ResourceState.of(obj) for obj in client.items(resource, namespace)]
         except NotFound:
             continue
         except Forbidden as error:
@@ -55,57 +57,75 @@ def _is_served(client: Client, resource: Resource) -> bool:
     return any(each["name"] == resource.plural for each in served)
 
 
-class Table:
+class StatusTable:
     """Columns only ever widen, so that rows printed later line up with earlier ones."""
 
     def __init__(self, *, with_namespace: bool) -> None:
-        self._first = 0 if with_namespace else 1
-        self._widths = [len(heading) for heading in _HEADINGS]
+        self._widths = {heading: len(heading) for heading in _HEADINGS if with_namespace or heading != "NAMESPACE"}
 
-    def lines(self, states: Sequence[State], *, heading: bool = True) -> list[str]:
+    def lines(self, states: Sequence[ResourceState], *, heading: bool = True) -> list[str]:
         now = utcnow()
-        rows = [(s.namespace or "-", s.kind, s.name, s.state, s.reason or "-", s.age(now), s.message) for s in states]
-        cells = [[terminal.one_line(cell) for cell in row] for row in rows]
-        self._widths = [max([width, *(len(row[at]) for row in cells)]) for at, width in enumerate(self._widths)]
-        body = [self._line(row, state.colour) for row, state in zip(cells, states, strict=True)]
-        return [self._line(_HEADINGS, ""), *body] if heading else body
+        rows = [_cells(state, now) for state in states]
+        table = Table(box=None, padding=(0, 3, 0, 0), show_header=heading, header_style=None)
+        for name, width in self._widths.items():
+            self._widths[name] = max([width, *(row[name].cell_len for row in rows)])
+            table.add_column(name, width=self._widths[name], no_wrap=True)
+        for row in rows:
+            table.add_row(*(row[name] for name in self._widths))
+        return terminal.render(table)
 
-    def _line(self, cells: Sequence[str], colour: str) -> str:
-        padded = [cell.ljust(width) for cell, width in zip(cells, self._widths, strict=True)]
-        padded[_HEADINGS.index("STATE")] = terminal.paint(padded[_HEADINGS.index("STATE")], colour)
-        return "   ".join(padded[self._first :]).rstrip()
+
+def _cells(state: ResourceState, now: datetime) -> dict[str, Text]:
+    values = (
+        state.namespace or "-",
+        state.kind,
+        state.name,
+        state.state,
+        state.reason or "-",
+        state.age(now),
+        state.message,
+    )
+    cells = {heading: Text(terminal.one_line(value)) for heading, value in zip(_HEADINGS, values, strict=True)}
+    cells["STATE"].stylize(state.colour)
+    return cells
 
 
 def watch(client: Client, namespace: str, output: str | None) -> None:
     """A terminal gets a table that is redrawn. Anything else gets a line for each change."""
     states, readable = list_states(client, namespace)
-    table, snapshots = Table(with_namespace=not namespace), _snapshots(client, namespace, states, readable)
+    table, snapshots = StatusTable(with_namespace=not namespace), _snapshots(client, namespace, states, readable)
     if not output and sys.stdout.isatty():
         with Live(console=Console(), auto_refresh=False) as live:
             for current in snapshots:
                 lines = "\n".join(table.lines(current))
                 live.update(Text.from_ansi(lines, no_wrap=True, overflow="ellipsis"), refresh=True)
-    shown: dict[tuple[str, ...], State] = {}
+    shown: dict[tuple[str, ...], ResourceState] = {}
     for number, current in enumerate(snapshots):
-        latest: dict[tuple[str, ...], State] = {state[:3]: state for state in current}
+        latest: dict[tuple[str, ...], ResourceState] = {state[:3]: state for state in current}
         changed = [state for key, state in latest.items() if shown.get(key) != state]
-        changed += [shown[key]._replace(state="Deleted", reason="", message="") for key in shown if key not in latest]
+        changed += [
+            shown[key]._replace(state="Deleted", reason="", message="", healthy=None)
+            for key in shown
+            if key not in latest
+        ]
         shown = latest
         if output:
-            for data in map(State._asdict, changed):
+            for data in map(ResourceState.as_data, changed):
                 terminal.write(json.dumps(data) + "\n" if output == "json" else "---\n" + manifests.dump(data))
         elif changed or number == 0:
             click.echo("\n".join(table.lines(changed, heading=number == 0)))
 
 
 def _snapshots(
-    client: Client, namespace: str, first: list[State], resources: Sequence[Resource]
-) -> Iterator[list[State]]:
+    client: Client, namespace: str, first: list[ResourceState], resources: Sequence[Resource]
+) -> Iterator[list[ResourceState]]:
     """All states, after each change and every second. It rides out an outage, and says so."""
     yield first
     logs.configure("error", "text")
     changes: queue.SimpleQueue[None] = queue.SimpleQueue()
-    caches = [Informer(client, [Selection(resource, namespace)], State.of, optional=True) for resource in resources]
+    caches = [
+        Informer(client, [Selection(resource, namespace)], ResourceState.of, optional=True) for resource in resources
+    ]
     troubled = False
     with ExitStack() as stack:
         for cache in caches:

@@ -1,18 +1,19 @@
 """From the names after `-f` to objects that know where they came from."""
 
-import json
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
+from crds.model import field_path
 from kube import manifests
 from kube.manifests import Document, ManifestError
 from kube.objects import Obj, dig
+from kubegraft.offline.json_documents import JsonDocument, json_documents
 from kubegraft.terminal import one_line
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
@@ -20,12 +21,6 @@ MAX_TOTAL_BYTES = 64 * 1024 * 1024
 SUFFIXES = (".yaml", ".yml", ".json")
 
 Steps = tuple[str | int, ...]
-
-_SPACE = re.compile(r"\s*")
-# What JSON allows in a string and YAML does not. Other escapes are matched only to step over them.
-_JSON_ONLY = re.compile(
-    r"(?P<pair>\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\.|(?P<raw>[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff])"
-)
 
 
 class Problem(NamedTuple):
@@ -51,9 +46,8 @@ class Item:
 
     obj: Obj
     file: str
-    document: Document
+    document: Document | JsonDocument
     within: Steps = ()
-    lines_before: int = 0
 
     @property
     def name(self) -> str:
@@ -71,9 +65,8 @@ class Item:
         return (self.obj.get("apiVersion"), self.obj.get("kind")) == (api_version, kind)
 
     def problem(self, steps: Steps, message: str) -> Problem:
-        field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")
-        line = self.lines_before + self.document.line_of((*self.within, *steps))
-        return Problem(self.file, line, self.title, field, message)
+        line = self.document.line_of((*self.within, *steps))
+        return Problem(self.file, line, self.title, field_path(steps), message)
 
     def repeats(self) -> list[Problem]:
         """The keys of its document that have two values."""
@@ -81,7 +74,7 @@ class Item:
         for key, line in self.document.repeats:
             cure = "is a --- missing above?" if key in ("apiVersion", "kind", "metadata") else "remove one"
             message = f"is set twice, to different values; {cure}"
-            problems.append(Problem(self.file, self.lines_before + line, "", key, message))
+            problems.append(Problem(self.file, line, "", key, message))
         return problems
 
 
@@ -105,7 +98,7 @@ def read(names: Sequence[str], *, recursive: bool = False) -> tuple[list[Item], 
                     return items, [*problems, Problem(label, None, "", "", message)]
                 parsed, unusable = parse(manifests.decode(data), label)
             except ManifestError as error:
-                parsed, unusable = [], [_placed(label, error)]
+                parsed, unusable = [], [_problem(label, error)]
             items += parsed
             problems += unusable
     return items, problems
@@ -122,12 +115,12 @@ def parse(text: str, file: str) -> tuple[list[Item], list[Problem]]:
     # Files joined with `cat` keep their byte-order marks.
     text = text.replace("\n\ufeff", "\n")
     found: list[Item | Problem] = []
-    for lines_before, part in _json_values(text) or [(0, text)]:
-        try:
-            for document in manifests.documents(part):
-                found += _unpacked(Item({}, file, document, (), lines_before), document.value)
-        except ManifestError as error:
-            found.append(_placed(file, error, lines_before))
+    try:
+        documents: Iterable[Document | JsonDocument] = json_documents(text) or manifests.documents(text)
+        for document in documents:
+            found += _unpacked(Item({}, file, document), document.value)
+    except ManifestError as error:
+        found.append(_problem(file, error))
     return [each for each in found if isinstance(each, Item)], [each for each in found if isinstance(each, Problem)]
 
 
@@ -146,27 +139,6 @@ def _unpacked(place: Item, value: object) -> Iterator[Item | Problem]:
             yield from _unpacked(inner, implied | each if isinstance(each, dict) else each)
     elif value:
         yield replace(place, obj=value)
-
-
-def _json_values(text: str) -> list[tuple[int, str]]:
-    """Each value of a JSON stream, such as jq prints, as YAML and with the lines before it. Empty for other text."""
-    values, lines, end, decoder = [], 0, 0, json.JSONDecoder()
-    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        if text[start] not in "{[":
-            return []
-        lines += text.count("\n", end, start)
-        try:
-            end = decoder.raw_decode(text, start)[1]
-        except (ValueError, RecursionError):
-            return []
-        values.append((lines, _JSON_ONLY.sub(_yaml_escape, text[start:end])))
-        lines += text.count("\n", start, end)
-    return values
-
-
-def _yaml_escape(match: re.Match[str]) -> str:
-    character = json.loads(f'"{match[0]}"') if match["pair"] else match["raw"]
-    return f"\\U{ord(character):08x}" if character else match[0]
 
 
 def _files(name: str, recursive: bool) -> list[str]:
@@ -190,7 +162,5 @@ def _contents(file: str) -> bytes:
     return data
 
 
-def _placed(file: str, error: ManifestError, lines_before: int = 0) -> Problem:
-    if match := re.match(r"line (\d+)[:,] ", str(error)):
-        return Problem(file, lines_before + int(match[1]), "", "", str(error)[match.end() :])
-    return Problem(file, None, "", "", str(error))
+def _problem(file: str, error: ManifestError) -> Problem:
+    return Problem(file, error.line, "", "", error.in_line)

@@ -1,36 +1,52 @@
 """Checking resources of our kinds as the API server and the controller would."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import create_model
 
-from crds.definition import AnyDefinition, structural_schema
+from crds.core import DNS_LABEL, is_object_name
+from crds.definition import AnyDefinition
 from crds.lightrun import AGENT
-from crds.model import Model
+from crds.model import FreeForm, Model
 from kube.objects import Obj, dig
+from kube.resources import Resource
 from kube.selectors import LABEL_KEY, LABEL_VALUE
+from kubegraft.offline.field_errors import field_errors
 from kubegraft.offline.inputs import Item, Problem, Steps
-from kubegraft.offline.structure import TEXT, TEXT_MAP, Fault, as_stored, closest, faults
+from kubegraft.suggestions import closest
 
 # Strict enough to leave the other kinds of a group alone, such as OAPServerConfig beside OAPServer.
 _SAME_NAME = 0.85
-_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_spec_schemas: Callable[[type[Model]], Obj] = cache(structural_schema)
-_SET_BY_THE_SERVER = (
-    "uid resourceVersion generation selfLink creationTimestamp deletionTimestamp deletionGracePeriodSeconds "
-    "managedFields ownerReferences"
-)
-_METADATA: Obj = {
-    "type": "object",
-    "properties": {
-        **{name: {} for name in _SET_BY_THE_SERVER.split()},
-        **dict.fromkeys(("name", "generateName", "namespace"), TEXT),
-        **dict.fromkeys(("labels", "annotations"), TEXT_MAP),
-        "finalizers": {"type": "array", "items": TEXT},
-    },
-}
+_MODELS: dict[Resource, type[Model]] = {}
+
+
+class _Metadata(Model):
+    name: str = ""
+    generate_name: str = ""
+    namespace: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: list[str] = []
+
+    # The API server sets the rest, and `kubectl get` prints them.
+    uid: FreeForm = None
+    resource_version: FreeForm = None
+    generation: FreeForm = None
+    self_link: FreeForm = None
+    creation_timestamp: FreeForm = None
+    deletion_timestamp: FreeForm = None
+    deletion_grace_period_seconds: FreeForm = None
+    managed_fields: FreeForm = None
+    owner_references: FreeForm = None
+
+
+class _Resource(Model):
+    api_version: FreeForm = None
+    kind: FreeForm = None
+    metadata: _Metadata
+    status: FreeForm = None
 
 
 def check_all(items: Sequence[Item]) -> tuple[int, list[Problem]]:
@@ -75,55 +91,53 @@ def _untyped(item: Item) -> list[Problem]:
 
 
 def check(item: Item, definition: AnyDefinition) -> list[Problem]:
-    obj, resource = item.obj, definition.resource
-    found = list(faults(obj, _schema(definition)))
-    for name, wanted in (("apiVersion", resource.api_version), ("kind", resource.kind)):
+    obj = item.obj
+    # Where the CRD lets the spec be left out, the controller reads an empty one.
+    if not definition.spec_required and obj.get(definition.spec_field) is None:
+        obj = obj | {definition.spec_field: {}}
+    errors = field_errors(_model_of(definition), obj, closed=True)
+    spec_is_readable = not any(steps[0] == definition.spec_field for steps in errors)
+
+    for name, wanted in (("apiVersion", definition.resource.api_version), ("kind", definition.resource.kind)):
         if obj.get(name) != wanted:
-            found.append(((name,), f"did you mean {wanted}?"))
-    # A field that has the wrong name or type is not worth a second message.
-    further = [*_metadata_faults(obj, definition), *_rule_faults(obj, definition)]
-    found += [(steps, text) for steps, text in further if not any(steps[: len(seen)] == seen for seen, _ in found)]
-    return sorted((item.problem(*fault) for fault in found), key=lambda problem: problem.line or 0)
+            errors[name,] = f"did you mean {wanted}?"
+    for steps, message in _metadata_errors(obj, definition):
+        # A field that has the wrong name or type is not worth a second message.
+        if not any(steps[: len(seen)] == seen for seen in errors):
+            errors[steps] = message
+    if spec_is_readable:
+        errors = dict(_broken_rules(obj, definition)) | errors
+    return sorted((item.problem(*error) for error in errors.items()), key=lambda problem: problem.line or 0)
 
 
-def stored(obj: Obj, definition: AnyDefinition) -> Obj:
-    result: Obj = as_stored(obj, _schema(definition))
-    return result
+def _model_of(definition: AnyDefinition) -> type[Model]:
+    """Of the whole resource. It is slow to build, so it is kept."""
+    if definition.resource not in _MODELS:
+        spec: dict[str, Any] = {definition.spec_field: definition.spec}
+        _MODELS[definition.resource] = create_model("Resource", __base__=_Resource, **spec)
+    return _MODELS[definition.resource]
 
 
-def _schema(definition: AnyDefinition) -> Obj:
-    """Like the CRD's, but status is let through, as it is on an apply."""
-    spec = {definition.spec_field: _spec_schemas(definition.spec)}
-    return {
-        "type": "object",
-        "properties": {"apiVersion": {}, "kind": {}, "status": {}, "metadata": _METADATA, **spec},
-        "required": ["metadata", *(spec if definition.spec_required else ())],
-    }
-
-
-def _metadata_faults(obj: Obj, definition: AnyDefinition) -> Iterator[Fault]:
+def _metadata_errors(obj: Obj, definition: AnyDefinition) -> Iterator[tuple[Steps, str]]:
     name, namespace, labels = (dig(obj, "metadata", field) for field in ("name", "namespace", "labels"))
     limit = definition.max_name_length or 253
     if not name and not dig(obj, "metadata", "generateName"):
         yield ("metadata", "name"), "is required"
-    elif name and (len(str(name)) > limit or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", str(name))):
+    elif name and (len(str(name)) > limit or not is_object_name(str(name))):
         yield ("metadata", "name"), f"must be at most {limit} lower-case letters, digits, '-' and '.'"
-    if namespace and (len(str(namespace)) > 63 or not re.fullmatch(_LABEL, str(namespace))):
+    if namespace and (len(str(namespace)) > 63 or not re.fullmatch(DNS_LABEL, str(namespace))):
         yield ("metadata", "namespace"), "must be at most 63 lower-case letters, digits and '-'"
-    for key, value in labels.items() if isinstance(labels, dict) else ():
+    if not isinstance(labels, dict):
+        return
+    for key, value in labels.items():
         if not re.fullmatch(LABEL_KEY, key) or not re.fullmatch(LABEL_VALUE, str(value or "")):
             yield ("metadata", "labels", key), "a label's name and value take up to 63 letters, digits, '-', '_', '.'"
 
 
-def _rule_faults(obj: Obj, definition: AnyDefinition) -> Iterator[Fault]:
-    if obj.get(definition.spec_field) is None:
-        return
-    try:
-        definition.parse(stored(obj, definition))
-    except ValidationError as error:
-        for failure in error.errors():
-            if failure["type"] != "missing":  # the schema has said so, or has named the misspelling
-                blamed = filter(None, [failure.get("ctx", {}).get("field")])
-                steps: Steps = (definition.spec_field, *failure["loc"], *blamed)
-                message = failure["msg"].removeprefix("Value error, ").replace(" after validation", "")
-                yield steps, re.sub(r"^\w+ should", "must", message)
+def _broken_rules(obj: Obj, definition: AnyDefinition) -> Iterator[tuple[Steps, str]]:
+    """What the API server lets in and the controller then refuses."""
+    # The API server ends a generated name with five characters of its own.
+    name = str(dig(obj, "metadata", "name") or f"{dig(obj, 'metadata', 'generateName') or ''}xxxxx")
+    spec = definition.parse(obj)
+    for error in (*definition.problems(name, spec), *definition.source_problems(spec)):
+        yield error.steps, error.message

@@ -20,12 +20,12 @@ from kube.client import Selection
 from kube.discovery import Discovery
 from kube.informer import Informer
 from kube.objects import Key, Obj, condition_holds
-from kube.resources import CRDS, DEPLOYMENTS, NAMESPACES, SECRETS
+from kube.resources import CRDS, NAMESPACES, SECRETS
 from kubegraft.bundle import CHART
 from kubegraft.sandbox import SandboxError
 from kubegraft.sandbox.control_plane import ControlPlane
 from kubegraft.sandbox.processes import LOOPBACK, Process, Supervisor, wait_until
-from webhook.injection.names import MARKER_LABEL
+from webhook.dry_run import webhook_answers
 
 NAMESPACE = "kubegraft-system"
 RELEASE = "kubegraft"
@@ -161,23 +161,11 @@ class Installation:
         return mount
 
     def _webhook_is_called(self) -> bool:
-        """A marker with no injection behind it is something that the webhook always removes."""
-        labels = {"app": "probe"}
-        template = {
-            "metadata": {"labels": labels},
-            "spec": {"containers": [{"name": "probe", "image": "probe"}]},
-        }
         scope = self.webhook.process.env.get("KUBEGRAFT_NAMESPACES", "").split(",")[0].strip()
         client = self._plane.client
         if scope and not client.find(NAMESPACES, Key("", scope)):
             client.create(NAMESPACES, {"metadata": {"name": scope}})
-        metadata = {
-            "generateName": "probe-",
-            "namespace": scope or "default",
-            "labels": {MARKER_LABEL: "true"},
-        }
-        probe = {"metadata": metadata, "spec": {"selector": {"matchLabels": labels}, "template": template}}
-        return MARKER_LABEL not in (client.dry_run().create(DEPLOYMENTS, probe)["metadata"].get("labels") or {})
+        return webhook_answers(client, scope or "default")
 
 
 def _deployments(objects: list[Obj]) -> dict[str, Obj]:

@@ -27,7 +27,7 @@ LOGS = Path("build/chaos")
 
 # Bugs to plant in kubegraft's processes, to show that the checks can fail.
 BUGS = {
-    "lose-options": "from webhook.injection import jvm_options as o\no.joined = lambda entry, argument: argument",
+    "lose-options": "from webhook.injection.runtimes.jvm import Jvm\nJvm.add = lambda self, value, option: option",
     "ignore-lease": "from controller.runtime.term import Term\nTerm.remaining = 1e9\nTerm.end = lambda self: None",
 }
 

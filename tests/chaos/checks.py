@@ -9,7 +9,7 @@ from tests.support.lightrun import KINDS, SECRET, as_stored, installer_of, opt_i
 from tests.support.oapserver import child
 from tests.support.space import Space
 from tests.support.waiting import eventually
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 # A stalled watch is noticed when it should have ended, and a retry may be two minutes away.
 CONVERGENCE_SECONDS = 300

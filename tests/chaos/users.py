@@ -11,7 +11,7 @@ from tests.support import armada, installer, oapserver
 from tests.support.lightrun import BY_LABEL, ENABLED, KINDS, SECRET, agent, container, workload
 from tests.support.space import Space
 from tests.support.waiting import eventually
-from webhook.injection.workloads import template_of, template_path, with_template
+from webhook.injection.target import template_of, template_path, with_template
 
 APPS = 6
 SLOTS = 3

@@ -20,7 +20,7 @@ from tests.support.lightrun import (
     workload,
 )
 from tests.support.waiting import eventually
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 JAVA_LABEL = {"runtime": "java"}
 AGENT = agent(**BY_LABEL, agentCliFlags="--flag", agentConfig={"colour": "green"}, initContainer={"image": INSTALLER})

@@ -54,9 +54,10 @@ def reviews(data):
         parsed = Review.parse(data)
     except MalformedReview:
         return
-    cache = SimpleNamespace(knows=lambda _: True, cached=agents, confirmed=agents, with_one_confirmed=agents)
+    lookups = dict.fromkeys(("lookup", "lookup_confirming_one", "lookup_confirming_all"), agents)
+    cache = SimpleNamespace(kind=type(_EVERYTHING), covers=lambda _: True, **lookups)
     for enabled in (True, False):
-        response = orjson.loads(orjson.dumps(answer(parsed, cache, enabled=enabled)))["response"]
+        response = orjson.loads(orjson.dumps(answer(parsed, [cache], enabled=enabled)))["response"]
         assert response["allowed"]
         if "patch" in response:
             patched = jsonpatch.apply_patch(parsed.workload, orjson.loads(base64.b64decode(response["patch"])))

@@ -21,7 +21,7 @@ from tests.support.releases import ROOT, importing_from
 from tests.support.reviews import metric
 from tests.support.space import Space
 from tests.support.waiting import eventually
-from webhook.injection.workloads import WORKLOADS, template_of
+from webhook.injection.target import WORKLOADS, template_of
 
 RESOURCES = [each.resource for each in (AGENT, CHART, INSTALLER, OAP_SERVER, FEATURE, FEATURE_SET)]
 JAVA = [lightrun.workload(name=kind.lower(), kind=kind, labels={"runtime": "java"}) for kind in lightrun.KINDS]

@@ -4,7 +4,8 @@ from kube.objects import controller_of
 from kube.resources import REPLICA_SETS
 from tests.support.values import merged
 from tests.support.waiting import eventually
-from webhook.injection.workloads import template_of
+from webhook.injection.agents.lightrun.java import LightrunJavaAgent
+from webhook.injection.target import Target, template_of
 
 ARGUMENT = "-agentpath:/lightrun/agent/lightrun_agent.so"
 ENABLED = {"lightrun.com/injection": "enabled"}
@@ -63,6 +64,10 @@ def workload(*containers, name="app", kind="Deployment", labels=None, replicas=0
 
 def pod_of(obj):
     return template_of(obj)["spec"]
+
+
+def agent_of(obj):
+    return LightrunJavaAgent.agent_in(Target.of(obj))
 
 
 def env_of(obj, name="app"):

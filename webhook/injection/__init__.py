@@ -1,6 +1,10 @@
-"""What a workload should look like, given the agents of its namespace. Dicts in, dicts out, no I/O.
+"""What a workload or a pod should look like, given the agents of its namespace. Dicts in, dicts out, no I/O.
 
-`decision.decide` is the entry point. It takes a template apart into the user's part and a *graft*
-(`removal`), works out the graft that an agent calls for (`planning`), and keeps the one it found if
-that does the same job (`equivalence`). Inputs are never modified; results share what did not change.
+`decision.decide` is the entry point. It splits the target into the user's part and what was
+injected (`remove`), finds the agents that want it (`select`), and picks one of each kind (`choose`).
+It works out what that agent would add (`plan`), keeps what is there if that does the same job
+(`compare`), and otherwise writes the plan (`apply`).
+
+Only `agents/` knows a vendor, and only `runtimes/` knows how a process loads an agent.
+Inputs are never modified, and results share with them whatever did not change.
 """

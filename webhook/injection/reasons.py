@@ -1,4 +1,4 @@
-"""Why a workload is not injected, or is with a remark. The codes are part of the public surface."""
+"""Why a target is not injected, or is with a remark. The codes are part of the public surface."""
 
 from enum import StrEnum
 
@@ -32,7 +32,11 @@ class Code(StrEnum):
         return Reason(self.value, message)
 
 
-class Refusal(Exception):
+# How exceptions to a selector are made, so they are nobody's fault.
+DELIBERATE_SKIPS = (Code.OPTED_OUT, Code.CLAIMED)
+
+
+class CannotInject(Exception):
     """This agent cannot be put into this template."""
 
     def __init__(self, code: Code, message: str) -> None:

@@ -8,10 +8,10 @@ from pathlib import Path
 from controller.armada.helm.process import Workspace
 from controller.armada.helm.values import for_helm, redact
 from controller.armada.settings import ArmadaSettings
-from controller.runtime.events import shorten
 from controller.runtime.tasks import Failure
 from crds.armada import Wait
 from kube.objects import Key, Obj
+from kube.text import shorten
 
 OLDEST = (3, 13)  # the first with --labels
 UNINSTALL_SECONDS = 300

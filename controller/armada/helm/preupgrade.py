@@ -6,16 +6,15 @@ from collections.abc import Callable, Sequence
 from controller.armada.helm.storage import objects_of
 from controller.armada.wait.readiness import enumerated
 from controller.runtime.tasks import Cancelled, Failure
-from crds.armada import Deletion
+from crds.armada import DELETABLE, Deletion
 from kube.client import Client, Selection
 from kube.discovery import Discovery
 from kube.errors import Conflict, KubeError
 from kube.manifests import ManifestError
 from kube.objects import Key, condition_holds
-from kube.resources import CRDS, CRON_JOBS, DEPLOYMENTS, JOBS, PODS
+from kube.resources import CRDS
 from kube.selectors import to_query
 
-DELETABLE = {"job": JOBS, "pod": PODS, "cronjob": CRON_JOBS, "deployment": DEPLOYMENTS}
 DELETE_SECONDS = 30
 ESTABLISH_SECONDS = 60
 

@@ -36,8 +36,7 @@ def gather(data: ChartData, find: Callable[[ValuesReference], Obj | None]) -> Ob
             documents = [each for each in manifests.load_all(text) if each is not None]
         except manifests.ManifestError as error:
             # Even the parser's complaint may quote an anchor or a tag, which is what some passwords look like.
-            where = re.match(r"line \d+", str(error))
-            at = f" at {where[0]}" if where else ""
+            at = f" at line {error.line}" if error.line else ""
             raise Failure("InitFailed", f"{place}: {reference.key} is not usable YAML{at}") from None
         for document in documents:
             if not isinstance(document, dict) or not _is_json(document):

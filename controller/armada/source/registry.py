@@ -7,7 +7,6 @@ takes three requests, so they go through the guarded downloader instead.
 import hashlib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import IO, Any
 from urllib.parse import urlencode
 
@@ -15,40 +14,19 @@ import orjson
 
 from controller.armada.source.archive import MAX_ARCHIVE, MIB, BadArchive
 from controller.runtime.downloads import Downloader, DownloadError
+from crds.urls import DIGEST, OciReference
 from kube.objects import dig
 
 MAX_DOCUMENT = MIB
 
 _MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 _CHART_LAYERS = ("application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip")
-_DIGEST = r"sha256:[0-9a-f]{64}"
 _PARAMETER = re.compile(r'(\w+)=(?:"([^"]*)"|([^,\s]*))')
-_REFERENCE = re.compile(
-    r"oci://(?P<host>([-.\w]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?)/(?P<repository>[a-z0-9][-._a-z0-9]*(/[a-z0-9][-._a-z0-9]*)*)"
-    rf"(:(?P<tag>\w[-+.\w]{{0,127}}))?(@(?P<digest>{_DIGEST}))?",
-    re.ASCII,
-)
-
-
-@dataclass(frozen=True)
-class Reference:
-    host: str
-    repository: str
-    version: str
-    """A tag, or the manifest's digest."""
-
-    @classmethod
-    def parse(cls, location: str) -> "Reference | None":
-        if not (found := _REFERENCE.fullmatch(location)) or not (found["digest"] or found["tag"]):
-            return None
-        host = "registry-1.docker.io" if found["host"] == "docker.io" else found["host"]
-        # A tag cannot hold a version's +, so Helm pushes it as _.
-        return cls(host, found["repository"], found["digest"] or found["tag"].replace("+", "_"))
 
 
 class Pull:
     def __init__(
-        self, downloader: Downloader, reference: Reference, *, plain_http: bool, cancelled: Callable[[], bool]
+        self, downloader: Downloader, reference: OciReference, *, plain_http: bool, cancelled: Callable[[], bool]
     ) -> None:
         self._downloader, self._reference, self._cancelled = downloader, reference, cancelled
         self._schemes = ("http://", "https://") if plain_http else ("https://",)
@@ -99,7 +77,7 @@ def sha256_of(file: IO[bytes]) -> str:
 def _chart_layer(manifest: bytes) -> str:
     layers = dig(_json(manifest), "layers")
     for layer in layers if isinstance(layers, list) else ():
-        if dig(layer, "mediaType") in _CHART_LAYERS and re.fullmatch(_DIGEST, str(layer.get("digest"))):
+        if dig(layer, "mediaType") in _CHART_LAYERS and re.fullmatch(DIGEST, str(layer.get("digest"))):
             return str(layer["digest"])
     raise BadArchive("it has no Helm chart layer; publish it with `helm push`")
 

@@ -12,6 +12,7 @@ from kube.objects import Obj, annotations_of, condition_holds, condition_of, dig
 from kube.pods import container_statuses, is_evicted
 from kube.resources import DAEMON_SETS, DEPLOYMENTS, JOBS, PODS, STATEFUL_SETS, Resource
 from kube.rollout import NOT_OBSERVED, Rollout
+from kube.text import listed
 
 MAX_NAMED = 10
 
@@ -24,8 +25,7 @@ def needed(min_ready: str, total: int) -> int:
 
 
 def enumerated(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
-    return ", ".join(names[:MAX_NAMED]) + more
+    return listed(names, MAX_NAMED)
 
 
 def _pod(pod: Obj, _min_ready: str) -> str:

@@ -1,7 +1,7 @@
-"""Going through the wait entries of one revision, a look at a time.
+"""Going through the wait entries of one revision, a check at a time.
 
-Each look reads the API server itself, since a cache might still show the world before the upgrade.
-Between looks, a watch on whatever is in the way brings the resource back.
+Each check reads the API server itself, since a cache might still show the world before the upgrade.
+Between checks, a watch on whatever is in the way brings the resource back.
 """
 
 import time
@@ -18,22 +18,26 @@ from kube.rollout import Rollout
 from kube.selectors import matches, to_query
 
 # For what a watch cannot tell: an object that went just before it began, or an account that may not watch.
-LOOK_AGAIN_SECONDS = 15
-OVERDUE = "not ready after"
-"""How the message of a timeout begins, by which a restarted controller knows not to start the clock again."""
+RECHECK_SECONDS = 15
+WAIT_FAILED = "WaitFailed"
 
 
 class Waiter:
-    def __init__(self, key: Key, data: ChartData, operator: Client, wake: Callable[[], None], *, overdue: bool) -> None:
+    def __init__(
+        self, key: Key, data: ChartData, operator: Client, wake: Callable[[], None], *, timed_out: bool
+    ) -> None:
         self._key, self._data, self._operator, self._wake = key, data, operator, wake
         entries = data.wait.resources
         self._entries = [WaitEntry(type="job"), WaitEntry(type="pod")] if entries is None else list(entries)
-        self._since, self._overdue = time.monotonic(), overdue
+        self._since, self._timed_out = time.monotonic(), timed_out
         self._watched: Selection | None = None
         self._informer: Informer[str] | None = None
 
-    def look(self, client: Client, workloads: Sequence[tuple[str, Key]]) -> Outcome | None:
-        """None once every entry has passed. A wait that has timed out goes on, so that it can still succeed."""
+    def check(self, client: Client, workloads: Sequence[tuple[str, Key]]) -> Outcome | None:
+        """None once every entry has passed. A wait that has timed out goes on, so that it can still succeed.
+
+        The outcome is Retrying only where the ServiceAccount may not read the objects.
+        """
         while self._entries:
             entry, timeout = self._entries[0], self._data.wait.seconds
             spent = time.monotonic() - self._since - entry.delay
@@ -42,12 +46,12 @@ class Waiter:
             try:
                 unready = self._unready(client, entry, workloads)
             except Forbidden as error:
-                return Retrying("WaitFailed", f"cannot wait for {entry.type} objects: {error}")
-            if unready and (spent >= timeout or self._overdue):
-                message = f"{OVERDUE} {timeout} s: {enumerated(unready)}"
-                return Stalled("WaitFailed", message, recheck=LOOK_AGAIN_SECONDS)
+                return Retrying(WAIT_FAILED, f"cannot wait for {entry.type} objects: {error}")
+            if unready and (spent >= timeout or self._timed_out):
+                message = f"not ready after {timeout} s: {enumerated(unready)}"
+                return Stalled(WAIT_FAILED, message, recheck=RECHECK_SECONDS)
             if unready:
-                again = min(LOOK_AGAIN_SECONDS, timeout - spent)
+                again = min(RECHECK_SECONDS, timeout - spent)
                 return Waiting("Progressing", f"waiting for {enumerated(unready)}", recheck=again)
             del self._entries[0]
             self._since = time.monotonic()

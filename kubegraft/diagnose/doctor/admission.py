@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from kube.errors import ApiError
 from kube.objects import Key, Obj, dig, is_deleting, labels_of
-from kube.resources import DEPLOYMENTS, NAMESPACES
+from kube.resources import NAMESPACES
 from kubegraft.diagnose.checks import Check, failed, passed, skipped
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.doctor.installation import Installation
 from kubegraft.diagnose.doctor.processes import logs_of, reinstall
 from kubegraft.diagnose.registration import ROUTES, covers, entry_for
-from webhook.injection.names import DISABLED, INJECTION_LABEL, MARKER_LABEL
-from webhook.injection.workloads import WORKLOADS
+from webhook.dry_run import webhook_answers
+from webhook.injection.target import WORKLOADS
 
 # A quota or a policy may refuse the probe in one namespace, which says nothing about the webhook.
 MAX_TRIES = 5
@@ -50,30 +50,23 @@ def check_admission(connection: Connection, installation: Installation) -> Itera
         covered = [Key.of(each).name for each in namespaces if covers(entry, labels_of(each))]
         if entry and covered:
             for namespace in covered[:MAX_TRIES]:
-                if (check := _rehearse(connection, installation, entry, namespace)).result != "unknown":
+                if (check := _check_route(connection, installation, entry, namespace)).result != "unknown":
                     break
             yield check
         else:
             yield skipped("Admission", f"no namespace is sent to the {route} route at present")
 
 
-def _rehearse(connection: Connection, installation: Installation, entry: Obj, namespace: str) -> Check:
-    """The webhook always takes the marker off a workload that has opted out, whatever agents there are."""
+def _check_route(connection: Connection, installation: Installation, entry: Obj, namespace: str) -> Check:
     route, cure = entry["name"].partition(".")[0], logs_of(connection, installation.webhook)
-    labels = {"app": "kubegraft-doctor"}
-    template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "probe", "image": "probe"}]}}
-    marks = {MARKER_LABEL: "true", INJECTION_LABEL: DISABLED}
-    probe = {
-        "metadata": {"generateName": "kubegraft-doctor-", "namespace": namespace, "labels": marks},
-        "spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": template},
-    }
     try:
-        admitted = connection.client.dry_run().create(DEPLOYMENTS, probe)
+        answered = webhook_answers(connection.client, namespace)
     except ApiError as error:
-        if entry["name"] in str(error):
+        # The API server has no code for "a webhook could not be called". It names the one in a 500.
+        if error.code == 500 and entry["name"] in str(error):
             return failed("Admission", "WebhookUnreachable", f"deploys in {namespace} are refused: {error}", cure)
         return Check("Admission", "unknown", f"not checked: the dry run in {namespace} was refused: {error}")
-    if MARKER_LABEL in labels_of(admitted):
+    if not answered:
         message = (
             f"a dry run in {namespace} was not changed by the {route} route; check that the webhook is ready, "
             "and that no firewall or NetworkPolicy keeps the API server from its port"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from controller.kinds import KINDS
 from crds.catalog import DEFINITIONS
 from crds.definition import AnyDefinition
 from kube.objects import Key, Obj, condition_holds, dig, is_deleting
@@ -18,8 +19,7 @@ def check_crds(connection: Connection, installation: Installation) -> Iterator[C
             file = CHART / "files" / "crds" / switch / f"{definition.resource.plural}.yaml"
             cure = connection.kubectl("apply", "--server-side", "--force-conflicts", "-f", str(file))
             crd = connection.client.find(CRDS, Key("", str(definition.resource)))
-            # Other kinds work under their upstream CRDs. The webhook goes by status fields that only ours has.
-            yield check_crd(definition, crd, cure, must_be_ours=switch == "lightrun")
+            yield check_crd(definition, crd, cure, must_be_ours=KINDS[switch].needs_own_crd)
 
 
 def check_crd(definition: AnyDefinition, crd: Obj | None, cure: str, *, must_be_ours: bool) -> Check:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from controller.kinds import KINDS
 from crds.catalog import DEFINITIONS
 from kube.client import Client
 from kube.objects import Key, Obj, dig, labels_of
@@ -62,7 +63,7 @@ class Installation:
             name
             for name, definitions in DEFINITIONS.items()
             if any(self.controller.rules(each.resource.group, each.resource.plural) for each in definitions)
-            or (name == "lightrun" and self.webhook)
+            or (KINDS[name].webhook_permissions and self.webhook)
         ]
 
 

@@ -6,16 +6,15 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
+from controller.kinds import KINDS
 from crds.catalog import DEFINITIONS
-from crds.lightrun import AGENT
 from kube.client import Client
 from kube.objects import Key
-from kube.resources import CONFIG_MAPS, LEASES, PODS, SECRETS, Resource
+from kube.resources import LEASES, Resource
 from kubegraft.diagnose.checks import Check, failed, passed, some
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.doctor.installation import Installation, Process
 from kubegraft.diagnose.doctor.processes import reinstall
-from webhook.injection.workloads import WORKLOADS
 
 _REVIEWS = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
 _AT_ONCE = 8
@@ -55,13 +54,15 @@ def _declared(process: Process) -> Iterator[Right]:
 
 def _essential(installation: Installation, process: Process) -> Iterator[Right]:
     """What it needs whatever its roles say, which it lacks if one of them was cut down or deleted."""
-    needs = {AGENT.resource: "get list watch"}
+    needs: dict[Resource, str] = {}
     if process is installation.controller:
         yield Right(LEASES.group, LEASES.plural, "create", installation.namespace)
-        needs = {each.resource: "list watch" for switch in installation.kinds for each in DEFINITIONS[switch]}
-        if AGENT.resource in needs:
-            needs |= dict.fromkeys([AGENT.resource, *WORKLOADS.values()], "list watch patch")
-            needs |= {CONFIG_MAPS: "get list watch create update", SECRETS: "get list watch", PODS: "list watch"}
+        for switch in installation.kinds:
+            needs |= {each.resource: "list watch" for each in DEFINITIONS[switch]}
+            needs |= KINDS[switch].permissions
+    else:
+        for kind in KINDS.values():
+            needs |= kind.webhook_permissions
     for resource, verbs in needs.items():
         for verb, namespace in product(verbs.split(), process.namespaces if resource.namespaced else [""]):
             yield Right(resource.group, resource.plural, verb, namespace)

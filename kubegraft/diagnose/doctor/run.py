@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from controller.kinds import KINDS
 from kube.objects import Key
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, unless_forbidden
 from kubegraft.diagnose.connection import Connection
@@ -43,8 +44,11 @@ def run_checks(connection: Connection, namespace: str) -> Iterator[Check]:
 def _check_installation(connection: Connection, installation: Installation) -> Iterator[Check]:
     kinds = installation.kinds
     yield passed("Release", f"{installation.release} in {installation.namespace}, with {', '.join(kinds) or 'no kind'}")
-    has_webhook = "lightrun" in kinds or installation.registration is not None
+    injecting = [name for name, kind in KINDS.items() if kind.webhook_permissions]
+    has_webhook = any(name in kinds for name in injecting) or installation.registration is not None
     for name, check in (_OF_THE_CONTROLLER | (_OF_THE_WEBHOOK if has_webhook else {})).items():
         yield from unless_forbidden(name, partial(check, connection, installation))
     if not has_webhook:
-        yield skipped("Webhook", "lightrun is switched off, so there is no webhook and no certificate")
+        yield skipped(
+            "Webhook", f"{' and '.join(injecting)} is switched off, so there is no webhook and no certificate"
+        )

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from controller.kinds import KINDS
 from kube.objects import Key, Obj, dig
 from kube.resources import DEPLOYMENTS, LEASES
 from kubegraft.diagnose.checks import Check, failed, passed, warning
@@ -11,47 +11,44 @@ from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.doctor.installation import Installation
 from kubegraft.diagnose.doctor.processes import live_holder
 
-
-class _Upstream(NamedTuple):
-    image: str
-    """The last part of its repository, which a mirror keeps."""
-    lease: str = ""
-    does_more: bool = False
-    """Whether it has other jobs, for which it may be kept on purpose."""
-
-
-_UPSTREAMS = {
-    "lightrun": _Upstream("lightrun-k8s-operator", "5b425f09.lightrun.com"),
-    "armada": _Upstream("armada-operator", "cac83074.airshipit.org"),
-    "installer": _Upstream("inception"),
-    "feature": _Upstream("kube-ui-server", does_more=True),
-    "oapserver": _Upstream("skywalking-swck", does_more=True),
-}
 _CODE = "UpstreamOperatorRunning"
 
 
 def check_upstream(connection: Connection, installation: Installation) -> Iterator[Check]:
-    rivals = {_UPSTREAMS[switch].image: switch for switch in installation.kinds if switch in _UPSTREAMS}
-    found = set()
-    for deployment in connection.client.items(DEPLOYMENTS):
-        for image in _running_images(deployment) & rivals.keys():
-            found.add(image)
-            namespace, name = Key.of(deployment)
-            message = f"Deployment {namespace}/{name} runs {image}; stop it, or turn kinds.{rivals[image]} off"
-            cure = connection.kubectl("scale", f"deployment/{name}", "--replicas=0", namespace=namespace)
-            yield (warning if _UPSTREAMS[rivals[image]].does_more else failed)("Upstream", _CODE, message, cure)
-    # One that was rebuilt under another name, or runs outside the cluster, still shows by its Lease.
-    for image, switch in rivals.items():
-        name = _UPSTREAMS[switch].lease
-        for lease in (
-            connection.client.items(LEASES, fields=f"metadata.name={name}") if name and image not in found else ()
-        ):
-            if holder := live_holder(connection.client, lease):
-                found.add(image)
-                cure = connection.kubectl("get", "deployments", namespace=Key.of(lease).namespace)
-                yield failed("Upstream", _CODE, f"{holder} is renewing {image}'s Lease {Key.of(lease)}; stop it", cure)
+    deployments, found = [each for each in connection.client.items(DEPLOYMENTS) if _is_upstreams(each)], False
+    for switch in installation.kinds:
+        # One that was rebuilt under another name, or runs outside the cluster, still shows by its Lease.
+        checks = list(_by_image(connection, switch, deployments)) or list(_by_lease(connection, switch))
+        found |= bool(checks)
+        yield from checks
     if not found:
         yield passed("Upstream", "none of the operators that kubegraft replaces was found running")
+
+
+def _by_image(connection: Connection, switch: str, deployments: list[Obj]) -> Iterator[Check]:
+    upstream = KINDS[switch].upstream
+    for deployment in deployments:
+        if upstream.image in _running_images(deployment):
+            namespace, name = Key.of(deployment)
+            message = f"Deployment {namespace}/{name} runs {upstream.image}; stop it, or turn kinds.{switch} off"
+            cure = connection.kubectl("scale", f"deployment/{name}", "--replicas=0", namespace=namespace)
+            yield (warning if upstream.does_more else failed)("Upstream", _CODE, message, cure)
+
+
+def _by_lease(connection: Connection, switch: str) -> Iterator[Check]:
+    upstream = KINDS[switch].upstream
+    if not upstream.lease:
+        return
+    for lease in connection.client.items(LEASES, fields=f"metadata.name={upstream.lease}"):
+        if holder := live_holder(connection.client, lease):
+            message = f"{holder} is renewing {upstream.image}'s Lease {Key.of(lease)}; stop it"
+            yield failed(
+                "Upstream", _CODE, message, connection.kubectl("get", "deployments", namespace=Key.of(lease).namespace)
+            )
+
+
+def _is_upstreams(deployment: Obj) -> bool:
+    return any(kind.upstream.image in _running_images(deployment) for kind in KINDS.values())
 
 
 def _running_images(deployment: Obj) -> set[str]:

@@ -1,11 +1,14 @@
 """A Feature's dependencies as a tree, with the cause of its trouble marked."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from rich.text import Text
+from rich.tree import Tree
+
 from kube.objects import Obj, dig
-from kubegraft.diagnose.states import State
-from kubegraft.terminal import one_line, paint
+from kubegraft.diagnose.states import ResourceState
+from kubegraft.terminal import one_line
 
 # Each Feature is expanded once, so only a chain can be this long.
 MAX_DEPTH = 100
@@ -24,14 +27,18 @@ class Node:
     cause: bool = False
     requires: list["Node"] = field(default_factory=list)
 
-    def lines(self, lead: str = "", indent: str = "") -> Iterator[str]:
+    def as_tree(self) -> Tree:
         colour = "green" if self.state == "Ready" else "red" if self.cause else "yellow"
         why = "" if self.state == "Ready" else ": ".join(filter(None, [self.reason, self.message]))
-        words = [one_line(self.name), paint(self.state, colour), f"({self.note})" if self.note else one_line(why)]
-        yield lead + "  ".join(filter(None, [*words, paint("<- cause", "red") if self.cause else ""]))
-        for position, child in enumerate(self.requires, 1):
-            last = position == len(self.requires)
-            yield from child.lines(indent + ("└── " if last else "├── "), indent + ("    " if last else "│   "))
+        words = [
+            Text(one_line(self.name)),
+            Text(self.state, colour),
+            Text(f"({self.note})" if self.note else one_line(why)),
+            Text("<- cause" if self.cause else "", "red"),
+        ]
+        branch = Tree(Text("  ").join(filter(None, words)))
+        branch.children = [child.as_tree() for child in self.requires]
+        return branch
 
 
 def tree(root: Obj, features: Sequence[Obj]) -> Node:
@@ -39,7 +46,7 @@ def tree(root: Obj, features: Sequence[Obj]) -> Node:
     by_name = {feature["metadata"]["name"]: feature for feature in features}
     if root["kind"] == "Feature":
         return _node(root["metadata"]["name"], by_name | {root["metadata"]["name"]: root}, (), set(), blamed=True)
-    state, seen = State.of(root), set[str]()
+    state, seen = ResourceState.of(root), set[str]()
     members = [name for name, feature in by_name.items() if dig(feature, "spec", "featureSet") == state.name]
     children = [_node(name, by_name, (), seen, blamed=_is_enabled(by_name[name])) for name in sorted(members)]
     own_fault = state.state != "Ready" and not any(_is_enabled(by_name[name]) for name in members)
@@ -50,7 +57,7 @@ def _node(name: str, features: Mapping[str, Obj], above: tuple[str, ...], seen: 
     """`blamed` says whether its trouble, if it has any, is what holds the root back."""
     if name not in features:
         return Node(name, _MISSING, message="there is no such Feature", cause=blamed)
-    state = State.of(features[name])
+    state = ResourceState.of(features[name])
     # A Feature needs its dependencies enabled, not ready, and only its own reason says that it waits for them.
     waits = state.reason in ("DependencyMissing", "DependencyNotEnabled")
     node = Node(name, state.state, state.reason, state.message, cause=blamed and state.state != "Ready" and not waits)

@@ -3,13 +3,13 @@
 import json
 from dataclasses import dataclass
 
-from crds.lightrun import AGENT
+from crds.core import LabelSelector
 from kube.objects import Key, Obj, dig, labels_of
 from kubegraft.diagnose.connection import Connection
-from webhook.injection.agent import Agent
-from webhook.injection.names import CONFIG_MAP_PREFIX, SECRET_KEYS
+from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.agents.lightrun.names import SECRET_KEYS
 from webhook.injection.reasons import Code
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Fixes:
     def patch(self, subject: str, changes: Obj) -> str:
         return self.kubectl("patch", subject, "--type=merge", "-p", json.dumps(changes, separators=(",", ":")))
 
-    def for_reason(self, code: str, agent: Agent) -> str:
+    def for_reason(self, code: str, agent: LightrunAgent) -> str:
         """Where only the user can choose between the ways out, the command opens what has to change."""
         spec, resource = agent.spec, _resource(agent)
         if spec is None:
@@ -39,7 +39,7 @@ class Fixes:
             case Code.SECRET_INCOMPLETE:
                 return self.patch(f"secret/{spec.secret_name}", {"stringData": {k: k.upper() for k in SECRET_KEYS}})
             case Code.CONFIG_MAP_UNAVAILABLE:
-                return self.kubectl("describe", f"configmap/{CONFIG_MAP_PREFIX}{agent.name}")
+                return self.kubectl("describe", f"configmap/{agent.config_map_key(agent.key).name}")
             case Code.NO_MATCHING_CONTAINER:
                 first = dig(template_of(self.workload), "spec", "containers")[0]["name"]
                 kept = [] if spec.named else spec.container_selector  # other workloads may need those
@@ -52,14 +52,13 @@ class Fixes:
                 return self.kubectl("edit", resource, self.subject)
         return self.kubectl("edit", self.subject)
 
-    def for_near_miss(self, agent: Agent) -> str:
+    def for_near_miss(self, agent: LightrunAgent) -> str:
         """Make an agent want this workload."""
-        selector = agent.target.workload_selector if agent.target else None
-        if selector is None:
+        if agent.selector is None or agent.selector.labels is None:
             name, kind = Key.of(self.workload).name, self.workload["kind"]
             target = {"workloadName": name, "workloadType": kind, "deploymentName": None}
             return self.patch(_resource(agent), {"spec": target})
-        have = labels_of(self.workload)
+        have, selector = labels_of(self.workload), LabelSelector.model_validate(agent.selector.labels)
         changes = [f"{key}={value}" for key, value in selector.match_labels.items() if have.get(key) != value]
         for test in selector.match_expressions:
             value = have.get(test.key)
@@ -72,5 +71,5 @@ class Fixes:
         return self.kubectl("label", "--overwrite", self.subject, *changes)
 
 
-def _resource(agent: Agent) -> str:
-    return f"{AGENT.resource.kind.lower()}/{agent.name}"
+def _resource(agent: LightrunAgent) -> str:
+    return f"{agent.definition.resource.kind.lower()}/{agent.name}"

@@ -10,8 +10,8 @@ from kube.errors import KubeError
 from kube.objects import Key, Obj, controller_of
 from kube.resources import JOBS, PODS, REPLICA_SETS, Resource
 from kubegraft.diagnose.states import RESOURCES, names_of
-from kubegraft.offline.structure import closest
-from webhook.injection.workloads import WORKLOADS
+from kubegraft.suggestions import closest
+from webhook.injection.target import WORKLOADS
 
 _OWNED = (PODS, REPLICA_SETS, JOBS)
 _NATIVE = {resource.kind: resource for resource in (*WORKLOADS.values(), *_OWNED)}

@@ -11,20 +11,19 @@ from controller.agents.pods import StuckPod
 from crds.lightrun import AGENT
 from kube import selectors
 from kube.errors import Forbidden, NotFound
-from kube.objects import Key, Obj, dig, is_deleting, labels_of
+from kube.objects import Key, Obj, dig, is_deleting, labels_of, with_metadata
 from kube.resources import CONFIG_MAPS, NAMESPACES, PODS
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, unless_forbidden, warning
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.explain.fixes import Fixes
 from kubegraft.diagnose.registration import covers, entry_for, registrations
-from kubegraft.offline.structure import closest
+from kubegraft.suggestions import closest
 from kubegraft.terminal import counted
-from webhook.injection.agent import Agent
-from webhook.injection.decision import decide, secret_problem
-from webhook.injection.names import CONFIG_MAP_PREFIX, DISABLED, ENABLED, INJECTION_LABEL, INSTALLER
+from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
+from webhook.injection.decision import decide
+from webhook.injection.labels import DISABLED, ENABLED, INJECTION_LABEL
 from webhook.injection.reasons import Code
-from webhook.injection.removal import agent_of_pod, carried_agent
-from webhook.injection.workloads import WORKLOADS, template_of, with_metadata
+from webhook.injection.target import WORKLOADS, Target, template_of
 
 
 class Explanation:
@@ -32,7 +31,7 @@ class Explanation:
         self._connection, self._client, self._workload = connection, connection.client, workload
         self._key, self._fixes = Key.of(workload), Fixes(connection, workload)
         self._opted_in = with_metadata(workload, "labels", {INJECTION_LABEL: None})
-        self.agent = carried_agent(workload)
+        self.agent = Agent.agent_in(Target.of(workload))
         """The agent that its template carries now."""
         try:
             self._agents = [Agent.of(obj) for obj in self._client.items(AGENT.resource, self._key.namespace)]
@@ -99,14 +98,14 @@ class Explanation:
             yield self._unwanted()
             return
         agent = next(each for each in self._agents if each.name == name)
-        by_label = agent.target is not None and agent.target.named is None
+        by_label = agent.selector is not None and not agent.selector.named
         yield passed("Agent", f"{name} {'selects it by label' if by_label else 'names it'}")
         for rival, (code, message) in decision.skips.items():
             if rival != name:
                 yield warning("Agent", code, f"{rival} wants it too: {message}")
         if agent.spec is None:
             code = Code.INVALID_SPEC.value
-            yield failed("Spec", code, agent.problem, self._fixes.for_reason(code, agent))
+            yield failed("Spec", code, agent.spec_problem, self._fixes.for_reason(code, agent))
             return
         yield self._secret(agent)
         yield from unless_forbidden("ConfigMap", lambda: self._config_map(agent))
@@ -114,16 +113,20 @@ class Explanation:
 
     def _unwanted(self) -> Check:
         code, kind = Code.NO_AGENT.value, self._workload["kind"]
-        targets = [(each, each.target) for each in self._agents if each.target and not each.deleting]
-        for agent, target in targets:
-            if target.named and closest(self._key.name, [target.named[1]], 0.8) and self._is_absent(*target.named):
-                message = f"no agent names it; {agent.name} names {'/'.join(target.named)}, which does not exist"
+        live = [(each, each.selector) for each in self._agents if each.selector and not each.deleting]
+        for agent, selector in live:
+            if (
+                selector.named
+                and closest(self._key.name, [selector.named[1]], 0.8)
+                and self._is_absent(*selector.named)
+            ):
+                message = f"no agent names it; {agent.name} names {'/'.join(selector.named)}, which does not exist"
                 return failed("Agent", code, message, self._fixes.for_near_miss(agent))
-        for agent, target in targets:
-            if target.workload_selector and target.workload_type in (None, kind):
+        for agent, selector in live:
+            if not selector.named and kind in selector.kinds:
                 message = f"no agent names it, and its own labels (not its pods') do not match those of {agent.name}"
                 return failed("Agent", code, message, self._fixes.for_near_miss(agent))
-        others = f"; those here are for others: {some(each.name for each, _ in targets)}" if targets else ""
+        others = f"; those here are for others: {some(each.name for each, _ in live)}" if live else ""
         message = f"no LightrunJavaAgent names or selects it{others}; write one, starting from examples/agent.yaml"
         return failed("Agent", code, message, self._fixes.kubectl("apply", "-f", "AGENT.yaml"))
 
@@ -135,17 +138,17 @@ class Explanation:
             return False
 
     def _secret(self, agent: Agent) -> Check:
-        if agent.verdict is None:
+        if agent.credentials is None:
             message = "the controller has not checked the agent's Secret yet"
             return warning("Secret", "NotObserved", message, self._connection.kubegraft("doctor"))
-        if problem := secret_problem(agent.verdict):
+        if problem := agent.secret_problem:
             return failed("Secret", *problem, self._fixes.for_reason(problem.code, agent))
-        return passed("Secret", f"{agent.verdict.secret_name} has both keys")
+        return passed("Secret", f"{agent.credentials.secret_name} has both keys")
 
     def _config_map(self, agent: Agent) -> Iterator[Check]:
-        name, code = CONFIG_MAP_PREFIX + agent.name, Code.CONFIG_MAP_UNAVAILABLE.value
-        if agent.config_map_problem:
-            yield failed("ConfigMap", code, agent.config_map_problem, self._fixes.for_reason(code, agent))
+        name, code = agent.config_map_key(agent.key).name, Code.CONFIG_MAP_UNAVAILABLE.value
+        if agent.status.config_map_problem:
+            yield failed("ConfigMap", code, agent.status.config_map_problem, self._fixes.for_reason(code, agent))
         elif self._client.find(CONFIG_MAPS, Key(self._key.namespace, name)):
             yield passed("ConfigMap", f"{name} exists")
         else:
@@ -154,9 +157,12 @@ class Explanation:
             )
 
     def _fits(self, agent: Agent) -> Iterator[Check]:
-        credentials = agent.verdict.model_copy(update={"state": "Valid"}) if agent.verdict else None
-        supplied = replace(agent, credentials=credentials, config_map_problem="")
-        decision = decide(self._opted_in, [supplied], stored=self._opted_in)
+        """As if the Secret and the ConfigMap were in order."""
+        status = agent.status.model_copy(deep=True)
+        status.config_map_problem, status.credentials = "", agent.credentials and status.credentials
+        if status.credentials:
+            status.credentials.state = "Valid"
+        decision = decide(self._opted_in, [replace(agent, status=status)], stored=self._opted_in)
         if refusal := decision.skips.get(agent.name):
             yield failed("Containers", *refusal, self._fixes.for_reason(refusal.code, agent))
         else:
@@ -178,12 +184,12 @@ class Explanation:
             PODS, self._key.namespace, labels=selectors.to_query(dig(selector, "matchLabels") or {})
         )
         pods = [pod for pod in listed if not is_deleting(pod) and self._owns(pod, selector)]
-        stale = [Key.of(pod).name for pod in pods if agent_of_pod(pod["spec"]) != self.agent]
-        stuck = [(pod, trouble) for pod in pods if (trouble := StuckPod.of(pod)) and not trouble.finished]
+        stale = [Key.of(pod).name for pod in pods if Agent.agent_in(Target.of(pod)) != self.agent]
+        stuck = [(pod, trouble) for pod in pods if (trouble := StuckPod.of(Agent, pod)) and not trouble.finished]
         if stuck:
-            pod, (code, message) = f"pod/{Key.of(stuck[0][0]).name}", stuck[0][1].reason
-            words = ("logs", pod, "-c", INSTALLER) if "exited" in message else ("describe", pod)
-            yield failed("Pods", code, message, self._fixes.kubectl(*words))
+            pod, trouble = f"pod/{Key.of(stuck[0][0]).name}", stuck[0][1]
+            words = ("logs", pod, "-c", Agent.names.installer) if trouble.has_logs else ("describe", pod)
+            yield failed("Pods", *trouble.reason, self._fixes.kubectl(*words))
         elif stale and selector:
             yield warning("Pods", "RolloutPending", f"older pods lack the agent: {some(stale)}", self._rollout(stale))
         elif current := len(pods) - len(stale):

@@ -9,7 +9,7 @@ from kubegraft.bundle import EXAMPLES
 from kubegraft.diffs import yaml_diff
 from kubegraft.sandbox.demo.guide import Guide
 from kubegraft.sandbox.processes import wait_until
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 CHECKOUT = Key("shop", "checkout")
 APPLY = "kubectl apply -n shop -f examples/agent.yaml -f examples/deployment.yaml"

@@ -9,8 +9,8 @@ from kubegraft.bundle import EXAMPLES
 from tests.support.cli import invoke, printed
 from tests.support.lightrun import BY_LABEL, KINDS, SECRET, agent, as_stored, container, installer_of, opt_in, workload
 from tests.support.space import run
-from webhook.injection.names import MARKER_LABEL
-from webhook.injection.workloads import is_workload, template_of
+from webhook.injection.labels import MARKER_LABEL
+from webhook.injection.target import is_workload, template_of
 
 JAVA = {"runtime": "java"}
 

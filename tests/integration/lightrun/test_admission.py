@@ -25,7 +25,7 @@ from tests.support.lightrun import (
 from tests.support.space import Space, run
 from tests.support.upstream import CONFIG, STATES
 from tests.support.waiting import eventually
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 REFERENCE = {"configMapKeyRef": {"name": "jvm", "key": "options"}}
 BY_REFERENCE = container(env=[{"name": "JAVA_TOOL_OPTIONS", "valueFrom": REFERENCE}])

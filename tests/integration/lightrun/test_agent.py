@@ -12,6 +12,7 @@ from tests.support.lightrun import (
     ENABLED,
     SECRET,
     agent,
+    agent_of,
     as_stored,
     container,
     env_of,
@@ -23,8 +24,7 @@ from tests.support.lightrun import (
 )
 from tests.support.space import Space
 from tests.support.waiting import eventually
-from webhook.injection.removal import carried_agent
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 CONFIG_MAP = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "lightrunagent-cm-agent"}}
 OTHER_SECRET = SECRET | {"metadata": {"name": "other"}, "stringData": {"lightrun_key": "2", "pinned_cert_hash": "2"}}
@@ -259,7 +259,7 @@ def test_a_selector_counts_its_workloads_and_gives_a_reason_for_each_skip(shop):
 
 def test_rival_agents_are_settled_and_each_undoes_only_its_own_work(shop):
     def carried():
-        return carried_agent(shop.get(workload()))
+        return agent_of(shop.get(workload()))
 
     shop.create(agent("wide", **BY_LABEL), workload(labels=JAVA))
     shop.settled(agent("wide"))

@@ -11,7 +11,7 @@ from tests.support.lightrun import ARGUMENT, SECRET, agent, as_stored, container
 from tests.support.space import kubegraft
 from tests.support.upstream import HALF_PATCHED, STATES
 from tests.support.waiting import eventually
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 UPSTREAM_MANAGERS = {"lightrun-conrtoller", "lightrun-controller", "manager"}
 

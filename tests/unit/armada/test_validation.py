@@ -1,12 +1,12 @@
 import pytest
 
 from controller.armada.settings import ArmadaSettings
-from controller.armada.validation import problems_with
-from crds.armada import ChartData
+from controller.armada.wait.readiness import WAITABLE
+from crds.armada import CHART, WAIT_TYPES, ChartData
 
 
 def problems(**data):
-    return list(problems_with("web", ChartData.model_validate(data)))
+    return list(CHART.problems("web", ChartData.model_validate(data)))
 
 
 def entry(**fields):
@@ -35,7 +35,7 @@ def entry(**fields):
     ],
 )
 def test_the_field_at_fault_is_named(data, field):
-    assert [problem.partition(":")[0] for problem in problems(**data)] == [field]
+    assert [problem.field for problem in problems(**data)] == [field]
 
 
 def test_what_upstream_accepts_is_accepted():
@@ -45,3 +45,7 @@ def test_what_upstream_accepts_is_accepted():
 
 def test_the_memory_limit_decides_how_many_helms_run():
     assert [ArmadaSettings(helm_memory_mib=limit).helm_processes for limit in (64, 512)] == [2, 12]
+
+
+def test_every_type_that_is_accepted_can_be_waited_for():
+    assert tuple(WAITABLE) == WAIT_TYPES

@@ -11,7 +11,7 @@ from kubegraft.offline import injection, inputs, validation
 from tests.support.cli import invoke, printed
 from tests.support.lightrun import ARGUMENT, BY_LABEL, KINDS, SECRET, agent, container, env_of, installer_of, workload
 from tests.support.values import merged
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 SERVICE = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "app", "annotations": {"a": "on", "b": "é😀"}}}
 STREAM = [SERVICE, agent(agentName="Grüße"), workload()]

@@ -15,7 +15,7 @@ from kubegraft.cli import COMMANDS, main
 from kubegraft.diagnose.doctor.certificates import check_bundles, check_leaf
 from kubegraft.diagnose.doctor.definitions import check_crd
 from kubegraft.diagnose.explain.features import tree
-from kubegraft.diagnose.states import State
+from kubegraft.diagnose.states import ResourceState
 from tests.support.cli import invoke
 from webhook.injection.reasons import Code
 
@@ -29,7 +29,8 @@ def resource(status, name="a", kind="Feature", **spec):
 
 
 def ready(status, reason="Why", generation=2):
-    return {"conditions": [{"type": "Ready", "status": status, "reason": reason, "observedGeneration": generation}]}
+    condition = {"type": "Ready", "status": status, "reason": reason, "message": "", "observedGeneration": generation}
+    return {"conditions": [condition | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}
 
 
 def feature(name, reason, *requires):
@@ -50,7 +51,10 @@ def feature(name, reason, *requires):
     ],
 )
 def test_states(status, state, reason):
-    assert State.of(resource(status))[3:5] == (state, reason)
+    assert ResourceState.of(resource(status, kind="Installer" if "sync" in (status or ()) else "Feature"))[3:5] == (
+        state,
+        reason,
+    )
 
 
 def test_the_tree_marks_only_what_holds_the_root_back():
@@ -60,7 +64,7 @@ def test_the_tree_marks_only_what_holds_the_root_back():
         feature("dns", "NotEnabled"),
         feature("db", "WorkloadNotReady", "app", "tls"),
     ]
-    assert list(tree(features[0], features).lines()) == [
+    assert terminal.render(tree(features[0], features).as_tree()) == [
         "app  " + terminal.paint("NotReady", "yellow") + "  DependencyNotEnabled",
         f"├── tls  {terminal.paint('NotReady', 'red')}  NotEnabled  {terminal.paint('<- cause', 'red')}",
         f"│   └── dns  {terminal.paint('NotReady', 'yellow')}  NotEnabled",
@@ -80,7 +84,7 @@ def test_the_tree_marks_only_what_holds_the_root_back():
 
 def test_a_long_chain_is_cut_off():
     features = [feature(f"f{n}", "Ready", f"f{n + 1}", f"f{n + 2}") for n in range(2000)]
-    assert len(list(tree(features[0], features).lines())) < 500
+    assert len(terminal.render(tree(features[0], features).as_tree())) < 500
 
 
 @pytest.mark.parametrize(
@@ -170,7 +174,8 @@ def test_completion(words, offered):
 def test_the_docs_cover_every_command_and_reason():
     reference, troubleshooting = ((ROOT / "docs" / name).read_text() for name in ("cli.md", "troubleshooting.md"))
     assert [name for name in COMMANDS if f"`{name}`" not in reference] == []
-    folders = "controller/lightrun", "kubegraft/doctor", "kubegraft/inspection"
-    source = "".join(path.read_text() for folder in folders for path in (ROOT / folder).glob("*.py"))
+    folders = "controller/agents", "kubegraft/diagnose"
+    source = "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py"))
     codes = re.findall(r'(?:Stalled|Waiting|Retrying|Reason|failed|warning)\(\s*(?:"\w+", )?"(\w+)"', source)
+    assert len(codes) > 25
     assert [code for code in {*codes, *Code} if code not in troubleshooting] == []

@@ -67,13 +67,13 @@ def test_every_group_needs_one_member_found_and_one_ready_in_any_order(entries):
         Matches(WorkloadCheck(group="", version="v1", kind="Pod", selector={}, optional=group), OBJECTS[state])
         for group, state in entries
     ]
-    fields = evaluate("app", spec, Findings([], [], workloads), {}.get).fields
+    fields = evaluate("app", spec, Findings([], [], workloads), {}.get).status.as_stored()
     assert fields["enabled"] == passes("ready", "unready")
     assert fields.get("ready", False) == passes("ready")
 
 
 def test_a_member_without_a_status_is_listed_by_name_alone():
-    fields = roll_up([FeatureSummary("b"), FeatureSummary("a", enabled=False)], []).fields
+    fields = roll_up([FeatureSummary("b"), FeatureSummary("a", enabled=False)], []).status.as_stored()
     assert fields["features"] == [{"name": "a", "enabled": False}, {"name": "b"}]
 
 

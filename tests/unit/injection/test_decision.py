@@ -7,9 +7,10 @@ from crds.lightrun import AGENT
 from tests.support.generated import checked
 from tests.support.lightrun import ARGUMENT, BY_LABEL, agent, container, env_of, pod_of, workload
 from webhook.injection.agent import Agent
-from webhook.injection.config import config_data, config_hashes
+from webhook.injection.agents.lightrun.config import config_data, config_hash
+from webhook.injection.agents.lightrun.upstream import config_hashes
 from webhook.injection.decision import decide, restore
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 REFERENCE = {"valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
 
@@ -25,7 +26,8 @@ REFERENCE = {"valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
     ],
 )
 def test_hashes_are_upstreams(spec, hashes):
-    assert config_hashes(config_data(AGENT.parse(agent(**spec)))) == hashes
+    parsed = AGENT.parse(agent(**spec))
+    assert (config_hash(parsed), config_hashes(parsed, None)) == (hashes[0], set(hashes))
 
 
 def test_the_config_map_is_sorted_and_escaped_as_go_does_it():

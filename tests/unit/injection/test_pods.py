@@ -3,8 +3,9 @@ import pytest
 from controller.agents.pods import StuckPod
 from tests.support.generated import checked
 from tests.support.lightrun import agent, workload
+from webhook.injection.agents.lightrun.java import LightrunJavaAgent
 from webhook.injection.decision import decide
-from webhook.injection.workloads import template_of
+from webhook.injection.target import Target, template_of
 
 
 def template(**spec):
@@ -15,6 +16,7 @@ def failed_pod(ended, **status):
     installer = {"name": "lightrun-installer", "state": {"terminated": ended}}
     metadata = template()["metadata"] | {"name": "pod", "namespace": "shop"}
     return template() | {
+        "kind": "Pod",
         "metadata": metadata,
         "status": {"phase": "Failed", "initContainerStatuses": [installer], **status},
     }
@@ -29,10 +31,12 @@ def failed_pod(ended, **status):
     ids=["evicted", "lost"],
 )
 def test_a_pod_that_its_node_ended_says_nothing_about_the_installer(pod):
-    assert StuckPod.of(pod) is None
+    assert StuckPod.of(LightrunJavaAgent, pod) is None
 
 
 def test_a_failed_pod_stops_counting_once_the_installer_has_changed():
-    stuck = StuckPod.of(failed_pod({"exitCode": 137, "reason": "OOMKilled"}))
-    assert stuck.is_made_from(template())
-    assert not stuck.is_made_from(template(initContainer={"resources": {"limits": {"memory": "1Gi"}}}))
+    stuck = StuckPod.of(LightrunJavaAgent, failed_pod({"exitCode": 137, "reason": "OOMKilled"}))
+    assert stuck.is_made_from(LightrunJavaAgent, Target({}, template()))
+    assert not stuck.is_made_from(
+        LightrunJavaAgent, Target({}, template(initContainer={"resources": {"limits": {"memory": "1Gi"}}}))
+    )

@@ -8,7 +8,7 @@ from tests.support.generated import agents, workloads
 from tests.support.lightrun import pod_of
 from webhook.injection.decision import decide, restore
 from webhook.injection.patch import patch_between
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 
 def injected(workload, agent):

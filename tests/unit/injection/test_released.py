@@ -8,7 +8,7 @@ from controller.agents.credentials import fingerprint
 from kube import manifests
 from webhook.injection.agent import Agent
 from webhook.injection.decision import decide, restore
-from webhook.injection.workloads import template_of
+from webhook.injection.target import template_of
 
 CASES = {
     f"{path.stem}-{case['workload']['metadata']['name']}": case

@@ -14,12 +14,18 @@ SIGNED = "https://me:hunter2@example.com/script?token=hunter2"
 
 
 def taken_up(**spec):
-    return status.beginning(InstallerSpec(**spec))["status"]
+    return InstallerStatus.read(status.beginning(InstallerSpec(**spec))["status"])
+
+
+def finished(current, run, failure=""):
+    status.set_finished(current.sync, run, failure)
+    return current.as_stored()
 
 
 @pytest.mark.parametrize("url", [URL, SIGNED])
 def test_a_status_left_by_upstream_is_current(url):
-    assert status.is_about({"current_spec_hash": "", "sync": {"status": "Applied", "url": url}}, InstallerSpec(url=url))
+    left = InstallerStatus.read({"current_spec_hash": "", "sync": {"status": "Applied", "url": url}})
+    assert status.is_about(left, InstallerSpec(url=url))
 
 
 @pytest.mark.parametrize(
@@ -32,25 +38,25 @@ def test_any_change_to_the_spec_is_noticed(change):
 
 
 def test_only_credentials_are_left_out_of_the_url():
-    assert taken_up(url=URL)["sync"]["url"] == URL
-    assert b"hunter2" not in orjson.dumps(status.finished(taken_up(url=SIGNED), status.Tally(), ""))
+    assert taken_up(url=URL).sync.url == URL
+    assert b"hunter2" not in orjson.dumps(finished(taken_up(url=SIGNED), status.RunLog()))
 
 
 def test_history_keeps_the_latest_successes():
     current = taken_up(url=URL)
     for failure in [""] * 12 + ["line 1: no"]:
-        current = status.finished(current, status.Tally(), failure)
-    assert [entry["id"] for entry in current["sync"]["history"]] == list(range(3, 13))
-    InstallerStatus.model_validate(current)
+        stored = finished(current, status.RunLog(), failure)
+    assert [entry["id"] for entry in stored["sync"]["history"]] == list(range(3, 13))
+    InstallerStatus.model_validate(stored)
 
 
 def test_the_results_of_a_huge_run_fit_the_object():
-    tally = status.Tally()
+    run = status.RunLog()
     for number in range(5000):
-        tally.add(Action("APPLY", CONFIG_MAPS, Key("shop", f"c{number}"), False, "x" * 400))
-    finished = status.finished(taken_up(url=URL), tally, "")
-    assert len(orjson.dumps(finished)) < 600_000
-    assert "5000 objects done, of which 5000 failed; only the first" in finished["sync"]["health"]["message"]
+        run.add(Action("APPLY", CONFIG_MAPS, Key("shop", f"c{number}"), False, "x" * 400))
+    stored = finished(taken_up(url=URL), run)
+    assert len(orjson.dumps(stored)) < 600_000
+    assert "5000 objects done, of which 5000 failed; only the first" in stored["sync"]["health"]["message"]
 
 
 def node(provider_id="", label="kubernetes.io/os"):

@@ -1,7 +1,8 @@
 import pytest
 
-from controller.oapserver.health import FailingPod, outcome_of, phase_of
+from controller.oapserver.health import FailingPod, outcome_of
 from controller.oapserver.names import SERVER_LABEL
+from crds.oapserver import phase_of
 
 AVAILABLE, PROGRESSING = {"type": "Available", "status": "True"}, {"type": "Progressing", "status": "True"}
 TIMED_OUT = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}

@@ -2,8 +2,9 @@
 
 import pytest
 
-from controller.oapserver import checks, releases
+from controller.oapserver import checks
 from controller.oapserver.settings import OapServerSettings
+from crds.oapserver import releases, rules
 from kube.objects import Key
 from kube.resources import SERVICES
 from tests.support.oapserver import spec_of, variables, wanted_for
@@ -61,12 +62,12 @@ def test_the_tag_follows_the_generation(version, config, tag):
     ],
 )
 def test_a_problem_names_its_field(spec, field):
-    assert [each.partition(":")[0] for each in checks.problems(KEY, spec_of(**spec))] == [field] * bool(field)
+    assert [each.field for each in rules.problems(KEY.name, spec_of(**spec))] == [field] * bool(field)
 
 
 @pytest.mark.parametrize(("name", "usable"), [("a" * 59, True), ("a" * 60, False), ("1st", False), ("a.b", False)])
 def test_the_name_must_make_a_service_name(name, usable):
-    assert bool(list(checks.problems(Key("apm", name), spec_of()))) != usable
+    assert bool(list(rules.problems(name, spec_of()))) != usable
 
 
 @pytest.mark.parametrize(

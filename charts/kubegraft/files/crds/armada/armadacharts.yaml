@@ -243,7 +243,7 @@ spec:
                 description: The generation this status describes.
                 type: integer
               conditions:
-                description: Ready; while they hold, Drifted and SourceUnavailable.
+                description: Ready; while they hold, Drifted, SourceUnavailable and WaitForbidden.
                 items:
                   description: One aspect of the resource's state.
                   properties:

@@ -261,18 +261,6 @@ spec:
               observedGeneration:
                 description: The generation this status describes.
                 type: integer
-              note:
-                description: Why it is not ready, in a fixed wording.
-                type: string
-              enabled:
-                description: Whether it has a HelmRelease, or its checks find it.
-                type: boolean
-              managed:
-                description: Whether it has a HelmRelease. Absent unless it is enabled.
-                type: boolean
-              ready:
-                description: Whether it works. Absent unless it is enabled.
-                type: boolean
               conditions:
                 description: Ready and ReferencesResolved.
                 items:
@@ -310,4 +298,16 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
+              note:
+                description: Why it is not ready, in a fixed wording.
+                type: string
+              enabled:
+                description: Whether it has a HelmRelease, or its checks find it.
+                type: boolean
+              managed:
+                description: Whether it has a HelmRelease. Absent unless it is enabled.
+                type: boolean
+              ready:
+                description: Whether it works. Absent unless it is enabled.
+                type: boolean
             type: object

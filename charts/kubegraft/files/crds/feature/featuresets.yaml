@@ -133,6 +133,43 @@ spec:
               observedGeneration:
                 description: The generation this status describes.
                 type: integer
+              conditions:
+                description: Ready and RequirementsMet.
+                items:
+                  description: One aspect of the resource's state.
+                  properties:
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: A stable code for the cause.
+                      type: string
+                    message:
+                      description: The cause and its cure, for people.
+                      maxLength: 32768
+                      type: string
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    observedGeneration:
+                      description: The generation this was judged from.
+                      type: integer
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
               note:
                 description: Why it is not ready, in a fixed wording.
                 type: string
@@ -180,41 +217,4 @@ spec:
                       type: object
                     type: array
                 type: object
-              conditions:
-                description: Ready and RequirementsMet.
-                items:
-                  description: One aspect of the resource's state.
-                  properties:
-                    type:
-                      description: Which aspect this is.
-                      type: string
-                    status:
-                      description: Whether it holds.
-                      enum:
-                      - 'True'
-                      - 'False'
-                      - Unknown
-                      type: string
-                    reason:
-                      description: A stable code for the cause.
-                      type: string
-                    message:
-                      description: The cause and its cure, for people.
-                      maxLength: 32768
-                      type: string
-                    lastTransitionTime:
-                      description: When the status last changed.
-                      format: date-time
-                      type: string
-                    observedGeneration:
-                      description: The generation this was judged from.
-                      type: integer
-                  required:
-                  - type
-                  - status
-                  - reason
-                  - message
-                  - lastTransitionTime
-                  type: object
-                type: array
             type: object

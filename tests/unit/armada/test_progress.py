@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from controller.armada.progress import Action, Memory, Running
+from controller.armada.progress import Action, Progress, RunningAction
 from controller.runtime.tasks import Task
 
 
@@ -13,5 +13,5 @@ from controller.runtime.tasks import Task
 def test_suspending_calls_off_what_has_not_begun(action, queued, cancelled):
     task = Task(threading.Event())
     task.queued = queued
-    Memory(running=Running(action, "", task)).rest()
+    Progress(running=RunningAction(action, "", task)).suspend()
     assert task.cancelled() == cancelled

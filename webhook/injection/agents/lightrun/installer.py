@@ -2,14 +2,8 @@
 
 from crds.lightrun import AgentSpec, CredentialsMode
 from kube.objects import Obj, dig
-from webhook.injection.names import (
-    CONFIG_MAP_PREFIX,
-    CONFIG_VOLUME,
-    INSTALLER,
-    INSTALLER_OUTPUT,
-    SECRET_KEYS,
-    SECRET_VOLUME,
-)
+from webhook.injection.agents.lightrun.names import INSTALLER_OUTPUT, SECRET_KEYS, Names
+from webhook.injection.apply import Injection
 
 IMAGE_USER = 1000
 DEFAULT_AMOUNTS = {"cpu": "50m", "memory": "64M"}
@@ -21,15 +15,15 @@ DEFAULT_SECURITY: Obj = {
 }
 
 
-def installer_for(spec: AgentSpec, mode: CredentialsMode, pod: Obj) -> Obj:
+def installer_for(names: Names, spec: AgentSpec, mode: CredentialsMode, pod: Obj) -> Obj:
     settings = spec.init_container
     env: list[Obj] = [{"name": "LIGHTRUN_SERVER", "value": spec.server_hostname}]
     mounts: list[Obj] = [
         {"name": settings.shared_volume_name, "mountPath": INSTALLER_OUTPUT},
-        {"name": CONFIG_VOLUME, "mountPath": "/tmp/cm/"},
+        {"name": names.config_volume, "mountPath": "/tmp/cm/"},
     ]
     if mode == "Files":
-        mounts.append({"name": SECRET_VOLUME, "mountPath": "/etc/lightrun/secret", "readOnly": True})
+        mounts.append({"name": names.secret_volume, "mountPath": "/etc/lightrun/secret", "readOnly": True})
     else:
         env += [
             {"name": variable, "valueFrom": {"secretKeyRef": {"name": spec.secret_name, "key": key}}}
@@ -37,7 +31,7 @@ def installer_for(spec: AgentSpec, mode: CredentialsMode, pod: Obj) -> Obj:
         ]
     default_resources = {"limits": dict(DEFAULT_AMOUNTS), "requests": dict(DEFAULT_AMOUNTS)}
     return {
-        "name": INSTALLER,
+        "name": names.installer,
         "image": settings.image,
         **({"imagePullPolicy": settings.image_pull_policy} if settings.image_pull_policy else {}),
         "env": env,
@@ -62,13 +56,34 @@ def _security_context(spec: AgentSpec, pod: Obj) -> Obj:
     return context
 
 
-def volumes_for(agent_name: str, spec: AgentSpec, mode: CredentialsMode) -> dict[str, Obj]:
+def volumes_for(names: Names, agent_name: str, spec: AgentSpec, mode: CredentialsMode) -> list[Obj]:
     files = [{"key": "config", "path": "agent.config"}, {"key": "metadata", "path": "agent.metadata.json"}]
     sources: dict[str, Obj] = {
         spec.init_container.shared_volume_name: {"emptyDir": {}},
-        CONFIG_VOLUME: {"configMap": {"name": CONFIG_MAP_PREFIX + agent_name, "items": files}},
+        names.config_volume: {"configMap": {"name": names.config_map_prefix + agent_name, "items": files}},
     }
     if mode == "Files":
         keys = [{"key": key, "path": key} for key in SECRET_KEYS]
-        sources[SECRET_VOLUME] = {"secret": {"secretName": spec.secret_name, "items": keys, "defaultMode": 0o440}}
-    return {name: {"name": name, **source} for name, source in sources.items()}
+        sources[names.secret_volume] = {"secret": {"secretName": spec.secret_name, "items": keys, "defaultMode": 0o440}}
+    return [{"name": name, **source} for name, source in sources.items()]
+
+
+def credentials_mode(spec: AgentSpec, in_use: CredentialsMode | None) -> CredentialsMode:
+    """Older images cannot read files, so a mode that the spec leaves open is never changed."""
+    if spec.use_secrets_as_mounted_files is not None:
+        return "Files" if spec.use_secrets_as_mounted_files else "Environment"
+    # `deploymentName` marks a manifest from the time when the default was variables.
+    return in_use or ("Environment" if spec.deployment_name else "Files")
+
+
+def mode_of(names: Names, injection: Injection | None) -> CredentialsMode | None:
+    if injection is None or injection.installer is None:
+        return None
+    return "Files" if names.secret_volume in injection.volumes else "Environment"
+
+
+def secret_of(names: Names, injection: Injection) -> str:
+    """The name of the Secret that an injection's installer reads."""
+    mounted = dig(injection.volumes, names.secret_volume, "secret", "secretName")
+    referred = (dig(entry, "valueFrom", "secretKeyRef", "name") for entry in dig(injection.installer, "env") or ())
+    return mounted or next(filter(None, referred), "")

@@ -2,7 +2,7 @@
 
 import re
 
-from crds.oapserver import OapServerSpec, Variable
+from crds.oapserver.spec import OapServerSpec, Variable
 
 REPOSITORY = "apache/skywalking-oap-server"
 Release = tuple[int, int, int]

@@ -1,24 +1,15 @@
-"""OAPServer: the fields of every SWCK release, and a few of our own.
+"""The spec of an OAPServer. Its schema checks only shapes and sizes; `rules` has the rest."""
 
-The schema checks shapes and sizes. Whether a spec can run also depends on its version and on other
-objects, so the controller judges that, and says so in status.
-"""
-
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from crds.core import Quantity, Resources
-from crds.definition import AGE, Column, Definition
-from crds.model import FreeForm, Model, Timestamp
-from kube.resources import Resource
-
-GROUP = "operator.skywalking.apache.org"
+from crds.model import FreeForm, Model
 
 Name = Annotated[str, Field(max_length=253)]
 Address = Annotated[str, Field(max_length=64)]
 Int32 = Annotated[int, Field(ge=0, le=2**31 - 1, json_schema_extra={"format": "int32"})]
-Phase = Literal["Ready", "Changing", "Invalid"]
 
 
 class SourceRef(Model):
@@ -149,62 +140,3 @@ class OapServerSpec(Model):
         default_factory=DisruptionBudget.model_construct,
         description="With several instances, lets one be evicted at a time.",
     )
-
-
-class ServerCondition(Model):
-    """Looser than the standard condition, since a Deployment's are copied as they are."""
-
-    type: str = Field(description="Which aspect this is.")
-    status: str = Field(description="True, False or Unknown.")
-    reason: str = Field("", description="A stable code for the cause.")
-    message: str = Field("", description="The cause and its cure, for people.")
-    last_update_time: Timestamp | None = Field(None, description="When the Deployment last confirmed it.")
-    last_transition_time: Timestamp | None = Field(None, description="When the status last changed.")
-    observed_generation: int | None = Field(None, description="The generation this was judged from.")
-
-
-class SpecWarning(Model):
-    reason: str = Field(description="A stable code.")
-    message: str = Field(description="What may go wrong, and its cure.")
-
-
-class OapServerStatus(Model):
-    """What the controller last observed."""
-
-    observed_generation: int | None = Field(None, description="The generation this status describes.")
-    phase: Phase | None = Field(None, description="The state in one word.")
-    reason: str = Field("", description="The Ready condition's reason.")
-    message: str = Field("", description="The Ready condition's message.")
-    last_time: Timestamp | None = Field(None, description="When the phase last changed.")
-    conditions: list[ServerCondition] = Field([], description="Ready, and the Deployment's own conditions.")
-    warnings: list[SpecWarning] = Field([], description="Doubts about the spec that do not keep it from being applied.")
-    address: str = Field("", description="The Service's host name, once it exists.")
-    replicas: Int32 | None = Field(None, description="How many pods there are.")
-    available_replicas: Int32 | None = Field(None, description="How many of them are available.")
-    selector: str = Field("", description="Selects those pods, for autoscalers.")
-
-
-OAP_SERVER = Definition(
-    resource=Resource(GROUP, "v1alpha1", "OAPServer", "oapservers"),
-    description="Runs a cluster of Apache SkyWalking's OAP backend.",
-    spec=OapServerSpec,
-    status=OapServerStatus,
-    columns=(
-        Column("Version", ".spec.version", priority=1),
-        Column("Instances", ".spec.instances"),
-        Column("Running", ".status.availableReplicas"),
-        Column("Phase", ".status.phase"),
-        Column("Address", ".status.address"),
-        Column("Image", ".spec.image", priority=1),
-        Column("Reason", ".status.reason"),
-        AGE,
-    ),
-    subresources={
-        "status": {},
-        "scale": {
-            "specReplicasPath": ".spec.instances",
-            "statusReplicasPath": ".status.replicas",
-            "labelSelectorPath": ".status.selector",
-        },
-    },
-)

@@ -1,0 +1,117 @@
+"""What injection needs to know about an agent: what it adds, and how it recognises its own work."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple, Self
+
+from crds.definition import AnyDefinition
+from kube.objects import Key, Obj, Reason
+from webhook.injection.apply import Injection
+from webhook.injection.runtimes.base import Runtime
+from webhook.injection.select import Selector
+from webhook.injection.target import Target
+
+Annotations = Mapping[str, str | None]
+"""None removes one."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Additions:
+    """What an agent asks for. `plan` checks that it fits a template, and has the runtime write the option."""
+
+    containers: Sequence[str]
+    installer: Obj
+    volumes: Sequence[Obj]
+    shared_volume: str
+    """Which of the volumes those containers mount, at `mount_path`."""
+    mount_path: str
+    variable: str
+    fallback: bool = True
+    """Whether another variable may be used where this one comes by reference."""
+    flags: str = ""
+    annotations: dict[str, str] = field(default_factory=dict)
+    """For the template. A change to one restarts the pods."""
+
+
+class SpecFields(NamedTuple):
+    """What messages call the settings that cure a problem."""
+
+    containers: str = "the agent"
+    resources: str = "the installer's resources"
+    shared_volume: str = "the agent's volume"
+    mount_path: str = "the agent's mount path"
+    variable: str = "the agent"
+    fallback: str = "the agent's fallback"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent(ABC):
+    """A custom resource that asks for injection, validated once. A subclass is one kind of them."""
+
+    definition: ClassVar[AnyDefinition]
+    title: ClassVar[str]
+    runtime: ClassVar[Runtime]
+    library: ClassVar[str]
+    """The file that the process loads, below the mount path."""
+    spec_fields: ClassVar[SpecFields] = SpecFields()
+    annotation_keys: ClassVar[tuple[str, ...]] = ()
+    """Those that it writes on the object itself, which restart nothing."""
+
+    key: Key
+    created: str
+    deleting: bool
+    selector: Selector | None
+    """None if even that part of the spec is invalid."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, obj: Obj) -> Self: ...
+
+    @abstractmethod
+    def additions(self, target: Target, in_use: Injection | None) -> Additions:
+        """Asked only while there is no `problem`. `in_use` is this agent's injection in the stored version."""
+
+    @classmethod
+    @abstractmethod
+    def agent_in(cls, target: Target) -> str:
+        """The name of the agent of this kind that a target has, or an empty string. It must be quick."""
+
+    @classmethod
+    @abstractmethod
+    def find(cls, target: Target, previous: Injection | None) -> Injection | None:
+        """Whatever an agent of this kind has added to a target. `previous` is what its stored version holds."""
+
+    @property
+    def name(self) -> str:
+        return self.key.name
+
+    @property
+    def problem(self) -> Reason | None:
+        """Why it cannot be injected anywhere at present."""
+        return None
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether the controller has yet to say what has changed, and whether that can work."""
+        return False
+
+    def can_keep(self, running: Injection) -> bool:
+        """Whether pods of this injection work in spite of the `problem`."""
+        return True
+
+    def can_adopt(self, running: Injection, planned: Injection, stored: Target) -> bool:
+        """Whether an injection that differs from the plan is another operator's way of writing the same."""
+        return False
+
+    def annotations(self, injection: Injection, kept_from: Target | None, *, adopted: bool) -> Annotations:
+        """For an object that has this injection. `kept_from` is the stored version, if it comes from there."""
+        return {}
+
+    @classmethod
+    def kept_annotations(cls, stored: Target) -> Annotations:
+        """For an object that keeps its injection without a plan to compare it with."""
+        return {key: value for key, value in stored.annotations.items() if key in cls.annotation_keys}
+
+
+AgentKind = type[Agent]

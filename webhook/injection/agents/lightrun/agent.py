@@ -1,0 +1,162 @@
+"""What every kind of Lightrun agent does. A kind adds its definition, its runtime and its names."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from pydantic import ValidationError
+
+from crds.lightrun import AgentSpec, AgentStatus, Credentials, WorkloadSelection
+from crds.model import describe
+from kube.objects import Key, Obj, Reason, is_deleting
+from webhook.injection.agents.base import Additions, Agent, Annotations, SpecFields
+from webhook.injection.agents.lightrun import find
+from webhook.injection.agents.lightrun.config import config_hash
+from webhook.injection.agents.lightrun.installer import credentials_mode, installer_for, mode_of, secret_of, volumes_for
+from webhook.injection.agents.lightrun.names import SECRET_KEYS, Names
+from webhook.injection.apply import Injection
+from webhook.injection.reasons import Code
+from webhook.injection.select import Selector
+from webhook.injection.target import WORKLOADS, Target
+
+
+@dataclass(frozen=True, kw_only=True)
+class LightrunAgent(Agent):
+    names: ClassVar[Names]
+    title = "Lightrun agent"
+    spec_fields = SpecFields(
+        containers="spec.containerSelector",
+        resources="spec.initContainer.resources",
+        shared_volume="spec.initContainer.sharedVolumeName",
+        mount_path="spec.initContainer.sharedVolumeMountPath",
+        variable="spec.agentEnvVarName",
+        fallback="spec.agentEnvVarFallback",
+    )
+
+    spec: AgentSpec | None
+    """None for one that was stored under a looser CRD and breaks our rules; `spec_problem` says how."""
+    spec_problem: str
+    spec_hash: str
+    """Of the configuration that the spec asks for."""
+    status: AgentStatus
+    """Only the fields that injection goes by."""
+
+    @classmethod
+    def of(cls, obj: Obj) -> Self:
+        try:
+            spec, problem = cls.definition.parse(obj), ""
+        except ValidationError as error:
+            spec, problem = None, describe(error, "spec")
+        return cls(
+            key=Key.of(obj),
+            created=obj["metadata"].get("creationTimestamp") or "",
+            deleting=is_deleting(obj),
+            selector=_selector(spec or WorkloadSelection.if_valid(obj.get("spec"))),
+            spec=spec,
+            spec_problem=problem,
+            spec_hash=config_hash(spec) if spec else "",
+            status=AgentStatus.read(obj.get("status"), only=_STATUS_FIELDS),
+        )
+
+    @classmethod
+    def config_map_key(cls, agent: Key) -> Key:
+        return Key(agent.namespace, cls.names.config_map_prefix + agent.name)
+
+    @property
+    def credentials(self) -> Credentials | None:
+        """What the controller found in the Secret that the spec names, once it has looked at that one."""
+        found = self.status.credentials
+        return found if found and self.spec and found.secret_name == self.spec.secret_name else None
+
+    @property
+    def published_hash(self) -> str:
+        """Of the configuration that is in the ConfigMap, which trails the spec until the controller has acted."""
+        return self.status.config_hash or self.spec_hash
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether the controller has yet to catch up with the Secret or the configuration that the spec names."""
+        return self.spec is not None and (self.credentials is None or self.published_hash != self.spec_hash)
+
+    @property
+    def is_pending(self) -> bool:
+        return self.is_unchecked and not self.status.config_map_problem
+
+    @property
+    def problem(self) -> Reason | None:
+        if self.spec is None:
+            return Code.INVALID_SPEC.because(self.spec_problem)
+        if self.status.config_map_problem:
+            return Code.CONFIG_MAP_UNAVAILABLE.because(self.status.config_map_problem)
+        return self.secret_problem
+
+    @property
+    def secret_problem(self) -> Reason | None:
+        if self.credentials is None or self.credentials.state == "Valid":
+            return None
+        name, keys = self.credentials.secret_name, " and ".join(SECRET_KEYS)
+        if self.credentials.state == "Missing":
+            return Code.SECRET_MISSING.because(f"Secret {name} does not exist; create it with {keys}")
+        return Code.SECRET_INCOMPLETE.because(f"Secret {name} needs non-empty values for both {keys}")
+
+    def can_keep(self, running: Injection) -> bool:
+        """Only pods that once had their ConfigMap and their Secret can be running."""
+        if self.spec is None:
+            return True
+        if (checked := self.status.credentials) is None:  # the Secret is checked once the ConfigMap is in place
+            return False
+        return bool(self.status.config_map_problem) or secret_of(self.names, running) == checked.last_valid_secret_name
+
+    def additions(self, target: Target, in_use: Injection | None) -> Additions:
+        spec, names, checked = self._valid_spec, self.names, self.status.credentials
+        mode = credentials_mode(spec, mode_of(names, in_use) or (checked.mode if checked else None))
+        annotations = {names.hash_annotation: self.published_hash}
+        if checked and checked.rotation:
+            annotations[names.rotation_annotation] = checked.rotation
+        return Additions(
+            containers=spec.container_selector,
+            installer=installer_for(names, spec, mode, target.pod),
+            volumes=volumes_for(names, self.name, spec, mode),
+            shared_volume=spec.init_container.shared_volume_name,
+            mount_path=spec.init_container.shared_volume_mount_path,
+            variable=spec.agent_env_var_name,
+            fallback=spec.agent_env_var_fallback,
+            flags=spec.agent_cli_flags,
+            annotations=annotations,
+        )
+
+    def annotations(self, injection: Injection, kept_from: Target | None, *, adopted: bool) -> Annotations:
+        spec = self._valid_spec
+        used = {option.variable for options in injection.options.values() for option in options}
+        file = spec.init_container.shared_volume_mount_path + self.library
+        return {
+            self.names.agent_annotation: self.name,
+            self.names.variable_annotation: spec.agent_env_var_name if spec.agent_env_var_name in used else max(used),
+            self.names.option_annotation: self.runtime.option(file, spec.agent_cli_flags),
+        }
+
+    @classmethod
+    def agent_in(cls, target: Target) -> str:
+        return find.agent_in(cls.names, target)
+
+    @classmethod
+    def find(cls, target: Target, previous: Injection | None) -> Injection | None:
+        return find.find(cls.names, cls.runtime, cls.library, target, previous)
+
+    @property
+    def _valid_spec(self) -> AgentSpec:
+        assert self.spec, "an invalid spec is a problem, so nothing is planned from it"
+        return self.spec
+
+
+_STATUS_FIELDS = ("credentials", "configHash", "configMapProblem", "adoptedConfigHash")
+
+
+def _selector(selection: WorkloadSelection | None) -> Selector | None:
+    if selection is None:
+        return None
+    if selection.workload_selector:
+        kinds = (selection.workload_type,) if selection.workload_type else tuple(WORKLOADS)
+        return Selector(kinds, labels=selection.workload_selector.as_given())
+    assert selection.named
+    kind, name = selection.named
+    return Selector((kind,), name)

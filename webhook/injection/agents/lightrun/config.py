@@ -1,0 +1,35 @@
+"""An agent's ConfigMap and its hash, both of which are a stored format."""
+
+import json
+
+from crds.lightrun import AgentSpec
+from kube.objects import Key, Obj
+
+# Go's JSON encoder escapes these, and the hash is taken over its output.
+_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
+
+
+def config_data(spec: AgentSpec) -> dict[str, str]:
+    registration = {"displayName": spec.agent_name, "tags": [{"name": tag} for tag in spec.agent_tags]}
+    metadata = json.dumps({"registration": registration}, ensure_ascii=False, separators=(",", ":"))
+    return {
+        "config": "".join(f"{key}={value}\n" for key, value in sorted(spec.agent_config.items())),
+        "metadata": metadata.translate(_GO_ESCAPES),
+    }
+
+
+def config_map(key: Key, spec: AgentSpec) -> Obj:
+    metadata = {"name": key.name} | ({"namespace": key.namespace} if key.namespace else {})
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": config_data(spec)}
+
+
+def config_hash(spec: AgentSpec) -> str:
+    data = config_data(spec)
+    return fnv1a(data["config"] + data["metadata"])
+
+
+def fnv1a(text: str) -> str:
+    digest = 0xCBF29CE484222325
+    for byte in text.encode():
+        digest = (digest ^ byte) * 0x100000001B3 & 0xFFFFFFFFFFFFFFFF
+    return str(digest)

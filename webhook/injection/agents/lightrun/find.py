@@ -1,0 +1,91 @@
+"""Telling what a Lightrun agent has added to a template from what the user wrote.
+
+Any part of an injection may be missing: an apply during an outage resets the variable, and a
+manifest that drops its last volume or init container makes kubectl delete the whole list.
+"""
+
+from dataclasses import dataclass
+
+from kube.objects import Obj, annotations_of, dig
+from webhook.injection.agents.lightrun.names import INSTALLER_OUTPUT, Names
+from webhook.injection.apply import Injection
+from webhook.injection.runtimes.base import Runtime
+from webhook.injection.target import Target, mounts_of, named
+
+
+def agent_in(names: Names, target: Target) -> str:
+    """The name of the agent whose ConfigMap the pods mount, or an empty string."""
+    config_map = dig(named(target.volumes, names.config_volume), "configMap", "name") or ""
+    return config_map.removeprefix(names.config_map_prefix) if config_map.startswith(names.config_map_prefix) else ""
+
+
+def find(names: Names, runtime: Runtime, library: str, target: Target, previous: Injection | None) -> Injection | None:
+    agent, installer = agent_in(names, target), _installer(names, target)
+    template_annotations = annotations_of(target.template)
+    annotations = {key: template_annotations[key] for key in names.template_annotations if key in template_annotations}
+    if not (agent or installer or annotations):
+        return None
+
+    all_options = {each.get("name", ""): runtime.options_in(each, library) for each in target.containers}
+    loaded_from = {option.folder for options in all_options.values() for option in options}
+    recorded = target.annotations.get(names.option_annotation) or ""
+    recorded_folders = {match["folder"] for match in runtime.pattern(library).finditer(recorded)}
+    # When an update has dropped the installer, that of the stored version still names the shared volume.
+    last_installer = installer or (previous.installer if previous else None)
+    shared = _shared_volume(target, last_installer, loaded_from, recorded_folders)
+
+    mounts = {each.get("name", ""): list(filter(shared.is_mounted_by, mounts_of(each))) for each in target.containers}
+    # An option that points elsewhere loads the user's own copy of the agent.
+    options = {name: [each for each in found if each.folder in shared.folders] for name, found in all_options.items()}
+    return Injection(
+        agent=agent,
+        runtime=runtime,
+        installer=installer,
+        shared_volume=shared.name or "",
+        volumes=_volumes(names, target, installer, shared.name),
+        annotations=annotations,
+        mounts={name: found for name, found in mounts.items() if found},
+        options={name: found for name, found in options.items() if found},
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _SharedVolume:
+    """The user chooses its name and mount path, so both have to be worked out from the template."""
+
+    name: str | None
+    folders: set[str | None]
+
+    def is_mounted_by(self, mount: Obj) -> bool:
+        return mount.get("name") == self.name and mount.get("mountPath") in self.folders
+
+
+def _shared_volume(target: Target, installer: Obj | None, loaded_from: set[str], recorded: set[str]) -> _SharedVolume:
+    """`recorded` comes from the workload's annotation. It is only a hint, since a rollback can leave it stale."""
+    mounts = [mount for container in target.containers for mount in mounts_of(container)]
+    if installer:
+        evidence = [mount for mount in mounts_of(installer) if mount.get("mountPath") == INSTALLER_OUTPUT]
+    else:
+        evidence = [mount for mount in mounts if mount.get("mountPath") in (recorded or loaded_from)]
+    name = evidence[0].get("name") if evidence else None
+
+    mounted_at = {mount.get("mountPath") for mount in mounts if mount.get("name") == name}
+    # The user may have come to mount a volume of the same name elsewhere.
+    with_an_agent = mounted_at & (loaded_from | recorded)
+    return _SharedVolume(name, (with_an_agent or mounted_at) | recorded)
+
+
+def _installer(names: Names, target: Target) -> Obj | None:
+    if named(target.volumes, names.config_volume) and not agent_in(names, target):
+        return None  # written by hand, around a ConfigMap of the user's own
+    installer = named(target.init_containers, names.installer)
+    return installer if installer and named(mounts_of(installer), names.config_volume) else None
+
+
+def _volumes(names: Names, target: Target, installer: Obj | None, shared: str | None) -> dict[str, Obj]:
+    sources = {shared: "emptyDir"}
+    if agent_in(names, target):
+        sources[names.config_volume] = "configMap"
+    if installer is None or named(mounts_of(installer), names.secret_volume):
+        sources[names.secret_volume] = "secret"
+    return {volume["name"]: volume for volume in target.volumes if sources.get(volume.get("name", "")) in volume}

@@ -1,0 +1,51 @@
+"""LightrunJavaAgent. It is the only kind that upstream has injected, so the only one that consults `upstream`."""
+
+from functools import cached_property
+
+from crds.lightrun import AGENT
+from webhook.injection.agents.base import Annotations
+from webhook.injection.agents.lightrun import upstream
+from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.agents.lightrun.names import Names
+from webhook.injection.apply import Injection
+from webhook.injection.runtimes.jvm import Jvm
+from webhook.injection.target import Target
+
+
+class LightrunJavaAgent(LightrunAgent):
+    definition = AGENT
+    runtime = Jvm()
+    library = "/agent/lightrun_agent.so"
+    names = Names(
+        installer="lightrun-installer",
+        config_volume="lightrunagent-config",
+        secret_volume="lightrun-secret",
+        config_map_prefix="lightrunagent-cm-",
+        hash_annotation="lightrun.com/configmap-hash",
+        rotation_annotation="lightrun.com/secret-rotation",
+        agent_annotation="lightrun.com/lightrunjavaagent",
+        variable_annotation="lightrun.com/patched-env-name",
+        option_annotation="lightrun.com/patched-env-value",
+    )
+    annotation_keys = (*names.workload_annotations, upstream.ADOPTED_ANNOTATION)
+
+    @classmethod
+    def find(cls, target: Target, previous: Injection | None) -> Injection | None:
+        found = super().find(target, previous)
+        return found and upstream.with_its_options(cls, found, target, previous)
+
+    def can_adopt(self, running: Injection, planned: Injection, stored: Target) -> bool:
+        return upstream.may_have_written(stored) and upstream.does_the_same(self, running, planned, self._hashes)
+
+    def annotations(self, injection: Injection, kept_from: Target | None, *, adopted: bool) -> Annotations:
+        ours = super().annotations(injection, kept_from, adopted=adopted)
+        return upstream.annotations(self.names, ours, kept_from, adopted=adopted)
+
+    @classmethod
+    def kept_annotations(cls, stored: Target) -> Annotations:
+        ours = super().kept_annotations(stored)
+        return upstream.annotations(cls.names, ours, None, adopted=upstream.may_have_written(stored))
+
+    @cached_property
+    def _hashes(self) -> set[str]:
+        return upstream.config_hashes(self._valid_spec, self.status.adopted_config_hash)

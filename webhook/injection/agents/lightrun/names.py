@@ -1,0 +1,34 @@
+"""Names that appear in users' workloads. All are a stored format: changing one would restart pods."""
+
+from dataclasses import dataclass
+
+INSTALLER_OUTPUT = "/tmp/"
+# The Secret's keys, and the variables that carry them when they are not mounted.
+SECRET_KEYS = {"lightrun_key": "LIGHTRUN_KEY", "pinned_cert_hash": "PINNED_CERT"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Names:
+    """Each kind has its own, so that several can share a pod."""
+
+    installer: str
+    config_volume: str
+    secret_volume: str
+    config_map_prefix: str
+
+    # On the pod template, so that a change restarts the pods.
+    hash_annotation: str
+    rotation_annotation: str
+
+    # On the workload itself.
+    agent_annotation: str
+    variable_annotation: str
+    option_annotation: str
+
+    @property
+    def template_annotations(self) -> tuple[str, ...]:
+        return self.hash_annotation, self.rotation_annotation
+
+    @property
+    def workload_annotations(self) -> tuple[str, ...]:
+        return self.agent_annotation, self.variable_annotation, self.option_annotation

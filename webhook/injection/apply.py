@@ -1,0 +1,51 @@
+"""One agent's injection as a value, and adding it to a pod template."""
+
+from dataclasses import dataclass
+
+from kube.objects import Obj, with_metadata
+from webhook.injection.runtimes.base import Option, Runtime, effective_index
+from webhook.injection.target import mounts_of
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Injection:
+    """Either what an agent calls for, or what was found in a template, of which any part may be missing."""
+
+    agent: str
+    runtime: Runtime
+    installer: Obj | None
+    """The init container that copies the agent into the shared volume."""
+    shared_volume: str
+    volumes: dict[str, Obj]
+    annotations: dict[str, str]
+    """Those of the template."""
+    mounts: dict[str, list[Obj]]
+    """By container name, like `options`."""
+    options: dict[str, list[Option]]
+
+
+def apply(template: Obj, injection: Injection) -> Obj:
+    pod = dict(template["spec"])
+    if injection.installer:
+        pod["initContainers"] = [*(pod.get("initContainers") or ()), injection.installer]
+    pod["containers"] = [_apply_to_container(container, injection) for container in pod["containers"]]
+    pod["volumes"] = [*(pod.get("volumes") or ()), *injection.volumes.values()]
+    return with_metadata({**template, "spec": pod}, "annotations", injection.annotations)
+
+
+def _apply_to_container(container: Obj, injection: Injection) -> Obj:
+    name = container.get("name", "")
+    if name not in injection.mounts:
+        return container
+    for option in injection.options.get(name, ()):
+        container = _with_variable(container, option.variable, injection.runtime.value_with(container, option))
+    return {**container, "volumeMounts": [*mounts_of(container), *injection.mounts[name]]}
+
+
+def _with_variable(container: Obj, name: str, value: str) -> Obj:
+    env = list(container.get("env") or ())
+    if (index := effective_index(env, name)) is None:
+        env.append({"name": name, "value": value})
+    else:
+        env[index] = {**env[index], "value": value}
+    return {**container, "env": env}

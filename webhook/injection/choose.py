@@ -1,0 +1,101 @@
+"""Among the agents of one kind, which gets a target, and with which injection."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from kube.objects import Reason
+from webhook.injection.agents.base import Agent, AgentKind, Annotations
+from webhook.injection.apply import Injection
+from webhook.injection.compare import is_current
+from webhook.injection.plan import check_length, plan, remarks
+from webhook.injection.reasons import CannotInject, Code
+from webhook.injection.target import Target
+from webhook.injection.versions import Versions
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    injection: Injection | None = None
+    annotations: Annotations = field(default_factory=dict)
+    """For the object itself."""
+    skips: dict[str, Reason] = field(default_factory=dict)
+    """For each agent that wants the target and does not get its way, why. Best claim first."""
+    remarks: tuple[Reason, ...] = ()
+
+    @property
+    def agent(self) -> str:
+        return self.injection.agent if self.injection else ""
+
+
+def candidates(kind: AgentKind, agents: Iterable[Agent], versions: Versions) -> list[Agent]:
+    """The agents of a kind that want the target, best claim first."""
+    target, current = versions.submitted.target, versions.stored.agent(kind)
+
+    def wants_it(agent: Agent) -> bool:
+        if agent.selector is None:
+            return agent.name == current
+        return agent.selector.matches(target.kind, target.name, target.labels)
+
+    def rank(agent: Agent) -> tuple[bool, bool, str, str]:
+        """Naming beats selecting. Then the agent that is already there stays, then the older wins."""
+        selects_by_label = agent.selector is not None and not agent.selector.named
+        return selects_by_label, agent.name != current, agent.created, agent.name
+
+    return sorted((each for each in agents if type(each) is kind and not each.deleting and wants_it(each)), key=rank)
+
+
+def choose(ranked: list[Agent], versions: Versions, target: Target) -> Choice:
+    """The first candidate that can be injected wins. `target` is the user's, with other kinds' agents added."""
+    skips: dict[str, Reason] = {}
+    for position, agent in enumerate(ranked):
+        try:
+            choice = _try_agent(agent, versions, target)
+        except CannotInject as error:
+            skips[agent.name] = error.reason
+            continue
+        for rival in ranked[position:]:
+            if rival.name != choice.agent:
+                message = f"agent {choice.agent} has the better claim; a workload carries only one"
+                skips[rival.name] = Code.CLAIMED.because(message)
+        return replace(choice, skips=skips | choice.skips) if skips else choice
+    return Choice(skips=skips)
+
+
+def _try_agent(agent: Agent, versions: Versions, target: Target) -> Choice:
+    """Raises CannotInject."""
+    kind, stored = type(agent), versions.stored.target
+    running = versions.running.get(kind)
+
+    # Whichever agent is running stays until the controller has checked this one.
+    if agent.is_pending and running and running.agent:
+        return Choice(running, kind.kept_annotations(stored))
+
+    # An agent with a problem keeps pods that work. It gets no new ones, which might never start.
+    if problem := agent.problem:
+        if running and running.agent == agent.name and agent.can_keep(running):
+            return Choice(running, kind.kept_annotations(stored), skips={agent.name: problem})
+        raise CannotInject(Code(problem.code), problem.message)
+
+    return _inject(agent, versions, target)
+
+
+def _inject(agent: Agent, versions: Versions, target: Target) -> Choice:
+    """Prefer what is stored, then what was submitted, and write the plan only if neither does its job."""
+    kind, stored = type(agent), versions.stored.target
+    in_use = versions.stored.injections[kind] if versions.stored.agent(kind) == agent.name else None
+    running = in_use if kind in versions.running else None
+    submitted = versions.submitted.injections.get(kind)
+
+    additions = agent.additions(target, in_use)
+    planned = plan(agent, additions, target)
+
+    if running and is_current(running, planned):
+        used, annotations = running, agent.annotations(running, stored, adopted=False)
+    elif running and agent.can_adopt(running, planned, stored):
+        used, annotations = running, agent.annotations(running, stored, adopted=True)
+    elif submitted and is_current(submitted, planned):
+        used, annotations = submitted, agent.annotations(submitted, None, adopted=False)
+    else:
+        check_length(agent, planned, target)
+        used, annotations = planned, agent.annotations(planned, None, adopted=False)
+    return Choice(used, annotations, remarks=tuple(remarks(agent, additions, target, planned, used)))

@@ -1,0 +1,1 @@
+"""How each language's process is told to load an agent."""

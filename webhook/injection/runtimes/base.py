@@ -1,0 +1,100 @@
+"""What injection needs to know about a language. A process is told to load an agent by an option in a variable."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from kube.objects import Obj, Reason
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    """The text that loads an agent. The fields after `text` are known for one that was found in a container."""
+
+    variable: str
+    """Empty if a later entry of the same name hides it from the process."""
+    text: str
+    folder: str = field(default="", compare=False)
+    """Where it expects the agent to be mounted."""
+    entry: int = field(default=0, compare=False)
+    """Its entry's index in `env`."""
+    span: tuple[int, int] = field(default=(0, 0), compare=False)
+    """Its place in that entry's value."""
+
+
+class Runtime(ABC):
+    fallback_variables: ClassVar[tuple[str, ...]] = ()
+    """Others that the process reads too, best first."""
+
+    @abstractmethod
+    def option(self, file: str, flags: str) -> str:
+        """The text that makes the process load this file."""
+
+    @abstractmethod
+    def option_name(self, library: str) -> str:
+        """What a message calls that option."""
+
+    @abstractmethod
+    def pattern(self, library: str) -> re.Pattern[str]:
+        """Matches a whole option that loads `library` from any folder, which it captures as `folder`."""
+
+    @abstractmethod
+    def add(self, value: str | None, option: str) -> str:
+        """A variable's value with the option in it. None stands for a variable that is not declared."""
+
+    @abstractmethod
+    def cut(self, value: str, start: int, end: int) -> str | None:
+        """The inverse of `add`, given where the option stands."""
+
+    def length_problem(self, variable: str, value: str) -> str:
+        """Completes a sentence about a variable whose value is too long. Empty if it is not."""
+        return ""
+
+    def remarks(self, container: Obj) -> Iterator[Reason]:
+        """What else in a container does not go well with an agent."""
+        return iter(())
+
+    def options_in(self, container: Obj, library: str) -> list[Option]:
+        env: list[Obj] = container.get("env") or []
+        found = []
+        for index, entry in enumerate(env):
+            value = entry.get("value") or ""
+            if library not in value:  # containers have dozens of variables, and this is quicker than the pattern
+                continue
+            variable = entry["name"] if effective_index(env, entry["name"]) == index else ""
+            for match in self.pattern(library).finditer(value):
+                found.append(Option(variable, match[0], match["folder"], index, match.span()))
+        return found
+
+    def choose_variable(self, container: Obj, wanted: str, *, fallback: bool) -> str | None:
+        """A variable that can take an option without hiding the user's own, if there is one."""
+        entry = effective_entry(container, wanted)
+        may_come_by_reference = entry.get("valueFrom") if entry else container.get("envFrom")
+        if not may_come_by_reference:
+            return wanted
+        if not fallback:
+            return None
+        for name in self.fallback_variables:
+            if name != wanted and not (effective_entry(container, name) or {}).get("valueFrom"):
+                return name
+        return None
+
+    def value_with(self, container: Obj, option: Option) -> str:
+        entry = effective_entry(container, option.variable)
+        return self.add(None if entry is None else entry.get("value") or "", option.text)
+
+
+def effective_index(env: list[Obj], name: str) -> int | None:
+    """Of several entries with one name, the last is the one that a container gets."""
+    for index in reversed(range(len(env))):
+        if env[index].get("name") == name:
+            return index
+    return None
+
+
+def effective_entry(container: Obj, name: str) -> Obj | None:
+    env: list[Obj] = container.get("env") or []
+    index = effective_index(env, name)
+    return None if index is None else env[index]

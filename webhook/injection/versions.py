@@ -1,0 +1,48 @@
+"""The two versions of an object in a request, each split into the user's part and what was injected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kube.objects import Obj
+from webhook.injection.agents.base import AgentKind
+from webhook.injection.apply import Injection
+from webhook.injection.remove import remove
+from webhook.injection.target import Target
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    target: Target
+    injections: dict[AgentKind, Injection]
+    original: Obj
+    """The pod template as the user wrote it."""
+
+    @classmethod
+    def of(cls, obj: Obj, kinds: Sequence[AgentKind], previous: "Version | None" = None) -> "Version":
+        target, injections = Target.of(obj), {}
+        for kind in kinds:
+            if found := kind.find(target, previous.injections.get(kind) if previous else None):
+                injections[kind] = found
+        return cls(target, injections, remove(target, list(injections.values())))
+
+    def agent(self, kind: AgentKind) -> str:
+        return self.injections[kind].agent if kind in self.injections else ""
+
+    def template_without(self, injections: Sequence[Injection]) -> Obj:
+        return self.original if len(injections) == len(self.injections) else remove(self.target, injections)
+
+
+@dataclass(frozen=True, slots=True)
+class Versions:
+    submitted: Version
+    stored: Version
+    """For a new object, the submitted one."""
+    running: dict[AgentKind, Injection]
+    """The stored injections, unless the user has changed the template. Keeping these restarts nothing."""
+
+    @classmethod
+    def of(cls, submitted_obj: Obj, stored_obj: Obj | None, kinds: Sequence[AgentKind]) -> "Versions":
+        stored = Version.of(stored_obj or submitted_obj, kinds)
+        submitted = Version.of(submitted_obj, kinds, stored) if stored_obj else stored
+        still_running = stored.injections and stored.original == submitted.original
+        return cls(submitted, stored, stored.injections if still_running else {})
