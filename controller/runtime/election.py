@@ -6,11 +6,12 @@ unchanged for a whole duration, and the holder stops writing after two thirds of
 
 import socket
 import threading
+import time
 import uuid
+from collections.abc import Callable
 
 import structlog
 
-from controller.runtime.clock import SYSTEM_CLOCK, Clock
 from controller.runtime.term import Term
 from kube.client import Client
 from kube.errors import Conflict, KubeError
@@ -21,7 +22,7 @@ log = structlog.get_logger()
 
 
 class Election:
-    def __init__(self, client: Client, lease: Key, seconds: int, clock: Clock = SYSTEM_CLOCK) -> None:
+    def __init__(self, client: Client, lease: Key, seconds: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._key, self._seconds, self._clock = lease, seconds, clock
         self._interval, self._validity = seconds / 7, seconds * 2 / 3
         self._client = client.with_timeout(max(self._interval, 1))
@@ -33,14 +34,26 @@ class Election:
     def campaign(self, stop: threading.Event) -> Term | None:
         """Block until elected, or until `stop` is set. The term is then renewed until it ends."""
         while not stop.is_set():
-            began = self._clock.now()
-            if self._try_to_hold():
-                term = Term(began + self._validity, self._clock)
-                threading.Thread(target=self._renew, args=(term,), name="lease", daemon=True).start()
+            if term := self.try_to_acquire():
+                threading.Thread(target=self._keep_renewing, args=(term,), name="lease", daemon=True).start()
                 log.info("elected", lease=str(self._key), identity=self._identity)
                 return term
-            self._clock.wait(stop, self._interval)
+            stop.wait(self._interval)
         return None
+
+    def try_to_acquire(self) -> Term | None:
+        began = self._clock()  # before the request, which may take any time to be answered
+        return Term(began + self._validity, self._clock) if self._try_to_hold() else None
+
+    def renew(self, term: Term) -> None:
+        """Extend the term, or end it if it has run out or another holds the Lease."""
+        with self._lock:
+            began = self._clock()
+            held = term.remaining > 0 and self._try_to_hold()
+        if held:
+            term.extend(began + self._validity)
+        if held is False or term.remaining <= 0:
+            term.end()
 
     def release(self) -> None:
         """Let a successor start at once. Only for when the term has ended and all its work with it."""
@@ -52,18 +65,11 @@ class Election:
             except KubeError as error:
                 log.warning("could not release the Lease; it will expire", error=str(error))
 
-    def _renew(self, term: Term) -> None:
-        while True:
-            # Not cut short when the term is stopping: the Lease is needed until its work has ended.
-            self._clock.wait(threading.Event(), max(0, min(self._interval, term.remaining)))
-            with self._lock:
-                began = self._clock.now()
-                held = term.remaining > 0 and self._try_to_hold()
-            if held:
-                term.extend(began + self._validity)
-            if held is False or term.remaining <= 0:
-                term.end()
-                return
+    def _keep_renewing(self, term: Term) -> None:
+        while term.remaining > 0:
+            time.sleep(max(0, min(self._interval, term.remaining)))
+            self.renew(term)
+        term.end()
 
     def _try_to_hold(self) -> bool | None:
         """Whether the Lease is ours as of now; None if that could not be established."""
@@ -82,11 +88,11 @@ class Election:
     def _hold(self, lease: Obj | None) -> bool:
         spec = (lease or {}).get("spec") or {}
         if spec != self._observed[0] and lease:
-            self._observed = spec, self._clock.now()
+            self._observed = spec, self._clock()
         # Someone who deletes the Lease has not thereby stopped its holder.
         last, seen = self._observed
         rival = last.get("holderIdentity") not in (None, "", self._identity)
-        if rival and self._clock.now() - seen < last.get("leaseDurationSeconds", self._seconds):
+        if rival and self._clock() - seen < last.get("leaseDurationSeconds", self._seconds):
             return False
 
         now = utcnow().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
@@ -97,5 +103,5 @@ class Election:
             written = self._client.replace(LEASES, {**lease, "spec": spec | claim})
         else:
             written = self._client.create(LEASES, {"metadata": self._key._asdict(), "spec": claim})
-        self._observed = written["spec"], self._clock.now()
+        self._observed = written["spec"], self._clock()
         return True

@@ -7,7 +7,6 @@ from collections.abc import Callable
 import structlog
 from prometheus_client import Counter, Gauge, Histogram
 
-from controller.runtime.clock import SYSTEM_CLOCK, Clock
 from controller.runtime.queue import WorkQueue
 from controller.runtime.tasks import crash_message
 from controller.runtime.term import Term, TermEnded
@@ -48,9 +47,9 @@ class Loop:
         *,
         workers: int,
         longest_retry: float,
-        clock: Clock = SYSTEM_CLOCK,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.queue = WorkQueue(clock.now)
+        self.queue = WorkQueue(clock)
         self.needs: list[threading.Event] = []
         """Caches that must have synced before the first pass."""
         self._name, self._handle, self._term, self._longest_retry = name, handle, term, longest_retry

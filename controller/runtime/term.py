@@ -2,8 +2,8 @@
 
 import math
 import threading
-
-from controller.runtime.clock import SYSTEM_CLOCK, Clock
+import time
+from collections.abc import Callable
 
 
 class TermEnded(Exception):
@@ -11,14 +11,14 @@ class TermEnded(Exception):
 
 
 class Term:
-    def __init__(self, valid_until: float = math.inf, clock: Clock = SYSTEM_CLOCK) -> None:
+    def __init__(self, valid_until: float = math.inf, clock: Callable[[], float] = time.monotonic) -> None:
         self.stopping = threading.Event()
         """Set when work should wind down: at shutdown, or because the Lease is lost. Long waits watch this."""
         self._valid_until, self._clock = valid_until, clock
 
     @property
     def remaining(self) -> float:
-        return self._valid_until - self._clock.now()
+        return self._valid_until - self._clock()
 
     def check(self) -> None:
         """Goes by the clock, so it holds even for a process that was frozen and has noticed nothing yet."""

@@ -96,7 +96,9 @@ def check(item: Item, definition: AnyDefinition) -> list[Problem]:
     if not definition.spec_required and obj.get(definition.spec_field) is None:
         obj = obj | {definition.spec_field: {}}
     errors = field_errors(_model_of(definition), obj, closed=True)
-    spec_is_readable = not any(steps[0] == definition.spec_field for steps in errors)
+    spec_is_readable = obj.get(definition.spec_field) is not None and not any(
+        steps[0] == definition.spec_field for steps in errors
+    )
 
     for name, wanted in (("apiVersion", definition.resource.api_version), ("kind", definition.resource.kind)):
         if obj.get(name) != wanted:

@@ -93,7 +93,10 @@ def stopped(operator):
 
 @pytest.fixture
 def controller_with(operator, stopped):
-    """`with controller_with(KUBEGRAFT_X="y") as replica:` swaps in a controller that has other settings."""
+    """`with controller_with(KUBEGRAFT_X="y") as replica:` swaps in a controller that has other settings.
+
+    A crash in its log fails the test.
+    """
 
     @contextmanager
     def swapped(**settings):
@@ -103,8 +106,10 @@ def controller_with(operator, stopped):
                 yield replica.start()
             finally:
                 replica.process.stop()
-                print(replica.process.log.read_text()[-10_000:])
+                written = replica.process.log.read_text()
+                print(written[-10_000:])
                 replica.process.log.unlink()
+            assert "Traceback" not in written
 
     return swapped
 

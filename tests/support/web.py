@@ -35,7 +35,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(body)
 
-    do_GET = do_POST = answer
+    do_CONNECT = do_GET = do_POST = answer
 
     def log_message(self, *_):
         pass

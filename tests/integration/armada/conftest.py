@@ -30,4 +30,3 @@ def controller(helm, helms, operator, controller_with):
     else:
         with controller_with(KUBEGRAFT_HELM_BINARY=str(helm)) as replica:
             yield replica
-            assert "Traceback" not in replica.process.log.read_text()

@@ -4,13 +4,16 @@ import re
 import threading
 
 import orjson
+import pytest
 
 from controller.installer.identity import identify
 from kube.objects import Key
 from kube.resources import CONFIG_MAPS, Resource
+from kubegraft.sandbox.processes import LOOPBACK
 from tests.support.installer import config_map, reached, refusing, sync_when
 from tests.support.space import Space
 from tests.support.waiting import eventually
+from tests.support.web import serving
 
 EVENTS = "/i/v1/analytics/events"
 NODES = Resource("", "v1", "Node", "nodes", namespaced=False)
@@ -29,10 +32,24 @@ def accepting(site):
     return answer
 
 
-def test_nothing_is_kept_or_sent_by_default(space, start, operator):
-    reached(space, start(space, "setup", "log 1;"), "Applied")
-    assert space.find(UCID) is None
-    assert "KUBEGRAFT_TELEMETRY_HOST" not in operator.controller.process.env
+HOST, API_KEY = {"KUBEGRAFT_TELEMETRY_HOST": "https://posthog.invalid"}, {"KUBEGRAFT_TELEMETRY_API_KEY": "key"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "called"),
+    [({}, set()), (API_KEY, set()), (HOST, set()), (HOST | API_KEY, {"posthog.invalid:443"})],
+    ids=["default", "key alone", "host alone", "both"],
+)
+def test_nothing_is_kept_or_sent_by_default(space, start, controller_with, settings, called):
+    """Whatever would leave the machine ends at a proxy on loopback. The last case shows that it is seen there."""
+    with serving() as proxy:
+        proxies = dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), proxy.url)
+        with controller_with(**settings, **proxies, no_proxy=LOOPBACK, NO_PROXY=LOOPBACK):
+            reached(space, start(space, "setup", "log 1;"), "Applied")
+            eventually(lambda: proxy.requests or not called)
+        # Stopping has sent whatever was still queued.
+        assert {path for _, path, _, _ in proxy.requests} == called
+    assert bool(space.find(UCID)) == bool(called)
 
 
 def test_each_step_is_reported_without_holding_up_the_run(space, site, start, controller_with):
@@ -40,7 +57,7 @@ def test_each_step_is_reported_without_holding_up_the_run(space, site, start, co
     site.put(EVENTS, lambda handler: answering.wait(120) and accepting(site)(handler))
     space.client.create(NODES, {"metadata": {"name": space.name}, "spec": {"providerID": "gce://p/z/n"}})
     try:
-        with controller_with(KUBEGRAFT_TELEMETRY_HOST=site.url, KUBEGRAFT_TELEMETRY_API_KEY="key") as replica:
+        with controller_with(KUBEGRAFT_TELEMETRY_HOST=site.url, KUBEGRAFT_TELEMETRY_API_KEY="key"):
             obj = start(space, "setup", "exit 1;")
             reached(space, obj, "Failed")
             answering.set()
@@ -50,7 +67,6 @@ def test_each_step_is_reported_without_holding_up_the_run(space, site, start, co
                 space.patch(obj, {"spec": {"reSync": True}})
                 eventually(lambda: received(site)[-1]["event"] == "UpgradeInterrupt")
             eventually(lambda: received(site)[-1]["event"] == "UpgradeSuccess")
-            assert "Traceback" not in replica.process.log.read_text()
     finally:
         space.client.delete(NODES, Key("", space.name))
 

@@ -67,6 +67,13 @@ def test_files_as_people_save_them_give_the_same_output(form):
     assert invoke("inject", stdin=SAVED_FORMS[form]).stdout == invoke("inject", stdin=TEXT).stdout
 
 
+def test_a_list_that_containers_share_through_an_alias_is_changed_for_the_selected_one_alone():
+    text = manifests.dump_all([agent(), workload(container(env="FIRST"), container("proxy", env="SECOND"))])
+    text = text.replace("FIRST", "&env [{name: JAVA_TOOL_OPTIONS, value: -Da}]").replace("SECOND", "*env")
+    injected = printed("inject", stdin=text)[-1]
+    assert [env_of(injected, name)["JAVA_TOOL_OPTIONS"] for name in ("app", "proxy")] == [f"-Da {ARGUMENT}", "-Da"]
+
+
 def test_null_lists_and_maps_count_as_absent():
     blank = workload(container(env=None, volumeMounts=None), volumes=None, initContainers=None)
     blank["metadata"] |= {"labels": None, "annotations": None, "creationTimestamp": None}

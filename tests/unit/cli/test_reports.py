@@ -10,12 +10,14 @@ from click.testing import CliRunner
 from certs.issuing import issue_authority, issue_leaf
 from crds.lightrun import AGENT
 from kube import manifests
+from kube.objects import timestamp, utcnow
 from kubegraft import terminal
 from kubegraft.cli import COMMANDS, main
 from kubegraft.diagnose.doctor.certificates import check_bundles, check_leaf
 from kubegraft.diagnose.doctor.definitions import check_crd
 from kubegraft.diagnose.explain.features import tree
 from kubegraft.diagnose.states import ResourceState
+from kubegraft.diagnose.status import StatusTable
 from tests.support.cli import invoke
 from webhook.injection.reasons import Code
 
@@ -55,6 +57,18 @@ def test_states(status, state, reason):
         state,
         reason,
     )
+
+
+def test_the_table_keeps_users_text_as_text_and_later_rows_line_up(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    now, table = timestamp(utcnow() - timedelta(days=3)), StatusTable(with_namespace=False)
+    first = ResourceState("Feature", "", "[red]:smile:", "Ready", "", "x" * 300, now, healthy=True)
+    assert table.lines([first]) == [
+        "KIND      NAME           STATE   REASON   AGE   MESSAGE",
+        "Feature   [red]:smile:   Ready   -        3d    " + "x" * 300,
+    ]
+    later = first._replace(name="b", message="")
+    assert table.lines([later], heading=False) == ["Feature   b              Ready   -        3d"]
 
 
 def test_the_tree_marks_only_what_holds_the_root_back():

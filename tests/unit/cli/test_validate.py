@@ -2,7 +2,10 @@ import json
 
 import pytest
 
+from crds.armada import CHART
 from crds.catalog import DEFINITIONS
+from crds.installer import INSTALLER
+from crds.oapserver import OAP_SERVER
 from kube import manifests
 from kubegraft.bundle import EXAMPLES
 from tests.support.cli import invoke
@@ -80,3 +83,47 @@ def test_every_error_of_every_file_is_reported(tmp_path):
 def test_another_groups_kind_of_the_same_name_is_left_alone():
     assert errors([agent(typo=1) | {"apiVersion": "example.com/v1"}]) == []
     assert errors("apiversion: v1\nkind: Service") == [(1, "apiversion", "unknown field; did you mean apiVersion?")]
+
+
+def resource(definition, spec):
+    head = {"apiVersion": definition.resource.api_version, "kind": definition.resource.kind}
+    return head | {"metadata": {"name": "a"}, definition.spec_field: spec}
+
+
+SOURCE = {"source": {"location": "https://charts.example/a.tgz"}}
+
+
+@pytest.mark.parametrize(
+    ("definition", "spec", "line", "field"),
+    [
+        (CHART, SOURCE | {"wait": {"resources": [{"type": "bogus"}]}}, 10, "data.wait.resources[0].type"),
+        (CHART, SOURCE | {"upgrade": {"pre": {"delete": [{"type": "job"}]}}}, 11, "data.upgrade.pre.delete[0].labels"),
+        (CHART, {"source": {"location": "oci://registry.example/chart"}}, 7, "data.source.location"),
+        (CHART, {"source": {"location": "charts/a.tgz"}}, 7, "data.source.location"),
+        (OAP_SERVER, {"version": "10.2.0"}, 5, "spec.storage"),
+        (INSTALLER, {"url": "not a url"}, 6, "spec.url"),
+        (INSTALLER, None, 5, "spec.url"),
+    ],
+)
+def test_what_the_controller_would_refuse_is_an_error(definition, spec, line, field):
+    assert [error[:2] for error in errors([resource(definition, spec)])] == [(line, field)]
+
+
+def test_a_misspelt_spec_is_one_error():
+    assert errors(TEXT.replace("spec:", "spce:")) == [(5, "spce", "unknown field; did you mean spec?")]
+
+
+def test_json_is_read_as_json_and_errors_have_its_lines():
+    text = json.dumps(
+        agent(agentName="😀\x7f\u2028" * 3, agentTags=["a", 2], agentConfig={"k" * 2000: "v"}), indent="\t"
+    )
+    text = text.replace('"secretName"', '"secretName": "other",\n"secretName"')
+    assert [error[:2] for error in errors(f"{{}}\n{text}")] == [(16, "secretName"), (20, "spec.agentTags[1]")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"a":' * 201 + "1" + "}" * 201, "nested more than 200"), ('{"a": "\\ud800"}', "Unicode")]
+)
+def test_json_that_kubernetes_could_not_store_is_refused(text, message):
+    ((line, _, said),) = errors(text)
+    assert (line, message in said) == (1, True)

@@ -78,3 +78,9 @@ def test_the_users_options_still_reach_the_jvm(workload, agent):
                 assert not (entry.get("value") and entry.get("valueFrom"))
             else:
                 assert name != agent.spec.agent_env_var_name or "envFrom" not in theirs
+
+
+@given(workloads(), agents())
+def test_the_patch_that_cleanup_sends_gives_the_original(workload, agent):
+    once = injected(workload, agent)
+    assert jsonpatch.make_patch(once, restore(once)).apply(once) == workload
