@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from controller.runtime.cleanup import Step
+from controller.runtime.cleanup import CleanupStep
 from controller.runtime.election import Election
 from controller.runtime.settings import RuntimeSettings
 from kube.backoff import backoff
@@ -34,7 +34,7 @@ def stop_installation(client: Client, installation: Key) -> None:
     client.delete(MUTATING_WEBHOOKS, Key("", installation.name))
 
 
-def work_through(find: Callable[[], Iterator[Step]], announce: Callable[[Step], None]) -> dict[str, str]:
+def work_through(find: Callable[[], Iterator[CleanupStep]], announce: Callable[[CleanupStep], None]) -> dict[str, str]:
     """Sweep until nothing is found. Returns what is left, each with the cause."""
     causes: dict[str, str] = {}
     for sweep in range(1, SWEEPS + 1):

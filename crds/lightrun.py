@@ -179,7 +179,7 @@ class AgentSpec(WorkloadSelection):
 
 
 class Credentials(StatusPart):
-    """The controller's verdict on the Secret. The webhook, which reads no Secrets, goes by this."""
+    """What the controller found in the Secret. The webhook, which reads no Secrets, goes by this."""
 
     secret_name: str = Field(default="", description="The Secret that was checked.")
     state: Literal["Valid", "Missing", "Incomplete"] | None = Field(default=None, description="What was found.")

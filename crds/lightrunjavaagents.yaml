@@ -499,7 +499,7 @@ spec:
                   type: object
                 type: array
               credentials:
-                description: The controller's verdict on the Secret. The webhook, which reads no Secrets, goes by this.
+                description: What the controller found in the Secret. The webhook, which reads no Secrets, goes by this.
                 properties:
                   secretName:
                     description: The Secret that was checked.

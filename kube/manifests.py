@@ -76,7 +76,9 @@ def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | No
     """The node that introduces a field or an item, and the node of its value."""
     if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
         return node.value[step], node.value[step]
-    for key, value in reversed(node.value) if isinstance(node, yaml.MappingNode) else ():
+    if not isinstance(node, yaml.MappingNode):
+        return None
+    for key, value in reversed(node.value):
         if key.tag == _MERGE:
             if found := next(filter(None, (_child(source, step) for source in _merged(value))), None):
                 return found

@@ -6,7 +6,7 @@ from functools import partial
 import jsonpatch
 
 from controller.agents import ownership
-from controller.runtime.cleanup import Cleanup, Step
+from controller.runtime.cleanup import Cleanup, CleanupStep
 from kube.client import Patch
 from kube.objects import Key, Obj, is_deleting, version_of
 from kube.resources import Resource
@@ -16,12 +16,12 @@ from webhook.injection.target import WORKLOADS, Target
 
 
 class AgentCleanup(Cleanup):
-    def restorations(self) -> Iterator[Step]:
+    def restorations(self) -> Iterator[CleanupStep]:
         for obj in self._workloads():
             injected = Target.of(obj).is_marked or (self.unmarked and restore(obj) != obj)
             if (injected or ownership.has_our_claims(obj)) and not is_deleting(obj):
                 resource, key = WORKLOADS[obj["kind"]], Key.of(obj)
-                yield Step("restore", f"{resource.kind} {key}", partial(self._restore, resource, key))
+                yield CleanupStep("restore", f"{resource.kind} {key}", partial(self._restore, resource, key))
 
     def still_needed(self) -> dict[tuple[Resource, Key], str]:
         """Agents whose injections are left in place. Their finalizers keep the ConfigMaps that those pods mount."""

@@ -75,6 +75,15 @@ class Fleet:
     def is_enabled(self, namespace: str) -> bool:
         return namespace not in self._excluded and self._enabled.get(Key("", namespace)) is not None
 
+    def unreadable(self, namespace: str) -> list[str]:
+        """Workloads that their cache has set aside. Nothing is known of their agents."""
+        return [
+            f"{kind}/{key.name}"
+            for kind, cache in self._workloads.items()
+            for key in list(cache.set_aside)
+            if key.namespace == namespace
+        ]
+
     def injected_by(self, key: Key) -> list[CachedWorkload]:
         """The workloads that have any trace of an agent."""
         found = [workload for cache in self._workloads.values() for workload in cache.lookup(key)]

@@ -93,6 +93,8 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
                 self._fleet.hand_to_webhook(workload)
         if outcome := summary.unfinished(self._converge(request, self._agent(request))):
             return outcome
+        if unreadable := self._fleet.unreadable(namespace):
+            return Retrying("InternalError", f"cannot tell whether {unreadable[0]} has it; see the controller's log")
         remaining = self._fleet.injected_by(request.key)
         return summary.not_applied(str(remaining[0])) if remaining else GONE
 

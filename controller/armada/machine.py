@@ -20,7 +20,7 @@ from controller.armada.state import Desired, ReleaseState, last_good, marked_for
 from controller.armada.wait.dependencies import Find, held_back
 from controller.armada.wait.readiness import enumerated
 from controller.armada.wait.waiter import WAIT_FAILED, Waiter
-from controller.runtime.tasks import Task
+from controller.runtime.tasks import Failure, Task
 from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
 from crds.urls import redacted
 from kube.client import Client
@@ -44,6 +44,8 @@ class StateMachine:
     operator: Client
     """With the controller's own rights, where `actions` has the ServiceAccount's."""
     interval: float
+    _failed_fetch: Failure | None = None
+    """Of a fetch that has ended since the last pass."""
 
     def step(self) -> Outcome:
         self._failed_fetch = self.source.collect()
@@ -156,9 +158,8 @@ class StateMachine:
     def _verify(self, release: Release) -> Outcome:
         """The right revision is deployed. It is Ready once its waits and tests have passed."""
         self.source.drop_archive()
-        self.progress.backoffs.pop(Action.DEPLOY, None)
-        self.progress.backoffs.pop(Action.ROLL_BACK, None)
-        self.progress.backoffs.pop(Action.UNINSTALL, None)
+        for action in (Action.DEPLOY, Action.ROLL_BACK, Action.UNINSTALL):
+            self.progress.backoffs.pop(action, None)
         if unfinished := self._check_source() or self._wait(release) or self._test():
             return unfinished
         self._check_drift(release)

@@ -18,7 +18,7 @@ NOT_ENABLED = "NotEnabled"
 
 
 @dataclass(frozen=True)
-class Matches:
+class WorkloadMatches:
     check: WorkloadCheck
     objects: Sequence[CachedObject]
     served: bool = True
@@ -39,7 +39,7 @@ class Matches:
 class Findings:
     releases: Sequence[CachedObject]
     unserved: Sequence[ApiCheck]
-    workloads: Sequence[Matches]
+    workloads: Sequence[WorkloadMatches]
 
 
 class Evaluation(NamedTuple, Generic[StatusType]):
@@ -81,9 +81,9 @@ def _enabled(faults: Sequence[_Fault], success: str, *, managed: bool) -> Evalua
     return Evaluation(status, Reason(faults[0].code, faults[0].message) if faults else Reason("Ready", success))
 
 
-def _alternatives(workloads: Sequence[Matches]) -> list[list[Matches]]:
+def _alternatives(workloads: Sequence[WorkloadMatches]) -> list[list[WorkloadMatches]]:
     """Groups of which one member must pass, in the spec's order. A mandatory check is a group of one."""
-    groups: dict[str | int, list[Matches]] = {}
+    groups: dict[str | int, list[WorkloadMatches]] = {}
     for position, workload in enumerate(workloads):
         groups.setdefault(workload.check.optional or position, []).append(workload)
     return list(groups.values())
@@ -100,13 +100,13 @@ def _unmet(spec: FeatureSpec, find: Find) -> Iterator[_Fault]:
             yield _Fault(code, note, f"it requires Feature {name}, which {state}")
 
 
-def _missing(groups: list[list[Matches]]) -> Iterator[_Fault]:
+def _missing(groups: list[list[WorkloadMatches]]) -> Iterator[_Fault]:
     for group in groups:
         if not any(workload.objects for workload in group):
             yield _Fault("WorkloadMissing", "Required workload does not exist", _problems(group))
 
 
-def _unready(groups: list[list[Matches]]) -> Iterator[_Fault]:
+def _unready(groups: list[list[WorkloadMatches]]) -> Iterator[_Fault]:
     for group in groups:
         if all(workload.problem for workload in group):
             found = [workload for workload in group if workload.objects]
@@ -128,7 +128,7 @@ def _unserved(check: ApiCheck) -> str:
     return f"the cluster does not serve {check.kind} in {check.api_version}"
 
 
-def _problems(group: list[Matches]) -> str:
+def _problems(group: list[WorkloadMatches]) -> str:
     problems = "; ".join(workload.problem for workload in group)
     return f"no alternative of {name!r} passes: {problems}" if (name := group[0].check.optional) else problems
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from controller.feature.apis import Apis
-from controller.feature.evaluation import Findings, Matches, release_labels
+from controller.feature.evaluation import Findings, WorkloadMatches, release_labels
 from controller.feature.readiness import HELM_RELEASES, CachedObject
 from controller.feature.watches import Query, Watches
 from controller.runtime.runtime import Runtime
@@ -31,7 +31,7 @@ class Finder:
         self._watches.follow(key, (query for query, watchable in filter(None, searches) if watchable))
         releases, *found = map(self._results, searches)
         workloads = [
-            Matches(check, objects or [], served=objects is not None)
+            WorkloadMatches(check, objects or [], served=objects is not None)
             for check, objects in zip(checks.workloads, found, strict=True)
         ]
         return Findings(releases or [], unserved, workloads)

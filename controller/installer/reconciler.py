@@ -11,7 +11,7 @@ from functools import partial
 from controller.installer import status, steps
 from controller.installer.klang.limits import Budget
 from controller.installer.klang.syntax import Script
-from controller.installer.progress import INTERVAL_SECONDS, Progress
+from controller.installer.listener import INTERVAL_SECONDS, RunListener
 from controller.installer.settings import InstallerSettings
 from controller.installer.steps import StepResult
 from controller.installer.telemetry import Stage, Telemetry
@@ -43,7 +43,7 @@ class _Step:
 
     inputs: tuple[object, ...]
     task: Task[StepResult]
-    progress: Progress | None
+    listener: RunListener | None
 
 
 class InstallerReconciler(Reconciler[InstallerSpec, InstallerStatus]):
@@ -94,12 +94,12 @@ class InstallerReconciler(Reconciler[InstallerSpec, InstallerStatus]):
             return Stalled(*client)
         if sync.conditions:  # whatever held it up has passed
             self._update(request, partial(status.set_downloaded, script=sync.data), None)
-        progress, seconds = Progress(), self._settings.installer_timeout.total_seconds()
+        listener, seconds = RunListener(), self._settings.installer_timeout.total_seconds()
 
         def run(cancelled: IsCancelled) -> StepResult:
-            return steps.run(script, client, self._downloader, Budget(seconds, cancelled), progress, trusted=trusted)
+            return steps.run(script, client, self._downloader, Budget(seconds, cancelled), listener, trusted=trusted)
 
-        return self._start(request, run, progress)
+        return self._start(request, run, listener)
 
     def _client_for(self, request: InstallerRequest, script: Script) -> Client | Reason:
         if script.uses_kubectl:
@@ -107,7 +107,7 @@ class InstallerReconciler(Reconciler[InstallerSpec, InstallerStatus]):
         return self.client.impersonating("system:anonymous")  # never used, and never the operator's own
 
     def _start(
-        self, request: InstallerRequest, work: Callable[[IsCancelled], StepResult], progress: Progress | None = None
+        self, request: InstallerRequest, work: Callable[[IsCancelled], StepResult], listener: RunListener | None = None
     ) -> Outcome:
         key, inputs = request.key, _inputs(request.obj)
 
@@ -115,7 +115,7 @@ class InstallerReconciler(Reconciler[InstallerSpec, InstallerStatus]):
             return work(lambda: cancelled() or _inputs(self.resources.get(key)) != inputs)
 
         if not self._is_outdated(request):
-            self._steps[key] = _Step(inputs, self.runtime.tasks.start(SCRIPTS, while_wanted, self.waker(key)), progress)
+            self._steps[key] = _Step(inputs, self.runtime.tasks.start(SCRIPTS, while_wanted, self.waker(key)), listener)
         return Waiting("Progressing", recheck=INTERVAL_SECONDS, keeps_backoff=True)
 
     def _collect(self, request: InstallerRequest, step: _Step) -> Outcome | None:
@@ -125,8 +125,8 @@ class InstallerReconciler(Reconciler[InstallerSpec, InstallerStatus]):
             with suppress(KubeError):
                 if (
                     wanted
-                    and step.progress
-                    and (written := step.progress.publish(self.client, request.key, request.uid))
+                    and step.listener
+                    and (written := step.listener.publish(self.client, request.key, request.uid))
                 ):
                     self.resources.absorb(written)
             return Waiting("Progressing", recheck=INTERVAL_SECONDS, keeps_backoff=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from controller.installer.klang.host import Action
+from controller.installer.klang.host import ObjectOutcome
 from crds.installer import (
     DELETION_ERROR,
     SYNC_ERROR,
@@ -44,7 +44,7 @@ class RunLog:
     named: dict[str, list[str]] = field(default_factory=dict)
     size: int = 0
 
-    def add(self, action: Action) -> None:
+    def add(self, action: ObjectOutcome) -> None:
         self.done += 1
         entry = _entry(action)
         self.size += len(orjson.dumps(entry.as_stored()))
@@ -132,7 +132,7 @@ def set_finished(sync: Sync, run: RunLog, failure: str) -> None:
     sync.set_problems(run.problems())
 
 
-def _entry(action: Action) -> ObjectResult:
+def _entry(action: ObjectOutcome) -> ObjectResult:
     return ObjectResult(
         group=action.resource.group,
         version=action.resource.version,

@@ -14,8 +14,8 @@ from controller.installer.klang import limits
 from controller.installer.klang.interpreter import Interpreter
 from controller.installer.klang.limits import Abort, Budget
 from controller.installer.klang.syntax import Script, ScriptError
+from controller.installer.listener import RunListener
 from controller.installer.machine import ConfinedMachine, TrustedMachine, fetch
-from controller.installer.progress import Progress
 from controller.installer.status import RunLog
 from controller.installer.telemetry import Stage
 from controller.runtime.downloads import Downloader, DownloadError
@@ -72,19 +72,19 @@ def prepare(spec: InstallerSpec, source: str, namespace: str, *, trusted: bool) 
 
 
 def run(
-    script: Script, client: Client, downloader: Downloader, budget: Budget, progress: Progress, *, trusted: bool
+    script: Script, client: Client, downloader: Downloader, budget: Budget, listener: RunListener, *, trusted: bool
 ) -> StepResult:
     with tempfile.TemporaryDirectory(prefix="klang-", ignore_cleanup_errors=True) as folder:
         machine = (TrustedMachine if trusted else ConfinedMachine)(downloader, budget, Path(folder))
         try:
-            failure = Interpreter(ApiCluster(client, budget), machine, progress, budget).run(script)
+            failure = Interpreter(ApiCluster(client, budget), machine, listener, budget).run(script)
         except (Cancelled, TermEnded):
             raise
         except Exception as error:
             # A retry would repeat whatever the script has done so far, for ever.
             log.exception("run crashed")
-            return finished(progress.run, Reason("InternalError", crash_message(error)))
-    return finished(progress.run, Reason("RunFailed", str(failure)) if failure else None)
+            return finished(listener.run, Reason("InternalError", crash_message(error)))
+    return finished(listener.run, Reason("RunFailed", str(failure)) if failure else None)
 
 
 def finished(run: RunLog, failure: Reason | None) -> StepResult:

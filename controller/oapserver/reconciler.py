@@ -6,7 +6,7 @@ from controller.oapserver.health import FailingPod
 from controller.oapserver.names import ANY_SERVER, BUDGETS, INGRESSES, ROLE_BINDINGS, ROLES, STORAGES
 from controller.oapserver.settings import OapServerSettings
 from controller.oapserver.sources import Rotation, Source
-from controller.oapserver.storage import Connection, Storage, Unresolved
+from controller.oapserver.storage import Storage, StorageConnection, Unresolved
 from controller.oapserver.template import pod_template
 from controller.runtime.reconciler import GONE, Reconciler
 from controller.runtime.request import Request
@@ -138,9 +138,9 @@ class OapServerReconciler(Reconciler[OapServerSpec, OapServerStatus]):
             request.event("Applied", f"deleted Deployment {retired}, which {names.child_key(key).name} replaces")
         return outcome
 
-    def _connection(self, request: ServerRequest) -> Connection:
+    def _connection(self, request: ServerRequest) -> StorageConnection:
         if not (name := request.spec.storage.name):
-            return Connection()
+            return StorageConnection()
         try:
             found = self._references[STORAGES].read(self.reader(request), Key(request.key.namespace, name), Storage.of)
             if found is None:
@@ -149,7 +149,9 @@ class OapServerReconciler(Reconciler[OapServerSpec, OapServerStatus]):
         except (Unresolved, Forbidden) as error:
             raise Blocked(Stalled("StorageUnresolved", f"spec.storage.name: Storage {name}: {error}")) from None
 
-    def _rotation(self, request: ServerRequest, template: Obj, connection: Connection, running: Obj | None) -> Rotation:
+    def _rotation(
+        self, request: ServerRequest, template: Obj, connection: StorageConnection, running: Obj | None
+    ) -> Rotation:
         def read(source: Source) -> sources.Contents | None:
             target = Key(request.key.namespace, source.name)
             return self._references[source.resource].read(self.reader(request), target, sources.contents_of)

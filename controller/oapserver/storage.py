@@ -42,7 +42,7 @@ class Storage:
 
 
 @dataclass(frozen=True)
-class Connection:
+class StorageConnection:
     env: list[Obj] = field(default_factory=list)
     volumes: list[Obj] = field(default_factory=list)
     mounts: list[Obj] = field(default_factory=list)
@@ -52,7 +52,7 @@ class Connection:
         return next(filter(None, (dig(entry, "valueFrom", "secretKeyRef", "name") for entry in self.env)), "")
 
 
-def connection(storage: Storage, elasticsearch_name: str) -> Connection:
+def connection(storage: Storage, elasticsearch_name: str) -> StorageConnection:
     """Raises Unresolved."""
     for path, name in (("tlsSecretName", storage.tls_secret), ("user.secretName", storage.user_secret)):
         if name and not is_object_name(name):
@@ -64,7 +64,7 @@ def connection(storage: Storage, elasticsearch_name: str) -> Connection:
     raise Unresolved("spec.type must be elasticsearch or banyandb")
 
 
-def _elasticsearch(storage: Storage, name: str) -> Connection:
+def _elasticsearch(storage: Storage, name: str) -> StorageConnection:
     env = _literals(SW_STORAGE=name)
     if storage.user_secret == "default":
         env += _literals(SW_ES_USER="elastic", SW_ES_PASSWORD="changeme")
@@ -77,9 +77,9 @@ def _elasticsearch(storage: Storage, name: str) -> Connection:
     protocol, nodes = _elasticsearch_endpoint(storage)
     env += _literals(SW_STORAGE_ES_HTTP_PROTOCOL=protocol, SW_STORAGE_ES_CLUSTER_NODES=nodes)
     if not storage.tls:
-        return Connection(env)
+        return StorageConnection(env)
     volume = _secret_volume("cert", storage.tls_secret or _DEFAULT_TLS_SECRET)
-    return Connection(env, [volume], [{"name": "cert", "mountPath": "/skywalking/p12"}])
+    return StorageConnection(env, [volume], [{"name": "cert", "mountPath": "/skywalking/p12"}])
 
 
 def _elasticsearch_endpoint(storage: Storage) -> tuple[str, str]:
@@ -98,7 +98,7 @@ def _elasticsearch_endpoint(storage: Storage) -> tuple[str, str]:
     return url.scheme, nodes
 
 
-def _banyandb(storage: Storage) -> Connection:
+def _banyandb(storage: Storage) -> StorageConnection:
     if "/" in storage.address or "@" in storage.address:
         raise Unresolved("spec.address must be host:port, or several with commas between them")
     hosts = [each.strip() for each in storage.address.split(",") if each.strip()]
@@ -110,12 +110,12 @@ def _banyandb(storage: Storage) -> Connection:
             storage.user_secret, SW_STORAGE_BANYANDB_USER="username", SW_STORAGE_BANYANDB_PASSWORD="password"
         )
     if not storage.tls:
-        return Connection(env)
+        return StorageConnection(env)
     if not storage.tls_secret:
         raise Unresolved("spec.security.tlsSecretName must name the Secret that holds ca.crt")
     env += _literals(SW_STORAGE_BANYANDB_SSL_TRUST_CA_PATH="/skywalking/bydb-tls/ca.crt")
     mount = {"name": "storage-tls", "mountPath": "/skywalking/bydb-tls", "readOnly": True}
-    return Connection(env, [_secret_volume("storage-tls", storage.tls_secret)], [mount])
+    return StorageConnection(env, [_secret_volume("storage-tls", storage.tls_secret)], [mount])
 
 
 def _literals(**values: str) -> list[Obj]:

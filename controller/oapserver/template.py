@@ -7,7 +7,7 @@ The API server's defaults are spelt out, so that what it stores can be compared 
 from collections.abc import Iterable
 
 from controller.oapserver import names
-from controller.oapserver.storage import Connection
+from controller.oapserver.storage import StorageConnection
 from crds.model import Model
 from crds.oapserver import releases
 from crds.oapserver.spec import OapServerSpec, Variable
@@ -20,7 +20,7 @@ GRPC, REST, MONITORING, ADMIN = 11800, 12800, 1234, 17128
 _DEFAULT_HEAP_MIB = 2048
 
 
-def pod_template(server: Key, spec: OapServerSpec, storage: Connection) -> Obj:
+def pod_template(server: Key, spec: OapServerSpec, storage: StorageConnection) -> Obj:
     container = {
         "name": names.CONTAINER,
         "image": releases.image_of(spec),

@@ -14,7 +14,7 @@ RESTORER = "kubegraft-restore"
 
 
 @dataclass(frozen=True)
-class Step:
+class CleanupStep:
     action: str
     name: str
     """The kind and key of the object."""
@@ -28,7 +28,7 @@ class Cleanup:
         self.client, self.unmarked = client.writing_as(RESTORER), unmarked
         self._finalizers, self._namespaces = finalizers, namespaces
 
-    def restorations(self) -> Iterator[Step]:
+    def restorations(self) -> Iterator[CleanupStep]:
         """What has to be undone before any finalizer goes."""
         return iter(())
 
@@ -36,14 +36,14 @@ class Cleanup:
         """Resources that keep their finalizer, each with a sentence that says why."""
         return {}
 
-    def releases(self) -> Iterator[Step]:
+    def releases(self) -> Iterator[CleanupStep]:
         needed = self.still_needed()
         for resource, finalizer in self._finalizers.items():
             for obj in self.all_of(resource):
                 key = Key.of(obj)
                 if finalizer in (obj["metadata"].get("finalizers") or ()) and (resource, key) not in needed:
                     release = partial(self._release, resource, key, finalizer)
-                    yield Step("release the finalizer of", f"{resource.kind} {key}", release)
+                    yield CleanupStep("release the finalizer of", f"{resource.kind} {key}", release)
 
     def all_of(self, resource: Resource) -> Iterator[Obj]:
         namespaces = self._namespaces if resource.namespaced and self._namespaces else [""]

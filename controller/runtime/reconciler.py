@@ -99,20 +99,21 @@ class Reconciler(ABC, Generic[Spec, StatusType]):
 
     def _resource_changed(self, key: Key, before: Obj | None, after: Obj | None) -> None:
         # Our own writes arrive while the key is with a worker. Acting on them would defeat backoff.
-        if before and after and self.loop.queue.is_taken(key) and self._intent(before) == self._intent(after):
-            wiped = (self._holds(before) and not self._holds(after)) or (
-                before.get("status") and not after.get("status")
-            )
-            if not wiped:
-                return
+        if before and after and self.loop.queue.is_taken(key) and self._may_be_our_write(before, after):
+            return
         self.loop.queue.add(key)
 
-    def _intent(self, obj: Obj) -> tuple[object, ...]:
-        """What users say through a resource. Not its generation: without a status subresource we move that."""
+    def _may_be_our_write(self, before: Obj, after: Obj) -> bool:
+        finalizer_removed = self._has_finalizer(before) and not self._has_finalizer(after)
+        status_removed = bool(before.get("status")) and not after.get("status")
+        return self._users_fields(before) == self._users_fields(after) and not finalizer_removed and not status_removed
+
+    def _users_fields(self, obj: Obj) -> tuple[object, ...]:
         metadata = obj["metadata"]
-        said = (metadata.get(field) for field in ("uid", "labels", "annotations", "deletionTimestamp"))
+        fields = (metadata.get(field) for field in ("uid", "labels", "annotations", "deletionTimestamp"))
+        # Without a status subresource, our own writes move the generation.
         generation = metadata.get("generation") if "status" in self.definition.subresources else None
-        return *said, generation, obj.get(self.definition.spec_field)
+        return *fields, generation, obj.get(self.definition.spec_field)
 
     def _pass(self, key: Key) -> Outcome:
         if not all(cache.covers(key.namespace) for cache in self._caches):
@@ -120,7 +121,7 @@ class Reconciler(ABC, Generic[Spec, StatusType]):
         if any(key in cache.set_aside for cache in self._caches if cache.resource == self.definition.resource):
             return Retrying("InternalError", "the resource cannot be read; see the controller's log")
         obj = self.resources.get(key)
-        if obj is None or (is_deleting(obj) and not self._holds(obj)):
+        if obj is None or (is_deleting(obj) and not self._has_finalizer(obj)):
             return self.forget(key)
         request = Request(obj, self.definition, self.client, self.resources.absorb)
         outcome = attempt(lambda: self._finalize(request) if is_deleting(obj) else self._reconcile(request))
@@ -151,5 +152,5 @@ class Reconciler(ABC, Generic[Spec, StatusType]):
             request.set_finalizer(self.finalizer, present=False)
         return outcome
 
-    def _holds(self, obj: Obj) -> bool:
+    def _has_finalizer(self, obj: Obj) -> bool:
         return self.finalizer in (obj["metadata"].get("finalizers") or ())

@@ -6,7 +6,7 @@ import click
 
 from controller.cleanup import stop_installation, work_through
 from controller.kinds import KINDS, KindSettings
-from controller.runtime.cleanup import Step
+from controller.runtime.cleanup import CleanupStep
 from kube.client import Client
 from kube.objects import Key
 from kubegraft import logs
@@ -47,13 +47,13 @@ def command(**values: Any) -> None:
         kind.cleanup(client, kind.finalizers, settings.namespaces, unmarked=settings.unmarked) for kind in kinds
     ]
 
-    def restorations() -> Iterator[Step]:
+    def restorations() -> Iterator[CleanupStep]:
         return (step for cleanup in cleanups for step in cleanup.restorations())
 
-    def releases() -> Iterator[Step]:
+    def releases() -> Iterator[CleanupStep]:
         return (step for cleanup in cleanups for step in cleanup.releases())
 
-    def announce(step: Step) -> None:
+    def announce(step: CleanupStep) -> None:
         click.echo(f"{step.action} {step.name}{' (dry run)' if settings.dry_run else ''}")
 
     if settings.dry_run:

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from kubegraft.sandbox.binaries import BinarySettings, locate
 from kubegraft.sandbox.demo import armada, feature, installer, lightrun, oapserver
-from kubegraft.sandbox.demo.guide import Guide
+from kubegraft.sandbox.demo.presenter import Presenter
 from kubegraft.sandbox.sandbox import bare_cluster, installed
 from kubegraft.settings import build, options
 
@@ -19,9 +19,9 @@ def command(everything: bool, **settings: Any) -> None:
     binaries = locate(build(BinarySettings, settings))
     console.print("Starting etcd, kube-apiserver, kube-controller-manager and kubegraft on loopback...")
     with bare_cluster(binaries) as cluster, installed(cluster):
-        guide = Guide(console, cluster)
+        presenter = Presenter(console, cluster)
         for kind in (lightrun, armada, installer, oapserver, feature) if everything else (lightrun,):
-            kind.tour(guide)
+            kind.tour(presenter)
     console.print(
         "\nAll checks passed. To try things yourself, `kubegraft sandbox` opens a shell on a cluster like this."
     )

@@ -21,10 +21,10 @@ def command(namespace: str, output: str | None, kubeconfig: str, context: str) -
         checks.append(check)
         if not output:
             check.show()
-    tally = Counter(check.result for check in checks)
+    counts = Counter(check.result for check in checks)
     if output:
-        terminal.write_data({"healthy": not tally["failed"], "checks": [each.as_data() for each in checks]}, output)
+        terminal.write_data({"healthy": not counts["failed"], "checks": [each.as_data() for each in checks]}, output)
     else:
-        unknown = f"; {counted(tally['unknown'], 'check')} could not be made" if tally["unknown"] else ""
-        click.echo(f"\n{counted(tally['failed'], 'fault')}, {counted(tally['warning'], 'warning')}{unknown}")
-    sys.exit(1 if tally["failed"] else 0)
+        unknown = f"; {counted(counts['unknown'], 'check')} could not be made" if counts["unknown"] else ""
+        click.echo(f"\n{counted(counts['failed'], 'fault')}, {counted(counts['warning'], 'warning')}{unknown}")
+    sys.exit(1 if counts["failed"] else 0)

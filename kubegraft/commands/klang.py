@@ -7,7 +7,7 @@ from typing import IO, Any
 import click
 
 from controller.installer.klang import limits
-from controller.installer.klang.host import Action
+from controller.installer.klang.host import ObjectOutcome
 from controller.installer.klang.parser import parse
 from controller.installer.klang.syntax import Problem, Script, ScriptError
 from kubegraft.settings import ClusterSettings, Duration, options
@@ -89,7 +89,7 @@ class _Terminal:
     def stepped(self, name: str) -> None:
         click.echo(f"== {name}", err=True)
 
-    def acted(self, action: Action) -> None:
+    def acted(self, action: ObjectOutcome) -> None:
         self.failed += not action.succeeded
         click.echo(f"{'' if action.succeeded else 'failed: '}{action}{self._suffix}", err=True)
 
@@ -108,8 +108,9 @@ def _parsed(file: str, *, with_warnings: bool) -> Script | None:
     except ScriptError as error:
         _show(file, source, "error", error.problem)
         return None
-    for warning in script.warnings if with_warnings else ():
-        _show(file, source, "warning", warning)
+    if with_warnings:
+        for warning in script.warnings:
+            _show(file, source, "warning", warning)
     return script
 
 

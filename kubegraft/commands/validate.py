@@ -27,7 +27,7 @@ def command(filenames: tuple[str, ...], recursive: bool, output: str | None) -> 
     else:
         for problem in problems:
             click.echo(problem)
-        verdict = terminal.paint(counted(len(problems), "error"), "red" if problems else "green")
+        summary = terminal.paint(counted(len(problems), "error"), "red" if problems else "green")
         others = f", {counted(skipped, 'object')} of other kinds skipped" if skipped else ""
-        click.echo(f"{verdict}; {counted(checked, 'resource')} checked{others}")
+        click.echo(f"{summary}; {counted(checked, 'resource')} checked{others}")
     sys.exit(1 if problems else 0)

@@ -33,7 +33,9 @@ def show(changes: Sequence[Change], output: str | None, *, diff: bool) -> None:
     objects = [after for _, after in changes if after is not None]
     if diff:
         for before, after in changes:
-            for line, colour in diff_lines(before, after, _title(before or after)) if before != after else ():
+            if before == after:
+                continue
+            for line, colour in diff_lines(before, after, _title(before or after)):
                 click.echo(terminal.paint(line, colour))
     elif output == "json":
         whole = objects[0] if len(objects) == 1 else {"apiVersion": "v1", "kind": "List", "items": objects}

@@ -1,7 +1,7 @@
 """Manifests for the OAPServer tests, and a stand-in for the kubelet."""
 
 from controller.oapserver import desired, names
-from controller.oapserver.storage import Connection
+from controller.oapserver.storage import StorageConnection
 from controller.oapserver.template import pod_template
 from crds.oapserver import GROUP, OAP_SERVER
 from kube.objects import Key, condition_of, is_deleting
@@ -27,7 +27,7 @@ def spec_of(**spec):
 
 def wanted_for(key, **spec):
     parsed = spec_of(**spec)
-    return desired.objects(key, parsed, pod_template(key, parsed, Connection()), {})
+    return desired.objects(key, parsed, pod_template(key, parsed, StorageConnection()), {})
 
 
 def variables(**values):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kube.objects import Obj, with_metadata
-from webhook.injection.runtimes.base import Option, Runtime, effective_index
+from webhook.injection.runtimes.base import LanguageRuntime, Option, effective_index
 from webhook.injection.target import mounts_of
 
 
@@ -12,7 +12,7 @@ class Injection:
     """Either what an agent calls for, or what was found in a template, of which any part may be missing."""
 
     agent: str
-    runtime: Runtime
+    runtime: LanguageRuntime
     installer: Obj | None
     """The init container that copies the agent into the shared volume."""
     shared_volume: str

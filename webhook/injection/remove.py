@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from kube.objects import Obj, with_field, with_metadata
 from webhook.injection.apply import Injection
-from webhook.injection.runtimes.base import Option, Runtime
+from webhook.injection.runtimes.base import LanguageRuntime, Option
 from webhook.injection.target import Target, mounts_of
 
 
@@ -40,7 +40,7 @@ def _container_without(container: Obj, injections: Sequence[Injection]) -> Obj:
     return container
 
 
-def _env_without(env: list[Obj], options: list[tuple[Option, Runtime]]) -> list[Obj]:
+def _env_without(env: list[Obj], options: list[tuple[Option, LanguageRuntime]]) -> list[Obj]:
     entries: dict[int, Obj] = dict(enumerate(env))
     # From the end of a value to its start, so that a cut does not move the options still to be cut.
     for option, runtime in sorted(options, key=lambda pair: pair[0].span, reverse=True):

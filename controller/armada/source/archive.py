@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from controller.armada.digests import digest
 from kube import manifests
-from kube.objects import Obj
+from kube.objects import Obj, dig
 
 MIB = 1024 * 1024
 MAX_ARCHIVE = 20 * MIB
@@ -74,8 +74,8 @@ def inspect(archive: IO[bytes]) -> Chart:
         raise BadArchive("its Chart.yaml lacks a name or a version")
     subcharts = {path.split("/")[1] for path in hashes if path.startswith("charts/")}
     dependencies = metadata.get("dependencies")
-    for each in dependencies if isinstance(dependencies, list) else ():
-        subcharts.add(str(each.get("alias") or each.get("name")) if isinstance(each, dict) else "")
+    if isinstance(dependencies, list):
+        subcharts |= {str(dig(each, "alias") or dig(each, "name") or "") for each in dependencies}
     # Helm stores a subchart's section, and `global`, merged with the subchart's own defaults.
     merged = subcharts | {"global"} if subcharts else set()
     try:

@@ -76,9 +76,10 @@ def sha256_of(file: IO[bytes]) -> str:
 
 def _chart_layer(manifest: bytes) -> str:
     layers = dig(_json(manifest), "layers")
-    for layer in layers if isinstance(layers, list) else ():
-        if dig(layer, "mediaType") in _CHART_LAYERS and re.fullmatch(DIGEST, str(layer.get("digest"))):
-            return str(layer["digest"])
+    if isinstance(layers, list):
+        for layer in layers:
+            if dig(layer, "mediaType") in _CHART_LAYERS and re.fullmatch(DIGEST, str(layer.get("digest"))):
+                return str(layer["digest"])
     raise BadArchive("it has no Helm chart layer; publish it with `helm push`")
 
 

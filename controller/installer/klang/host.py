@@ -9,7 +9,7 @@ from kube.resources import Resource
 Operation = Literal["APPLY", "PATCH", "DELETE"]
 
 
-class Action(NamedTuple):
+class ObjectOutcome(NamedTuple):
     """What became of one object."""
 
     operation: Operation
@@ -58,4 +58,4 @@ class Listener(Protocol):
 
     def stepped(self, name: str) -> None: ...
 
-    def acted(self, action: Action) -> None: ...
+    def acted(self, action: ObjectOutcome) -> None: ...

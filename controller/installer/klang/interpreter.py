@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from controller.installer.klang import editing, limits, objects, syntax, values
-from controller.installer.klang.host import Action, Cluster, Listener, Machine
+from controller.installer.klang.host import Cluster, Listener, Machine, ObjectOutcome
 from controller.installer.klang.kubectl import Commands
 from controller.installer.klang.limits import Abort, Budget
 from controller.installer.klang.masking import Masker
@@ -18,7 +18,7 @@ NAME_LENGTH = 253
 
 
 @dataclass(frozen=True)
-class Failure:
+class RunFailure:
     """Why a run failed."""
 
     line: int
@@ -41,10 +41,10 @@ class Interpreter:
         self._machine, self._listener, self._budget = machine, listener, budget
         self._masker = Masker()
         self._kubectl = Commands(cluster, self._masker, budget, self._record)
-        self._failure: Failure | None = None
+        self._failure: RunFailure | None = None
         self._line = self._lines_said = self._held = 0
 
-    def run(self, script: Script) -> Failure | None:
+    def run(self, script: Script) -> RunFailure | None:
         """The first thing that failed the run, if any did. Raises Cancelled."""
         for warning in script.warnings:
             self._line = warning.line
@@ -197,7 +197,7 @@ class Interpreter:
         if self._held > limits.ALL_VALUES_BYTES:
             raise Abort(f"all values together are larger than the limit of {limits.spelt(limits.ALL_VALUES_BYTES)}")
 
-    def _record(self, action: Action) -> None:
+    def _record(self, action: ObjectOutcome) -> None:
         # Any of these may come from a manifest that the API server has refused.
         resource, cut = action.resource, slice(NAME_LENGTH)
         action = action._replace(
@@ -211,7 +211,7 @@ class Interpreter:
         self._budget.step()
 
     def _fail(self, cause: str, exit_code: float = 1) -> None:
-        self._failure = self._failure or Failure(self._line, self._masker.masked(cause, MESSAGE_LENGTH), exit_code)
+        self._failure = self._failure or RunFailure(self._line, self._masker.masked(cause, MESSAGE_LENGTH), exit_code)
 
     def _warn(self, text: str) -> None:
         self._say(self._listener.warned, text)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 import orjson
 
 from controller.installer.klang import data, limits
-from controller.installer.klang.host import Action, Cluster, Operation
+from controller.installer.klang.host import Cluster, ObjectOutcome, Operation
 from controller.installer.klang.limits import Budget
 from controller.installer.klang.masking import Masker, is_secret, without_values
 from controller.installer.klang.values import CallFailed
@@ -23,7 +23,9 @@ _MOST_WORDS, _LONGEST_WORD = 200, 600
 
 
 class Commands:
-    def __init__(self, cluster: Cluster, masker: Masker, budget: Budget, record: Callable[[Action], None]) -> None:
+    def __init__(
+        self, cluster: Cluster, masker: Masker, budget: Budget, record: Callable[[ObjectOutcome], None]
+    ) -> None:
         self._cluster, self._masker, self._budget, self._record = cluster, masker, budget, record
 
     def get(self, words: Sequence[str], namespace: str) -> str:
@@ -56,7 +58,7 @@ class Commands:
                 case _:
                     raise CallFailed("-p must give one patch, as JSON or YAML")
         self._masker.learn(patched)
-        self._record(Action("PATCH", resource, key, True, "patched"))
+        self._record(ObjectOutcome("PATCH", resource, key, True, "patched"))
         return orjson.dumps(without_values(patched) if is_secret(patched) else patched).decode()
 
     def delete(self, words: Sequence[str], namespace: str) -> bool:
@@ -89,14 +91,14 @@ class Commands:
                 if resource.namespaced:
                     metadata["namespace"] = key.namespace
                 outcome = self._cluster.apply(resource, obj | {"metadata": metadata})
-            self._record(Action("APPLY", resource, key, True, outcome))
+            self._record(ObjectOutcome("APPLY", resource, key, True, outcome))
             return True
         return False
 
     def _delete(self, resource: Resource, key: Key) -> bool:
         with suppress(CallFailed), self._recording_failure("DELETE", resource, key):
             self._cluster.delete(resource, key)
-            self._record(Action("DELETE", resource, key, True, "deleted"))
+            self._record(ObjectOutcome("DELETE", resource, key, True, "deleted"))
             return True
         return False
 
@@ -105,7 +107,7 @@ class Commands:
         try:
             yield
         except CallFailed as failure:
-            self._record(Action(operation, resource, key, False, str(failure)))
+            self._record(ObjectOutcome(operation, resource, key, False, str(failure)))
             raise
 
     def _targets(self, words: Sequence[str]) -> list[tuple[Resource, str | None]]:

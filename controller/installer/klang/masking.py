@@ -31,8 +31,12 @@ class Masker:
         self._size = 0
 
     def learn(self, obj: Obj) -> None:
-        for field in ("data", "stringData") if is_secret(obj) else ():
-            for value in obj[field].values() if isinstance(obj.get(field), dict) else ():
+        if not is_secret(obj):
+            return
+        for field in ("data", "stringData"):
+            if not isinstance(obj.get(field), dict):
+                continue
+            for value in obj[field].values():
                 self._add(str(value))
                 with suppress(ValueError):
                     self._add(base64.b64decode(str(value), validate=True).decode())

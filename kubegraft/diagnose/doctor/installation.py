@@ -15,7 +15,7 @@ _COMPONENT, _INSTANCE = "app.kubernetes.io/component", "app.kubernetes.io/instan
 
 
 @dataclass(frozen=True)
-class Process:
+class Component:
     """The webhook or the controller."""
 
     component: str
@@ -50,8 +50,8 @@ class Process:
 class Installation:
     release: str
     namespace: str
-    controller: Process
-    webhook: Process | None
+    controller: Component
+    webhook: Component | None
     registration: Obj | None
 
     @property
@@ -77,11 +77,11 @@ def discover(client: Client, namespace: str) -> list[Installation]:
     roles = [role for resource in _ROLES for role in client.items(resource, labels=PART_OF)]
     registered = registrations(client)
 
-    def process(account: Obj) -> Process:
+    def process(account: Obj) -> Component:
         key, component = Key.of(account), labels_of(account)[_COMPONENT]
         own_roles = [role for role in roles if _together(account, role, component) and _is_for(role, key)]
         deployment = next((each for each in deployments if _beside(account, each, component)), None)
-        return Process(component, key, own_roles, deployment)
+        return Component(component, key, own_roles, deployment)
 
     return [
         Installation(

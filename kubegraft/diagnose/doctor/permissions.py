@@ -13,7 +13,7 @@ from kube.objects import Key
 from kube.resources import LEASES, Resource
 from kubegraft.diagnose.checks import Check, failed, passed, some
 from kubegraft.diagnose.connection import Connection
-from kubegraft.diagnose.doctor.installation import Installation, Process
+from kubegraft.diagnose.doctor.installation import Component, Installation
 from kubegraft.diagnose.doctor.processes import reinstall
 
 _REVIEWS = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
@@ -44,7 +44,7 @@ def check_permissions(connection: Connection, installation: Installation) -> Ite
             yield passed("Permissions", f"{process.account.name} has all {len(rights)} rights that were asked about")
 
 
-def _declared(process: Process) -> Iterator[Right]:
+def _declared(process: Component) -> Iterator[Right]:
     """What its roles say, which it lacks if a binding is gone."""
     for role in process.roles:
         for rule in role.get("rules") or ():
@@ -52,7 +52,7 @@ def _declared(process: Process) -> Iterator[Right]:
             yield from map(Right._make, product(*parts, rule.get("resourceNames") or [""]))
 
 
-def _essential(installation: Installation, process: Process) -> Iterator[Right]:
+def _essential(installation: Installation, process: Component) -> Iterator[Right]:
     """What it needs whatever its roles say, which it lacks if one of them was cut down or deleted."""
     needs: dict[Resource, str] = {}
     if process is installation.controller:

@@ -11,14 +11,14 @@ from kube.rollout import Rollout
 from kubegraft.bundle import CHART
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, warning
 from kubegraft.diagnose.connection import Connection
-from kubegraft.diagnose.doctor.installation import Installation, Process
+from kubegraft.diagnose.doctor.installation import Component, Installation
 
 # A holder renews several times within a Lease's duration, and stops working after two thirds of one.
 _PATIENCE = 2 / 3
 LONGEST_WAIT = 30
 
 
-def logs_of(connection: Connection, process: Process | None) -> str:
+def logs_of(connection: Connection, process: Component | None) -> str:
     if process is None or process.deployment is None:
         return connection.kubectl("get", "pods", "-A", "-l", "app.kubernetes.io/part-of=kubegraft")
     namespace, name = Key.of(process.deployment)

@@ -17,7 +17,7 @@ _MISSING = "Missing"
 
 
 @dataclass
-class Node:
+class FeatureNode:
     name: str
     state: str
     reason: str = ""
@@ -25,7 +25,7 @@ class Node:
     note: str = ""
     """Why what it requires is not shown here."""
     cause: bool = False
-    requires: list["Node"] = field(default_factory=list)
+    requires: list["FeatureNode"] = field(default_factory=list)
 
     def as_tree(self) -> Tree:
         colour = "green" if self.state == "Ready" else "red" if self.cause else "yellow"
@@ -41,7 +41,7 @@ class Node:
         return branch
 
 
-def tree(root: Obj, features: Sequence[Obj]) -> Node:
+def tree(root: Obj, features: Sequence[Obj]) -> FeatureNode:
     """For a Feature, or for a FeatureSet and its members."""
     by_name = {feature["metadata"]["name"]: feature for feature in features}
     if root["kind"] == "Feature":
@@ -50,17 +50,21 @@ def tree(root: Obj, features: Sequence[Obj]) -> Node:
     members = [name for name, feature in by_name.items() if dig(feature, "spec", "featureSet") == state.name]
     children = [_node(name, by_name, (), seen, blamed=_is_enabled(by_name[name])) for name in sorted(members)]
     own_fault = state.state != "Ready" and not any(_is_enabled(by_name[name]) for name in members)
-    return Node(state.name, state.state, state.reason, state.message, cause=own_fault, requires=children)
+    return FeatureNode(state.name, state.state, state.reason, state.message, cause=own_fault, requires=children)
 
 
-def _node(name: str, features: Mapping[str, Obj], above: tuple[str, ...], seen: set[str], *, blamed: bool) -> Node:
+def _node(
+    name: str, features: Mapping[str, Obj], above: tuple[str, ...], seen: set[str], *, blamed: bool
+) -> FeatureNode:
     """`blamed` says whether its trouble, if it has any, is what holds the root back."""
     if name not in features:
-        return Node(name, _MISSING, message="there is no such Feature", cause=blamed)
+        return FeatureNode(name, _MISSING, message="there is no such Feature", cause=blamed)
     state = ResourceState.of(features[name])
     # A Feature needs its dependencies enabled, not ready, and only its own reason says that it waits for them.
     waits = state.reason in ("DependencyMissing", "DependencyNotEnabled")
-    node = Node(name, state.state, state.reason, state.message, cause=blamed and state.state != "Ready" and not waits)
+    node = FeatureNode(
+        name, state.state, state.reason, state.message, cause=blamed and state.state != "Ready" and not waits
+    )
     required = list(dict.fromkeys(dig(features[name], "spec", "requirements", "features") or ()))
     if name in above:
         node.note = "a cycle"

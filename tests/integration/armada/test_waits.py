@@ -1,5 +1,8 @@
+from kube.client import Patch
+from kube.objects import condition_of
 from kube.resources import PODS
 from tests.support.armada import DEPLOYMENT, JOB, RBAC, chart, named
+from tests.support.audit import lease_renewals
 from tests.support.waiting import eventually
 
 WEB = {"release_group": "web"}
@@ -116,3 +119,26 @@ def test_a_stateful_set_and_then_a_cluster_scoped_kind_whose_api_comes_late(rele
     releases.waiting("web", "tigerastatus/calico (not Available)")
     space.patch(calico, {"status": {"conditions": [{"type": "Available", "status": "True", "observedGeneration": 2}]}})
     releases.deployed("web", 1)
+
+
+def test_a_restart_keeps_a_timeout_but_does_not_take_a_refusal_for_one(releases, operator, stopped, audit):
+    space = releases.space
+    releases.account("blind", rules=[{"apiGroups": [""], "resources": ["secrets", "configmaps"], "verbs": ["*"]}])
+    space.create(named("Pod", "stuck", spec={"containers": [{"name": "a", "image": "a"}]}))
+    wait = {"resources": [{"type": "pod"}]}
+    releases.create("late", wait=wait | {"timeout": 1})
+    releases.create("refused", wait=wait, service_account_name="blind")
+    late = releases.failed("late", "WaitFailed", "not ready after 1 s")
+    assert condition_of(releases.failed("refused", "WaitFailed", "forbidden"), "WaitForbidden")
+
+    with stopped(operator.controller):
+        pods = {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]}
+        space.patch(
+            named("Role", "blind", f"{RBAC}/v1"), [{"op": "add", "path": "/rules/-", "value": pods}], kind=Patch.JSON
+        )
+        releases.allowed("blind", "list", "pods")
+        mark = audit.mark()
+    assert not condition_of(releases.waiting("refused", "waiting for pod/stuck"), "WaitForbidden")
+    lease_renewals(space.client, 1)
+    assert releases.get("late")["status"] == late["status"]
+    assert ("patch", "armadacharts", "late") not in audit.writes(mark)

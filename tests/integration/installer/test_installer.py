@@ -6,13 +6,14 @@ import threading
 import orjson
 from rich.console import Console
 
+from controller.installer.reconciler import InstallerReconciler
 from crds.installer import INSTALLER
 from kube import manifests
 from kube.client import Patch, Selection
 from kube.objects import Key, dig
 from kube.resources import CRDS
-from kubegraft.sandbox.demo.guide import Guide
 from kubegraft.sandbox.demo.installer import tour
+from kubegraft.sandbox.demo.presenter import Presenter
 from tests.support.audit import lease_renewals
 from tests.support.installer import config_map, deployer, installer, is_running, problems, reached, refusing, sync_when
 from tests.support.waiting import eventually
@@ -170,6 +171,15 @@ def test_a_result_that_cannot_be_saved_at_first_is_not_run_again(space, site, st
     assert fetches(site, "/once") == 1
 
 
+def test_a_download_that_hangs_holds_no_worker(space, site, start):
+    gate = Gate(site)
+    for number in range(InstallerReconciler.workers + 1):
+        start(space, f"slow-{number}", site.routes["/gate"])
+    eventually(lambda: len(site.requests) == InstallerReconciler.workers + 1)
+    reached(space, start(space, "quick", "log 1;"), "Applied")
+    gate.open.set()
+
+
 def test_generated_secrets_survive_a_second_run(shell_space, start, operator):
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "generated"}}
     script = f"""
@@ -253,5 +263,5 @@ def test_it_works_under_a_crd_without_messages_as_devtron_installs(space, site, 
 
 
 def test_the_tour_passes(cluster, operator):
-    tour(Guide(Console(file=(shown := io.StringIO())), cluster))
+    tour(Presenter(Console(file=(shown := io.StringIO())), cluster))
     assert "ok: the setting was kept" in shown.getvalue()

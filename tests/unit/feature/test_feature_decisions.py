@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controller.feature import exclusion
-from controller.feature.evaluation import Findings, Matches, evaluate
+from controller.feature.evaluation import Findings, WorkloadMatches, evaluate
 from controller.feature.readiness import CachedObject, problem_of
 from controller.feature.relations import FeatureSummary
 from controller.feature.rollup import roll_up
@@ -64,7 +64,7 @@ def test_every_group_needs_one_member_found_and_one_ready_in_any_order(entries):
 
     spec = FeatureSpec.model_validate({"title": "", "description": "", "featureSet": "set"})
     workloads = [
-        Matches(WorkloadCheck(group="", version="v1", kind="Pod", selector={}, optional=group), OBJECTS[state])
+        WorkloadMatches(WorkloadCheck(group="", version="v1", kind="Pod", selector={}, optional=group), OBJECTS[state])
         for group, state in entries
     ]
     fields = evaluate("app", spec, Findings([], [], workloads), {}.get).status.as_stored()

@@ -2,7 +2,7 @@ import orjson
 import pytest
 
 from controller.installer import status
-from controller.installer.klang.host import Action
+from controller.installer.klang.host import ObjectOutcome
 from controller.installer.provider import cloud_provider
 from controller.installer.settings import InstallerSettings
 from crds.installer import InstallerSpec, InstallerStatus
@@ -53,7 +53,7 @@ def test_history_keeps_the_latest_successes():
 def test_the_results_of_a_huge_run_fit_the_object():
     run = status.RunLog()
     for number in range(5000):
-        run.add(Action("APPLY", CONFIG_MAPS, Key("shop", f"c{number}"), False, "x" * 400))
+        run.add(ObjectOutcome("APPLY", CONFIG_MAPS, Key("shop", f"c{number}"), False, "x" * 400))
     stored = finished(taken_up(url=URL), run)
     assert len(orjson.dumps(stored)) < 600_000
     assert "5000 objects done, of which 5000 failed; only the first" in stored["sync"]["health"]["message"]

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 from crds.definition import AnyDefinition
 from kube.objects import Key, Obj, Reason
 from webhook.injection.apply import Injection
-from webhook.injection.runtimes.base import Runtime
+from webhook.injection.runtimes.base import LanguageRuntime
 from webhook.injection.select import Selector
 from webhook.injection.target import Target
 
@@ -51,7 +51,7 @@ class Agent(ABC):
 
     definition: ClassVar[AnyDefinition]
     title: ClassVar[str]
-    runtime: ClassVar[Runtime]
+    runtime: ClassVar[LanguageRuntime]
     library: ClassVar[str]
     """The file that the process loads, below the mount path."""
     spec_fields: ClassVar[SpecFields] = SpecFields()

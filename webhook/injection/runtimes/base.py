@@ -24,7 +24,7 @@ class Option:
     """Its place in that entry's value."""
 
 
-class Runtime(ABC):
+class LanguageRuntime(ABC):
     fallback_variables: ClassVar[tuple[str, ...]] = ()
     """Others that the process reads too, best first."""
 

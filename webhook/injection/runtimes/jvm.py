@@ -13,14 +13,14 @@ from functools import cache
 
 from kube.objects import Obj, Reason
 from webhook.injection.reasons import Code
-from webhook.injection.runtimes.base import Runtime
+from webhook.injection.runtimes.base import LanguageRuntime
 
 # Some Java 8 builds cut these two off at about 1024 bytes (JDK-8288483).
 LIMITED_VARIABLES = ("JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS")
 MAX_BYTES = 1024
 
 
-class Jvm(Runtime):
+class Jvm(LanguageRuntime):
     # The JVM reads both in addition to JAVA_TOOL_OPTIONS. Java 8 knows only the first.
     fallback_variables = ("_JAVA_OPTIONS", "JDK_JAVA_OPTIONS")
 

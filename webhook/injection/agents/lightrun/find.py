@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from kube.objects import Obj, annotations_of, dig
 from webhook.injection.agents.lightrun.names import INSTALLER_OUTPUT, Names
 from webhook.injection.apply import Injection
-from webhook.injection.runtimes.base import Runtime
+from webhook.injection.runtimes.base import LanguageRuntime
 from webhook.injection.target import Target, mounts_of, named
 
 
@@ -19,7 +19,9 @@ def agent_in(names: Names, target: Target) -> str:
     return config_map.removeprefix(names.config_map_prefix) if config_map.startswith(names.config_map_prefix) else ""
 
 
-def find(names: Names, runtime: Runtime, library: str, target: Target, previous: Injection | None) -> Injection | None:
+def find(
+    names: Names, runtime: LanguageRuntime, library: str, target: Target, previous: Injection | None
+) -> Injection | None:
     agent, installer = agent_in(names, target), _installer(names, target)
     template_annotations = annotations_of(target.template)
     annotations = {key: template_annotations[key] for key in names.template_annotations if key in template_annotations}

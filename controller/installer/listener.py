@@ -4,7 +4,7 @@ import time
 
 import structlog
 
-from controller.installer.klang.host import Action
+from controller.installer.klang.host import ObjectOutcome
 from controller.installer.status import RunLog
 from crds.installer import INSTALLER, Sync, SyncState
 from kube.client import Client, Patch
@@ -17,7 +17,7 @@ WRITE_SECONDS = 5
 log = structlog.get_logger()
 
 
-class Progress:
+class RunListener:
     """Listens to a run on its task's thread, and is published from the passes meanwhile."""
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class Progress:
         self.run.step = name
         self._text = self.run.progress()
 
-    def acted(self, action: Action) -> None:
+    def acted(self, action: ObjectOutcome) -> None:
         self.run.add(action)
         self._text = self.run.progress()
         (log.info if action.succeeded else log.warning)("script acted", operation=action.operation, text=str(action))

@@ -14,7 +14,7 @@ from kubegraft.sandbox.sandbox import Cluster
 COMMAND_SECONDS = 90
 
 
-class Guide:
+class Presenter:
     def __init__(self, console: Console, cluster: Cluster) -> None:
         self.client: Client = cluster.plane.client
         self._console, self._env = console, cluster.env
@@ -52,5 +52,7 @@ class Guide:
         self.show(Text(f"ok: {claim}", "bold green"))
 
     def show(self, text: Text) -> None:
-        for line in text.split() if text else ():
+        if not text:
+            return
+        for line in text.split():
             self._console.print(Text("   ") + line)
