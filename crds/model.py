@@ -7,6 +7,7 @@ resources that were stored under another operator's looser CRD.
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_origin
 
 from pydantic import (
@@ -93,13 +94,12 @@ class Model(BaseModel):
         """The API server drops nulls before it validates, from fields and from maps but not from free-form values."""
         if not isinstance(data, dict):
             return data
-        present = dict(data)
-        for name, field in cls.model_fields.items():
-            for key in {name, field.alias} & data.keys():
-                if data[key] is None:
-                    del present[key]
-                elif isinstance(data[key], dict) and get_origin(field.annotation) is dict:
-                    present[key] = {entry: value for entry, value in data[key].items() if value is not None}
+        names, maps = _field_names(cls)
+        # An unknown field stays even if it is null, so that `validate` can name it.
+        present = {key: value for key, value in data.items() if value is not None or key not in names}
+        for key in maps:
+            if isinstance(present.get(key), dict):
+                present[key] = {entry: value for entry, value in present[key].items() if value is not None}
         return present
 
     @model_validator(mode="after")
@@ -128,6 +128,13 @@ class Model(BaseModel):
     def as_given(self) -> Obj:
         """The fields that were set, spelt as in manifests."""
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+
+@cache
+def _field_names(model: type[Model]) -> tuple[frozenset[str], tuple[str, ...]]:
+    """All of a model's fields as manifests spell them, and those that are maps."""
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    return frozenset(fields), tuple(name for name, field in fields.items() if get_origin(field.annotation) is dict)
 
 
 def describe(error: ValidationError, root: str) -> str:

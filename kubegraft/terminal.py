@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -26,7 +26,8 @@ def render(renderable: "RenderableType") -> list[str]:
     from rich.console import Console  # it would add a fifth to the start-up of the offline commands
 
     text = io.StringIO()
-    Console(file=text, width=1 << 20, color_system="standard" if _wants_colour() else None).print(renderable)
+    colours: Literal["standard"] | None = "standard" if _wants_colour() else None
+    Console(file=text, force_terminal=False, width=1 << 20, color_system=colours).print(renderable)
     return [line.rstrip() for line in text.getvalue().splitlines()]
 
 
