@@ -87,10 +87,14 @@ def reason_codes(nodes):
             yield text
 
 
+def source_nodes(tree):
+    files = [file for package in PACKAGES for file in (tree / package).rglob("*.py")]
+    return [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
+
+
 def surface(tree):
     assert Path(kubegraft.cli.__file__).is_relative_to(tree), "set PYTHONPATH to the tree"
-    files = [file for package in PACKAGES for file in (tree / package).rglob("*.py")]
-    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
+    nodes = source_nodes(tree)
     chart = tree / "charts/kubegraft"
     return {
         "command line": command_line(kubegraft.cli.main, "kubegraft"),
