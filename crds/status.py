@@ -71,7 +71,7 @@ class Status(StatusPart, ABC):
     def read(cls, stored: object, only: Collection[str] = ()) -> Self:
         """Never fails. Others may have written a status, so whatever does not fit the model is left out."""
         data = stored if isinstance(stored, dict) else {}
-        data = {name: value for name, value in data.items() if not only or name in only}
+        data = {name: value for name, value in data.items() if value is not None and (not only or name in only)}
         while True:
             try:
                 return cls.model_validate(cls.blank | data)

@@ -34,16 +34,20 @@ InstallerRequest = Request[InstallerSpec, InstallerStatus]
 SCRIPTS = Limit("script", running=8, starting=8)
 
 _NEXT_STEP = Waiting("Advanced", recheck=0)
+_UNDER_WAY = Waiting("Progressing", recheck=INTERVAL_SECONDS, keeps_backoff=True)
 _SETTLED = Ready("Settled")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Step:
     """It is kept until its result is saved, so that a failed write does not run the script again."""
 
     inputs: tuple[object, ...]
+    state: str
+    """The one that it leads out of."""
     task: Task[StepResult]
     listener: RunListener | None
+    save_attempted: bool = False
 
 
 class InstallerReconciler(Reconciler[InstallerSpec, InstallerStatus]):
@@ -115,29 +119,33 @@ class InstallerReconciler(Reconciler[InstallerSpec, InstallerStatus]):
             return work(lambda: cancelled() or _inputs(self.resources.get(key)) != inputs)
 
         if not self._is_outdated(request):
-            self._steps[key] = _Step(inputs, self.runtime.tasks.start(SCRIPTS, while_wanted, self.waker(key)), listener)
-        return Waiting("Progressing", recheck=INTERVAL_SECONDS, keeps_backoff=True)
+            task = self.runtime.tasks.start(SCRIPTS, while_wanted, self.waker(key))
+            self._steps[key] = _Step(inputs, request.status.sync.status, task, listener)
+        return _UNDER_WAY
 
     def _collect(self, request: InstallerRequest, step: _Step) -> Outcome | None:
         """The outcome of a step that is still wanted. None once there is room for the next."""
-        task, wanted = step.task, step.inputs == _inputs(request.obj)
-        if not task.done:
-            with suppress(KubeError):
-                if (
-                    wanted
-                    and step.listener
-                    and (written := step.listener.publish(self.client, request.key, request.uid))
-                ):
-                    self.resources.absorb(written)
-            return Waiting("Progressing", recheck=INTERVAL_SECONDS, keeps_backoff=True)
+        # The state has moved on if a write arrived although its answer was lost.
+        wanted = step.inputs == _inputs(request.obj) and step.state == request.status.sync.status
+        if not step.task.done:
+            if wanted and step.listener:
+                self._show_progress(request, step.listener)
+            return _UNDER_WAY
 
-        # A `reSync` is also the way out when a result cannot be saved.
-        if wanted and task.result and not (request.spec.re_sync and self.loop.failures(request.key)):
-            self._save(request, task.result)
+        result, failure, re_sync = step.task.result, step.task.failure, request.spec.re_sync
+        # A `reSync` is also the way out when a result cannot be saved, or a download keeps failing.
+        if wanted and result and not (re_sync and step.save_attempted):
+            step.save_attempted = True
+            self._save(request, result)
             del self._steps[request.key]
             return _NEXT_STEP
         del self._steps[request.key]
-        return Retrying(task.failure.code, task.failure.message) if wanted and task.failure else None
+        return Retrying(failure.code, failure.message) if wanted and failure and not re_sync else None
+
+    def _show_progress(self, request: InstallerRequest, listener: RunListener) -> None:
+        with suppress(KubeError):
+            if written := listener.publish(self.client, request.key, request.uid):
+                self.resources.absorb(written)
 
     def _save(self, request: InstallerRequest, result: StepResult) -> None:
         if self._update(request, result.update, result.stage) and result.event:

@@ -98,7 +98,7 @@ class Runtime:
             loop.queue.close()
         deadline = time.monotonic() + GRACE_SECONDS
         finished = [loop.join(deadline) for loop in self._loops]
-        finished.append(self.tasks.drain())
+        finished.append(self.tasks.drain(deadline - time.monotonic()))
         for close in self._closers:
             close()
         for informer in self._informers:

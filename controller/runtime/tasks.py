@@ -20,6 +20,7 @@ IsCancelled = Callable[[], bool]
 
 # A task computes for its first seconds and then mostly waits, so only new ones compete for the CPU.
 STARTUP_SECONDS = 5
+# The least that tasks get at shutdown: enough to stop a helm in good order.
 STOP_SECONDS = 7
 
 log = structlog.get_logger()
@@ -103,10 +104,10 @@ class Pool:
         threading.Thread(target=contextvars.copy_context().run, args=(run,), name=limit.name, daemon=True).start()
         return task
 
-    def drain(self) -> bool:
+    def drain(self, seconds: float) -> bool:
         """Wait for the tasks of a term that is stopping. Returns whether all have ended."""
         with self._changed:
-            return self._changed.wait_for(lambda: not self._slots, STOP_SECONDS)
+            return self._changed.wait_for(lambda: not self._slots, max(seconds, STOP_SECONDS))
 
     def _wait_for_slot(self, task: Task[T], limit: Limit, lengthy: bool, wake: Callable[[], None]) -> None:
         with self._changed:

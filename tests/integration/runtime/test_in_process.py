@@ -3,6 +3,8 @@
 import threading
 from contextlib import contextmanager
 
+import pytest
+
 from controller.agents.reconciler import AgentReconciler
 from controller.agents.settings import LightrunSettings
 from controller.agents.workloads import CachedWorkload
@@ -10,11 +12,16 @@ from controller.installer import steps
 from controller.installer.reconciler import InstallerReconciler
 from controller.installer.settings import InstallerSettings
 from controller.installer.status import RunLog
+from controller.runtime import loop, tasks
 from controller.runtime.deployer import DeployerSettings
 from controller.runtime.downloads import DownloadSettings
+from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
 from controller.runtime.term import Term
-from tests.support.installer import installer
+from crds.installer import INSTALLER
+from kube.errors import Unreachable
+from kube.objects import Key
+from tests.support.installer import installer, reached, sync_when
 from tests.support.lightrun import SECRET, agent, installer_of, opt_in, workload
 from tests.support.waiting import eventually
 
@@ -30,6 +37,64 @@ def running(space, reconciler, *settings):
         assert runtime.stop()
 
 
+@pytest.fixture
+def installers(space, operator, stopped):
+    settings = InstallerSettings(), DeployerSettings(), DownloadSettings()
+    with stopped(operator.controller), running(space, InstallerReconciler, *settings) as reconciler:
+        yield reconciler
+        for obj in space.items(INSTALLER.resource):
+            space.delete(obj)
+
+
+def held(site, path, answer):
+    """The URL of an answer that waits for the event that is returned with it."""
+    release = threading.Event()
+    return site.put(path, lambda _handler: release.wait(120) and answer), release
+
+
+def test_a_result_whose_answer_is_lost_is_recorded_once(space, site, installers, monkeypatch):
+    save = Request.save_status
+
+    def loses_the_answer(request):
+        save(request)
+        if request.status.sync.status == "Applied" and not lost:
+            lost.append(request.key)
+            raise Unreachable("no answer")
+
+    lost = []
+    monkeypatch.setattr(Request, "save_status", loses_the_answer)
+    obj = space.create(installer(url=site.put("/script", "log 1;")))
+    eventually(lambda: lost and not installers._steps)
+    assert len(space.get(obj)["status"]["sync"]["history"]) == 1
+
+
+def test_a_re_sync_loses_no_result_because_of_an_earlier_error(space, site, installers, monkeypatch):
+    def fails_once(*arguments, **options):
+        monkeypatch.undo()
+        raise Unreachable("no answer")
+
+    monkeypatch.setattr(steps, "prepare", fails_once)
+    url, release = held(site, "/gate", "open")
+    obj = space.create(installer(url=site.put("/script", f'x = download("{url}");')))
+    eventually(lambda: site.requests[-1][1] == "/gate")
+    space.patch(obj, {"spec": {"reSync": True}})
+    eventually(lambda: installers.resources.get(Key.of(obj))["spec"].get("reSync"))
+    release.set()
+    sync_when(space, obj, lambda sync: len(sync.get("history", ())) == 2)
+
+
+def test_a_re_sync_during_a_failing_download_does_not_wait_for_the_backoff(space, site, installers, monkeypatch):
+    monkeypatch.setattr(loop, "backoff", lambda *_, **__: 3600)
+    url, release = held(site, "/script", (503, {}, ""))
+    obj = space.create(installer(url=url))
+    eventually(lambda: site.requests)
+    site.put("/script", "log 1;")
+    space.patch(obj, {"spec": {"reSync": True}})
+    eventually(lambda: installers.resources.get(Key.of(obj))["spec"].get("reSync"))
+    release.set()
+    reached(space, obj, "Applied")
+
+
 def test_a_run_that_ends_during_a_shutdown_is_saved(space, site, operator, stopped, monkeypatch):
     began = threading.Event()
 
@@ -38,6 +103,7 @@ def test_a_run_that_ends_during_a_shutdown_is_saved(space, site, operator, stopp
         eventually(lambda: reconciler.runtime.term.stopping.is_set() and reconciler.loop.join(0))
         return steps.finished(RunLog(), None)
 
+    monkeypatch.setattr(tasks, "STOP_SECONDS", 0)  # a run gets the whole grace period
     monkeypatch.setattr(steps, "run", ends_once_the_workers_have)
     with stopped(operator.controller):
         with running(

@@ -11,7 +11,9 @@ READY = {"type": "Ready", "status": "True", "reason": "Fine", "message": "", "la
 
 
 @pytest.mark.parametrize("model", [each.status for kind in DEFINITIONS.values() for each in kind])
-@pytest.mark.parametrize("stored", [None, "text", {"conditions": 1, "sync": [], "observedGeneration": {}}])
+@pytest.mark.parametrize(
+    "stored", [None, "text", {"sync": None}, {"conditions": 1, "sync": [], "observedGeneration": {}}]
+)
 def test_any_status_can_be_read(model, stored):
     assert model.read(stored).state(1).reason == "NotObserved"
 
