@@ -98,7 +98,7 @@ class CertificateKeeper:
         if all(each == bundle for each in _bundles(registration)):
             return False
         entries = [{"name": each["name"], "clientConfig": {"caBundle": bundle}} for each in registration["webhooks"]]
-        patch = {"metadata": {"resourceVersion": registration["metadata"]["resourceVersion"]}, "webhooks": entries}
+        patch = {"metadata": {"resourceVersion": version_of(registration)}, "webhooks": entries}
         self._client.patch(MUTATING_WEBHOOKS, self._registration, patch, Patch.STRATEGIC)
         return True
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from crds.core import DNS_LABEL, DnsLabel, ObjectName
+from crds.core import DnsLabel, ObjectName, is_namespace_name
 from crds.definition import AGE, Column, Definition
 from crds.model import FieldError, FreeForm, Matches, Model
 from crds.outcome import Outcome, Ready, Retrying
@@ -235,7 +235,7 @@ def _check_labels(field: str, labels: Mapping[str, str]) -> Iterator[FieldError]
 
 
 def _check_namespace(field: str, name: str) -> Iterator[FieldError]:
-    if name and (len(name) > 63 or not re.fullmatch(DNS_LABEL, name)):
+    if name and not is_namespace_name(name):
         yield FieldError(field, "must be a namespace's name: up to 63 lower-case letters, digits and '-'")
 
 

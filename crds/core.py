@@ -37,6 +37,10 @@ LabelValue = Annotated[
 Id = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 
+def is_namespace_name(name: str) -> bool:
+    return len(name) <= 63 and re.fullmatch(DNS_LABEL, name) is not None
+
+
 def is_object_name(name: str) -> bool:
     return len(name) <= 253 and re.fullmatch(DNS_SUBDOMAIN, name) is not None
 

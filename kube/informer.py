@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector
 
 from kube.client import Client, Selection
 from kube.errors import Forbidden, KubeError
-from kube.objects import Key, Obj
+from kube.objects import Key, Obj, version_of
 from kube.reflector import Origin, Reflector, Reflectors
 
 T = TypeVar("T")
@@ -123,7 +123,7 @@ class Informer(Generic[T]):
     # What follows is the reflector's side: see `Store`.
 
     def put(self, source: Reflector, key: Key, obj: Obj | None, origin: Origin) -> Callable[[], None] | None:
-        version = obj["metadata"]["resourceVersion"] if obj else ""
+        version = version_of(obj) if obj else ""
         if obj and self._is_outdated(key, version, origin):
             return None
         try:

@@ -14,7 +14,7 @@ from prometheus_client import Counter
 from kube.backoff import backoff
 from kube.client import Client, Selection, Watch
 from kube.errors import ApiError, Gone, KubeError, NotFound
-from kube.objects import Key, Obj
+from kube.objects import Key, Obj, version_of
 
 # A connection that dies silently is noticed when its watch should have ended, so watches are short.
 WATCH_SECONDS = 45
@@ -122,7 +122,7 @@ class Reflector:
         """Returns the version from which a watch can go on."""
         seen, version = set(), ""
         for page in self._client.pages(self.selection):
-            version = page["metadata"]["resourceVersion"]
+            version = version_of(page)
             for obj in page["items"]:
                 seen.add(Key.of(obj))
                 self.publish(Key.of(obj), obj, Origin.LIST)
@@ -149,7 +149,7 @@ class Reflector:
             for change, obj in watch:
                 if change != "BOOKMARK":
                     self.publish(Key.of(obj), None if change == "DELETED" else obj, Origin.WATCH)
-                yield obj["metadata"]["resourceVersion"]
+                yield version_of(obj)
         finally:
             self._watch = None
 

@@ -7,7 +7,7 @@ in `managedFields`, which makes the user's next server-side apply fail with a co
 from controller.runtime.cleanup import RESTORER
 from kube.client import Client
 from kube.errors import Conflict
-from kube.objects import Key, Obj, dig
+from kube.objects import Key, Obj, dig, version_of
 from webhook.injection.agents.lightrun import upstream
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent
 from webhook.injection.target import WORKLOADS
@@ -28,7 +28,7 @@ def release(client: Client, workload: Obj, attempts: int = 8) -> Obj:
     resource, key = WORKLOADS[workload["kind"]], Key.of(workload)
     metadata = {
         "managedFields": _remaining(workload) or [{}],  # an empty list would be read as "leave them alone"
-        "resourceVersion": workload["metadata"]["resourceVersion"],
+        "resourceVersion": version_of(workload),
     }
     try:
         return client.patch(resource, key, {"metadata": metadata})

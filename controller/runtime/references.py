@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from controller.runtime.queue import WorkQueue
 from kube.client import Client
 from kube.informer import Informer
-from kube.objects import Key, Obj
+from kube.objects import Key, Obj, version_of
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ class References:
         """Note an object that the reader has just written, so that the write does not wake it."""
         self.follow(reader, Key.of(obj))
         kept = keep(obj)
-        self._memos[Key.of(obj)][reader] = obj["metadata"]["resourceVersion"], kept
+        self._memos[Key.of(obj)][reader] = version_of(obj), kept
         return kept
 
     def end_pass(self, reader: Reader) -> None:

@@ -8,7 +8,7 @@ from controller.runtime import events
 from crds.definition import Definition, Spec, StatusType
 from crds.outcome import Outcome
 from kube.client import Client, Patch
-from kube.objects import Key, Obj, is_deleting
+from kube.objects import Key, Obj, is_deleting, version_of
 
 
 class Request(Generic[Spec, StatusType]):
@@ -60,7 +60,7 @@ class Request(Generic[Spec, StatusType]):
 
     def patch(self, changes: Obj) -> Obj:
         """Merge-patch the resource itself. Raises Conflict if someone else has changed it."""
-        version = {"resourceVersion": self._latest["metadata"]["resourceVersion"]}
+        version = {"resourceVersion": version_of(self._latest)}
         body = {**changes, "metadata": changes.get("metadata", {}) | version}
         return self._wrote(self._client.patch(self._definition.resource, self.key, body))
 

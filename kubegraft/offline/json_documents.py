@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import orjson
@@ -31,7 +32,7 @@ class JsonDocument:
     start: int
     has_repeats: bool
 
-    @property
+    @cached_property
     def repeats(self) -> tuple[Repeat, ...]:
         return tuple(self._repeats(self.start)) if self.has_repeats else ()
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import create_model
 
-from crds.core import DNS_LABEL, is_object_name
+from crds.core import is_namespace_name, is_object_name
 from crds.definition import AnyDefinition
 from crds.lightrun import AGENT
 from crds.model import FreeForm, Model
@@ -127,7 +127,7 @@ def _metadata_errors(obj: Obj, definition: AnyDefinition) -> Iterator[tuple[Step
         yield ("metadata", "name"), "is required"
     elif name and (len(str(name)) > limit or not is_object_name(str(name))):
         yield ("metadata", "name"), f"must be at most {limit} lower-case letters, digits, '-' and '.'"
-    if namespace and (len(str(namespace)) > 63 or not re.fullmatch(DNS_LABEL, str(namespace))):
+    if namespace and not is_namespace_name(str(namespace)):
         yield ("metadata", "namespace"), "must be at most 63 lower-case letters, digits and '-'"
     if not isinstance(labels, dict):
         return

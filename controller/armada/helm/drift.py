@@ -8,7 +8,7 @@ from controller.armada.helm.storage import objects_of
 from kube.client import Client
 from kube.discovery import Discovery
 from kube.errors import ApiError, Forbidden
-from kube.objects import Key, Obj
+from kube.objects import Key, Obj, version_of
 from kube.resources import Resource
 
 MAX_PATHS = 3
@@ -41,7 +41,7 @@ def _change(client: Client, resource: Resource, obj: Obj, namespace: str) -> str
         applied = client.dry_run().apply(resource, obj)
     except ApiError:
         return ""  # such as for an unknown field, which Helm lets the server drop
-    if applied["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"]:
+    if version_of(applied) != version_of(live):
         live = client.find(resource, Key.of(obj)) or live
     return ", ".join(list(differences(_owned(applied), live))[:MAX_PATHS])
 

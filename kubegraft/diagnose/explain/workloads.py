@@ -158,10 +158,8 @@ class Explanation:
 
     def _fits(self, agent: Agent) -> Iterator[Check]:
         """As if the Secret and the ConfigMap were in order."""
-        status = agent.status.model_copy(deep=True)
-        status.config_map_problem, status.credentials = "", agent.credentials and status.credentials
-        if status.credentials:
-            status.credentials.state = "Valid"
+        credentials = agent.credentials.model_copy(update={"state": "Valid"}) if agent.credentials else None
+        status = agent.status.model_copy(update={"config_map_problem": "", "credentials": credentials})
         decision = decide(self._opted_in, [replace(agent, status=status)], stored=self._opted_in)
         if refusal := decision.skips.get(agent.name):
             yield failed("Containers", *refusal, self._fixes.for_reason(refusal.code, agent))
