@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from controller.runtime.cleanup import CleanupStep
 from controller.runtime.election import Election
@@ -19,9 +20,27 @@ STOP_SECONDS = 90
 SWEEPS = 6
 
 
-def stop_installation(client: Client, installation: Key) -> None:
+def stopping_steps(client: Client, installation: Key) -> list[CleanupStep]:
     """Keep both processes from undoing the cleanup."""
-    controller = Key(installation.namespace, f"{installation.name}-controller")
+    controller, registration = (
+        Key(installation.namespace, f"{installation.name}-controller"),
+        Key("", installation.name),
+    )
+    return [
+        CleanupStep(
+            "stop",
+            f"Deployment {controller}, for every namespace and kind",
+            partial(_stop_controller, client, controller),
+        ),
+        CleanupStep(
+            "delete",
+            f"MutatingWebhookConfiguration {registration}, which ends injection in every namespace",
+            partial(client.delete, MUTATING_WEBHOOKS, registration),
+        ),
+    ]
+
+
+def _stop_controller(client: Client, controller: Key) -> None:
     if client.find(DEPLOYMENTS, controller, "scale"):
         client.patch(DEPLOYMENTS, controller, {"spec": {"replicas": 0}}, subresource="scale")
     # Whoever holds the Lease knows that no controller is at work.
@@ -31,7 +50,6 @@ def stop_installation(client: Client, installation: Key) -> None:
     timer.start()
     if election.campaign(out_of_time) is None:
         raise KubeError(election.problem or f"a controller still holds Lease {controller}; stop it and run this again")
-    client.delete(MUTATING_WEBHOOKS, Key("", installation.name))
 
 
 def work_through(find: Callable[[], Iterator[CleanupStep]], announce: Callable[[CleanupStep], None]) -> dict[str, str]:

@@ -8,11 +8,15 @@ from crds.core import DnsLabel, LabelSelector, ObjectName, Resources, SecurityCo
 from crds.definition import AGE, Column, Definition
 from crds.model import Matches, Model, Rule, Timestamp
 from crds.outcome import Outcome, Ready, Waiting
+from crds.rollout import RolloutSpec, RolloutStatus
 from crds.status import Condition, ReadyStatus, StatusPart
 from kube.resources import Resource
 
 WorkloadKind = Literal["Deployment", "StatefulSet", "DaemonSet", "CronJob"]
 CredentialsMode = Literal["Files", "Environment"]
+
+# A ConfigMap holds 1 MiB. The rest is for the display name and the punctuation.
+MAX_SETTINGS_BYTES = 1_040_000
 
 
 def _given(name: str) -> str:
@@ -89,7 +93,8 @@ class InitContainer(Model):
         ),
     ] = Field(description="Where the selected containers see that volume, such as /lightrun.")
     resources: Resources | None = Field(
-        None, description="Replaces the installer's default of 50m CPU and 64M memory, requested and limited."
+        None,
+        description="Left out, the installer asks for the same as the first selected container.",
     )
     security_context: SecurityContext | None = Field(
         None,
@@ -166,6 +171,8 @@ class AgentSpec(WorkloadSelection):
         "before July 2025 need. Left out, the mode in use is kept; a new agent starts with files, or with "
         "variables if it uses deploymentName.",
     )
+    enabled: bool = Field(True, description="Set false to remove the agent from its workloads. Default: true.")
+    rollout: RolloutSpec = Field(default_factory=RolloutSpec, description="How a change reaches running workloads.")
 
     rules = (
         *WorkloadSelection.rules,
@@ -175,6 +182,17 @@ class AgentSpec(WorkloadSelection):
             r"!has(self.agentConfig) || self.agentConfig.all(key, !key.contains('\n') && !key.contains('\r'))",
             lambda self: not any("\n" in key or "\r" in key for key in self.agent_config),
         ),
+        Rule(
+            "agentConfig",
+            f"must be at most {MAX_SETTINGS_BYTES} bytes together with agentTags, to fit a ConfigMap; shorten it",
+            "!has(self.agentConfig)"
+            " || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum()"
+            f" + self.agentTags.map(tag, size(bytes(tag))).sum() <= {MAX_SETTINGS_BYTES}",
+            lambda self: (
+                len("".join([*self.agent_config, *self.agent_config.values(), *self.agent_tags]).encode())
+                <= MAX_SETTINGS_BYTES
+            ),
+        ),
     )
 
 
@@ -182,13 +200,18 @@ class Credentials(StatusPart):
     """What the controller found in the Secret. The webhook, which reads no Secrets, goes by this."""
 
     secret_name: str = Field(default="", description="The Secret that was checked.")
-    state: Literal["Valid", "Missing", "Incomplete"] | None = Field(default=None, description="What was found.")
+    state: Literal["Valid", "Missing", "Incomplete", "Invalid"] | None = Field(
+        default=None, description="What was found."
+    )
     last_valid_secret_name: str = Field(default="", description="The Secret that most recently had both keys.")
     fingerprint: str = Field(default="", description="A salted, shortened digest of its values.")
     rotation: str = Field(
         default="", description="Changes whenever the values do, and is then stamped on pod templates."
     )
     mode: CredentialsMode | None = Field(default=None, description="How the installer gets the values.")
+    latest: str = Field(default="", description="The digest of newer values that are not being rolled out yet.")
+    changed_at: Timestamp | None = Field(default=None, description="When the values last changed.")
+    recent_rotations: int = Field(default=0, description="Rotations in a row. Each makes the next wait longer.")
 
 
 class AdoptedHash(StatusPart):
@@ -209,9 +232,17 @@ class WorkloadReport(StatusPart):
 class AgentStatus(ReadyStatus):
     """What the controller last observed."""
 
-    conditions: list[Condition] = Field(default=[], description="Ready, ReconcileFailed and ReconcileProgressing.")
+    conditions: list[Condition] = Field(
+        default=[], description="Ready, RolledOut, ReconcileFailed and ReconcileProgressing."
+    )
     matched: int | None = Field(default=None, description="How many workloads the agent names or selects.")
-    injected: int | None = Field(default=None, description="How many of them carry it.")
+    injected: int | None = Field(default=None, description="How many of them carry it, in any revision.")
+    updated: int | None = Field(default=None, description="How many have the current revision in their template.")
+    waiting: int | None = Field(default=None, description="How many have yet to get a change, or to lose the agent.")
+    withdrawn: int | None = Field(default=None, description="How many had it taken back, because their pods failed.")
+    rollout: RolloutStatus = Field(
+        default_factory=RolloutStatus, description="Failures and refusals of the current revision."
+    )
     workloads: list[WorkloadReport] = Field(
         default=[], description="Workloads that were skipped or need a remark, the skipped first. At most 50."
     )
@@ -253,6 +284,7 @@ AGENT = Definition(
         Column("Injected", ".status.injected", "integer"),
         Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
         AGE,
+        Column("Rolled out", '.status.conditions[?(@.type=="RolledOut")].status', priority=1),
         Column("Deployment", ".spec.deploymentName", priority=1),
         Column("Message", '.status.conditions[?(@.type=="Ready")].message', priority=1),
     ),

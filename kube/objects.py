@@ -1,5 +1,6 @@
 """Kubernetes objects as plain dicts, so that fields we have never heard of survive."""
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -108,8 +109,22 @@ def with_metadata(obj: Obj, field: str, entries: Mapping[str, str | None]) -> Ob
     return {**obj, "metadata": with_field(obj.get("metadata") or {}, field, merged)}
 
 
+def digest(value: object) -> str:
+    """A short hash of JSON data, whatever the order of its keys."""
+    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:12]
+
+
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def time_at(obj: object, *path: str) -> datetime | None:
+    text = dig(obj, *path)
+    return datetime.fromisoformat(text) if text else None
+
+
+def created_at(obj: Obj) -> datetime:
+    return datetime.fromisoformat(obj["metadata"]["creationTimestamp"])
 
 
 def utcnow() -> datetime:

@@ -6,6 +6,7 @@ The official client has a parser too, but importing it costs offline commands ha
 import math
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 QUANTITY = r"\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:([KMGTPE]i|[numkMGTPE])|[eE]([-+]?[0-9]{1,2}))?"
 
@@ -15,6 +16,7 @@ _FACTORS = {
 }
 
 
+@lru_cache(maxsize=256)
 def millis(quantity: str | float) -> int:
     """A quantity in thousandths, rounded up as the API server rounds a container's resources."""
     match = re.fullmatch(QUANTITY, str(quantity))

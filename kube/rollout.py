@@ -1,4 +1,7 @@
-"""How far a Deployment, StatefulSet or DaemonSet has got with its pods. Each kind counts them under other names."""
+"""How far a Deployment, StatefulSet or DaemonSet has got with its pods. Each kind counts them under other names.
+
+A CronJob reads as a workload that wants no pods.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +25,9 @@ class Rollout:
     partition: int
     """How many pods the strategy leaves on the old template."""
     on_delete: bool
+    paused: bool
+    surges: bool
+    """Whether its strategy starts a new pod before it stops an old one."""
     between_revisions: bool
     refused: Reason | None
     """Why pods cannot be created."""
@@ -35,7 +41,7 @@ class Rollout:
             desired = status.get("desiredNumberScheduled", 0)
             counters = "currentNumberScheduled", "updatedNumberScheduled", "numberReady", "numberAvailable"
         else:
-            desired = workload["spec"].get("replicas", 1)
+            desired = workload["spec"].get("replicas", 0 if workload["kind"] == "CronJob" else 1)
             counters = "replicas", "updatedReplicas", "readyReplicas", "availableReplicas"
         existing, updated, ready, available = (status.get(name) or 0 for name in counters)
         return cls(
@@ -48,6 +54,8 @@ class Rollout:
             available=available,
             partition=dig(strategy, "rollingUpdate", "partition") or 0,
             on_delete=dig(strategy, "type") == "OnDelete",
+            paused=bool(dig(workload, "spec", "paused")),
+            surges=_surges(workload),
             between_revisions=status.get("updateRevision") != status.get("currentRevision"),
             refused=_refusal(workload),
             stalled=_stall(workload),
@@ -62,6 +70,16 @@ class Rollout:
     def is_complete(self) -> bool:
         """Whether every pod is new and available, and no old one is left."""
         return self.observed and self.existing == self.updated == self.available == self.desired
+
+    @property
+    def replaces_pods(self) -> bool:
+        """Whether a change of template restarts anything."""
+        return self.desired > self.partition and not self.on_delete and not self.paused
+
+    def has_recovered(self, ready_before: int) -> bool:
+        """Whether its strategy has replaced all the pods that it will, and as many work as did before."""
+        old_ones_gone = self.existing <= self.desired
+        return not self.pending_pods() and old_ones_gone and self.available >= min(ready_before, self.desired)
 
     def pending_pods(self) -> str:
         """Which of the pods that its strategy will make do not exist yet. Empty if all do."""
@@ -90,6 +108,11 @@ class Rollout:
         # Status does not say which replicas are available, so every old one is taken to be.
         old = max(0, self.existing - self.updated)
         return self.pending_pods() or _shortfall(max(0, self.available - old), needed(self.updated), "available")
+
+
+def _surges(workload: Obj) -> bool:
+    strategy = dig(workload, "spec", "strategy") or dig(workload, "spec", "updateStrategy")
+    return dig(strategy, "rollingUpdate", "maxSurge") not in (None, 0, "0%")
 
 
 def _refusal(workload: Obj) -> Reason | None:

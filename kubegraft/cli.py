@@ -20,6 +20,7 @@ COMMANDS = {
     "validate": "Check resources of every kind, without a cluster.",
     "explain": "Say why a workload is or is not injected, or a Feature not ready.",
     "status": "List every resource with its state and reason.",
+    "rollout": "Follow, pause, resume or retry an agent's rollout.",
     "doctor": "Check an installation.",
     "completion": "Print the completion script for a shell.",
     "klang": "Check or run an Installer script.",

@@ -4,7 +4,6 @@ Each package declares its settings beside the code they steer, as `name: Annotat
 """
 
 import dataclasses
-import re
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,10 +13,10 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import click
 
+from kube import duration
+
 F = TypeVar("F", bound=Callable[..., Any])
 S = TypeVar("S")
-
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,11 @@ class Duration(click.ParamType[timedelta]):
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> timedelta:
-        if not re.fullmatch(r"(\d{1,9}[dhms]){1,4}", value):
-            self.fail(f"{value!r} is not a duration; write one such as 90s, 1h30m or 365d", param, ctx)
-        seconds = sum(int(number) * _UNITS[unit] for number, unit in re.findall(r"(\d+)(\w)", value))
-        if not 0 < seconds <= 36500 * _UNITS["d"]:
+        try:
+            seconds = duration.seconds(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        if not 0 < seconds <= 36500 * duration.UNITS["d"]:
             self.fail("must be between 1s and 36500d", param, ctx)
         return timedelta(seconds=seconds)
 
@@ -85,7 +85,7 @@ def _option(name: str, default: Any, annotation: Any, text: str) -> Callable[[F]
     elif annotation is Path:
         kind = click.Path(path_type=Path)
     elif annotation is timedelta:
-        kind, default = Duration(), _spelt(default)
+        kind, default = Duration(), duration.spelt(int(default.total_seconds()))
     elif typing.get_origin(annotation) is tuple:
         kind, default = _CommaList(), ",".join(default)
     elif typing.get_origin(annotation) is Literal:
@@ -101,8 +101,3 @@ def _option(name: str, default: Any, annotation: Any, text: str) -> Callable[[F]
         show_default=default != "",
         show_envvar=True,
     )
-
-
-def _spelt(duration: timedelta) -> str:
-    seconds = int(duration.total_seconds())
-    return next(f"{seconds // size}{unit}" for unit, size in _UNITS.items() if seconds % size == 0)

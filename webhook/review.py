@@ -10,14 +10,17 @@ import structlog
 from prometheus_client import Counter
 
 from kube.errors import KubeError
-from kube.objects import Key, Obj, dig
+from kube.objects import Key, Obj, dig, utcnow
 from webhook.cache import AgentCache
+from webhook.injection.admission import Write
 from webhook.injection.agents.base import Agent
-from webhook.injection.decision import Decision, decide
+from webhook.injection.decision import Decision
 from webhook.injection.patch import patch_between
 from webhook.injection.reasons import Code
 from webhook.injection.select import search_terms
+from webhook.injection.step import Nudge
 from webhook.injection.target import Target, is_workload, template_of
+from webhook.injection.versions import Versions
 
 API_VERSION = "admission.k8s.io/v1"
 
@@ -37,6 +40,7 @@ class Review:
     workload: Obj | None
     """None if the request is not the creation or update of a workload."""
     stored: Obj | None
+    nudge: Nudge | None = None
 
     @classmethod
     def parse(cls, body: bytes) -> "Review":
@@ -55,7 +59,9 @@ class Review:
         obj, stored = request.get("object"), request.get("oldObject")
         if not isinstance(dig(obj, "metadata"), dict) or not isinstance(stored, dict | None):
             raise MalformedReview("request.object must be an object with metadata, and request.oldObject one or null")
-        return cls(uid, namespace, obj if is_workload(obj) else None, stored)
+        manager = dig(request, "options", "fieldManager")
+        nudge = next((each for each in Nudge if each == manager), None)
+        return cls(uid, namespace, obj if is_workload(obj) else None, stored, nudge)
 
 
 def answer(review: Review, caches: Sequence[AgentCache], *, enabled: bool) -> Obj:
@@ -100,13 +106,21 @@ def _decide(review: Review, workload: Obj, caches: Sequence[AgentCache], enabled
     stored, kinds = review.stored, [cache.kind for cache in caches]
     lookups = [_Lookup.of(cache, review.namespace, Target.of(workload), stored) for cache in caches]
     cached = [agent for lookup in lookups for agent in lookup.cached]
-    decision = decide(workload, cached, enabled=enabled, stored=stored, kinds=kinds)
+    write = Write(
+        versions=Versions.of(workload, stored, kinds),
+        kinds=kinds,
+        is_creation=stored is None,
+        enabled=enabled,
+        nudge=review.nudge,
+        now=utcnow(),
+    )
+    decision = write.admit(cached)
     if not enabled or decision.reason.code == Code.OPTED_OUT:
         return decision
     if stored is not None and template_of(decision.workload) == template_of(stored):
         return decision
     confirmed = [agent for lookup in lookups for agent in lookup.confirmed(decision)]
-    return decision if confirmed == cached else decide(workload, confirmed, stored=stored, kinds=kinds)
+    return decision if confirmed == cached else write.admit(confirmed)
 
 
 class _Lookup(NamedTuple):
@@ -147,7 +161,7 @@ def _warnings(decision: Decision) -> list[str]:
     for kind, choice in decision.choices.items():
         warnings += [f"{kind.title} {choice.agent}: {remark.message}" for remark in choice.remarks]
         for agent, reason in choice.skips.items():
-            if reason.code != Code.OPTED_OUT:
+            if reason.code not in (Code.OPTED_OUT, Code.DISABLED, Code.WAITING):
                 state = "left as it is" if agent == choice.agent else "not injected"
                 warnings.append(f"{kind.title} {agent} {state} ({reason.code}): {reason.message}")
     # The API server drops a warning that holds a control character.

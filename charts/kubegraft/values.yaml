@@ -28,6 +28,11 @@ kinds:
   lightrun:
     # LightrunJavaAgent. Off, there is no webhook either.
     enabled: true
+    rollout:
+      # For agents that name none: Paced, OnNextDeploy or Immediate.
+      strategy: Paced
+      # How many workloads with ready pods may roll at once, across all agents.
+      maxConcurrent: 5
   armada:
     # ArmadaChart.
     enabled: true

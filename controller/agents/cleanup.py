@@ -12,6 +12,7 @@ from kube.objects import Key, Obj, is_deleting, version_of
 from kube.resources import Resource
 from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.decision import restore
+from webhook.injection.step import Step
 from webhook.injection.target import WORKLOADS, Target
 
 
@@ -19,7 +20,7 @@ class AgentCleanup(Cleanup):
     def restorations(self) -> Iterator[CleanupStep]:
         for obj in self._workloads():
             injected = Target.of(obj).is_marked or (self.unmarked and restore(obj) != obj)
-            if (injected or ownership.has_our_claims(obj)) and not is_deleting(obj):
+            if (injected or Step.of(obj) or ownership.has_our_claims(obj)) and not is_deleting(obj):
                 resource, key = WORKLOADS[obj["kind"]], Key.of(obj)
                 yield CleanupStep("restore", f"{resource.kind} {key}", partial(self._restore, resource, key))
 

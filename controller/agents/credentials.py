@@ -2,16 +2,45 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 from controller.agents.workloads import CachedWorkload
+from controller.runtime.clock import Clock
 from crds.lightrun import AgentSpec, Credentials, CredentialsMode
-from kube.objects import Obj, dig
+from kube.objects import Obj, dig, digest, timestamp
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.installer import credentials_mode, mode_of
 from webhook.injection.agents.lightrun.names import SECRET_KEYS
 
 INCOMPLETE = ""
+# The installer passes the values to `sed` as they are.
+_UNSAFE = re.compile(rb"[\r\n&|\\]")
+
+# Two tools may fight over a Secret. After a few rotations in a row, the values must stay as they are
+# for ever longer before the next, so that pods stop restarting however fast or slowly they flap.
+FREE_ROTATIONS = 3
+FIRST_WAIT_SECONDS = 10
+QUIET_SECONDS = 12 * 3600
+
+
+class Values(NamedTuple):
+    """All that is kept of a Secret."""
+
+    fingerprint: str
+    unsafe_as: tuple[CredentialsMode, ...] = ()
+
+    @classmethod
+    def of(cls, secret: Obj, agent_uid: str) -> "Values":
+        values = [base64.b64decode(dig(secret, "data", key) or "") for key in SECRET_KEYS]
+        unsafe_as: tuple[CredentialsMode, ...] = ()
+        if any(_UNSAFE.search(value.rstrip(b"\n")) for value in values):
+            unsafe_as = "Files", "Environment"
+        elif any(value.endswith(b"\n") for value in values):
+            unsafe_as = ("Environment",)  # the installer drops those from a file
+        return cls(fingerprint(secret, agent_uid), unsafe_as)
 
 
 def fingerprint(secret: Obj, agent_uid: str) -> str:
@@ -22,18 +51,45 @@ def fingerprint(secret: Obj, agent_uid: str) -> str:
     return hashlib.sha256("\n".join([agent_uid, *values]).encode()).hexdigest()[:16]
 
 
-def checked(previous: Credentials | None, secret_name: str, found: str | None, mode: CredentialsMode) -> Credentials:
-    """The next `status.credentials`, given the Secret's fingerprint, or None if there is no Secret."""
+def checked(
+    previous: Credentials | None, secret_name: str, found: Values | None, mode: CredentialsMode, clock: Clock
+) -> Credentials:
+    """The next `status.credentials`. `found` is None if there is no Secret."""
     current = previous.model_copy() if previous else Credentials()
     current.secret_name, current.mode = secret_name, mode
-    if not found:
-        current.state = "Missing" if found is None else "Incomplete"
-        return current
-    # Another Secret's name changes the template by itself, and must not roll the pods a second time.
-    if current.last_valid_secret_name == secret_name and current.fingerprint not in ("", found):
-        current.rotation = found
-    current.state, current.last_valid_secret_name, current.fingerprint = "Valid", secret_name, found
+    if found is None:
+        current.state = "Missing"
+    elif found.fingerprint == INCOMPLETE:
+        current.state = "Incomplete"
+    elif mode in found.unsafe_as:
+        current.state = "Invalid"
+    elif current.last_valid_secret_name == secret_name and current.fingerprint:
+        current.state = "Valid"
+        _rotate(current, found.fingerprint, clock)
+    else:
+        # Another Secret's name changes the template by itself, and must not roll the pods a second time.
+        current.state, current.last_valid_secret_name = "Valid", secret_name
+        current.fingerprint, current.latest = found.fingerprint, ""
     return current
+
+
+def _rotate(current: Credentials, found: str, clock: Clock) -> None:
+    changed_at = datetime.fromisoformat(current.changed_at) if current.changed_at else clock.now
+    if found != (current.latest or current.fingerprint):
+        if (clock.now - changed_at).total_seconds() > QUIET_SECONDS:
+            current.recent_rotations = 0
+        changed_at, current.changed_at = clock.now, timestamp(clock.now)
+    current.latest = "" if found == current.fingerprint else found
+    if current.latest and clock.has_passed(wait_before_rotation(current), changed_at):
+        # Chained, because values that were stamped once may come back.
+        current.rotation = digest([current.rotation, found])
+        current.fingerprint, current.latest = found, ""
+        current.recent_rotations += 1
+
+
+def wait_before_rotation(current: Credentials) -> int:
+    excess = current.recent_rotations - FREE_ROTATIONS
+    return 0 if excess < 0 else min(FIRST_WAIT_SECONDS << 2 * excess, QUIET_SECONDS)
 
 
 def mode_for(

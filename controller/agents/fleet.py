@@ -1,79 +1,68 @@
-"""The workloads that concern an agent: what they are, what they should be, and how to get them there."""
+"""The caches of agents, workloads and pods, and which agent a change to one of them wakes."""
 
-import random
-import time
-from collections.abc import Container, Hashable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from controller.agents import ownership
-from controller.agents.workloads import CachedWorkload
-from controller.runtime.cleanup import RESTORER
+from controller.agents.pods import NOT_SUCCEEDED, CachedPod
+from controller.agents.precheck import Answers
+from controller.agents.settings import LightrunSettings
+from controller.agents.slots import Slots
+from controller.agents.state import WorkloadState
+from controller.agents.workloads import ROLLING, CachedWorkload, WorkloadKey
 from controller.runtime.reconciler import Reconciler
+from crds.rollout import RolloutSpec
 from kube.client import Selection
-from kube.errors import ApiError, Conflict, NotFound
-from kube.objects import Key, Obj, Reason, labels_of
-from kube.resources import NAMESPACES
+from kube.objects import Key, Obj, labels_of, utcnow
+from kube.resources import NAMESPACES, PODS
 from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.base import Agent
 from webhook.injection.agents.lightrun.agent import LightrunAgent
-from webhook.injection.decision import decide
-from webhook.injection.labels import ENABLED, INJECTION_LABEL, MARKER_LABEL
+from webhook.injection.labels import DISABLED, ENABLED, INJECTION_LABEL
 from webhook.injection.select import index_terms, search_terms
-from webhook.injection.target import WORKLOADS, Target, template_of
-
-# An agent with thousands of workloads, or a webhook that times out, must not keep a worker.
-SECONDS_PER_PASS = 5.0
-
-NOT_APPLIED = Reason(
-    "WebhookNotApplied",
-    "the webhook has not brought it into line; check that the webhook's pods are ready and that the API "
-    "server can reach them",
-)
+from webhook.injection.target import WORKLOADS
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class WorkloadState:
-    """A workload beside the decision about it. Holds no parsed template, as there may be thousands."""
+class _Image(NamedTuple):
+    """An index term: the agents whose status says this of an installer image."""
 
-    workload: CachedWorkload
-    agent: str
-    """The one that it should have."""
-    skips: dict[str, Reason]
-    remarks: tuple[Reason, ...]
-    outdated: bool
-    """Whether it differs from the decision."""
-    may_nudge: bool
-    problem: Reason | None = None
-    """Why it is still outdated after a nudge."""
-    rolled: bool = False
-    """Whether this pass changed its template."""
-
-    @property
-    def needs_nudge(self) -> bool:
-        return self.may_nudge and (self.outdated or self.workload.has_claims)
+    relation: Literal["names", "failed", "worked"]
+    image: str
 
 
 class Fleet:
-    """Wakes the reconciler's agents when their namespace or one of their workloads changes."""
-
-    def __init__(self, reconciler: Reconciler[Any, Any], kind: type[LightrunAgent], excluded: Container[str]) -> None:
-        self._client, self._kind, self._excluded = reconciler.client, kind, excluded
+    def __init__(self, reconciler: Reconciler[Any, Any], kind: type[LightrunAgent], settings: LightrunSettings) -> None:
+        self.kind, self.settings = kind, settings
         # The webhook decides about every kind at once, so the same decision needs the agents of every kind.
         self._agents = {
-            each: reconciler.watch(Selection(each.definition.resource), each.of, index=_agent_terms, optional=True)
+            each: reconciler.watch(
+                Selection(each.definition.resource), each.of, self._affected_by, index=_agent_terms, optional=True
+            )
             for each in AGENT_KINDS
         }
-        self._enabled = reconciler.watch(Selection(NAMESPACES, metadata_only=True), _name_if_enabled, self._agents_in)
+        self._namespaces = reconciler.watch(Selection(NAMESPACES, metadata_only=True), _label_of, self._agents_in)
         keep = partial(CachedWorkload.of, kind)
         self._workloads = {
             name: reconciler.watch(Selection(resource), keep, self._agents_of, index=CachedWorkload.index_terms)
             for name, resource in WORKLOADS.items()
         }
+        self._pods = reconciler.watch(
+            Selection(PODS, fields=NOT_SUCCEEDED),
+            partial(CachedPod.of, kind),
+            self._agents_of_pod,
+            index=CachedPod.index_terms,
+        )
+        self.slots = Slots(settings.rollout_max_concurrent, self.slot_holders, reconciler.loop.queue.add)
+        self.answers = Answers()
+        for cache in self._workloads.values():
+            cache.on_change(self._workload_changed)
 
     def is_enabled(self, namespace: str) -> bool:
-        return namespace not in self._excluded and self._enabled.get(Key("", namespace)) is not None
+        return self._label(namespace) == ENABLED and namespace not in self.settings.excluded_namespaces
+
+    def is_disabled(self, namespace: str) -> bool:
+        """On purpose, as against never enabled."""
+        return self._label(namespace) == DISABLED
 
     def unreadable(self, namespace: str) -> list[str]:
         """Workloads that their cache has set aside. Nothing is known of their agents."""
@@ -85,78 +74,62 @@ class Fleet:
         ]
 
     def injected_by(self, key: Key) -> list[CachedWorkload]:
-        """The workloads that have any trace of an agent."""
+        """The workloads whose template or metadata has any trace of an agent."""
         found = [workload for cache in self._workloads.values() for workload in cache.lookup(key)]
-        return sorted(found, key=_order)
+        return [workload for workload in found if workload.agent == key.name]
 
-    def concerning(self, agent: Agent) -> list[CachedWorkload]:
-        """Those, and the workloads that it wants."""
-        wanted = [workload for workload in self._wanted_by(agent) if workload.agent != agent.name]
-        return sorted([*self.injected_by(agent.key), *wanted], key=_order)
+    def pods_with(self, key: Key) -> list[CachedPod]:
+        return [pod for pod in self._pods.lookup(key) if not pod.is_finished]
 
-    def converge(self, workloads: list[CachedWorkload], own: Agent | None) -> list[WorkloadState]:
-        """Nudge as many as time allows, in random order so that a few that never settle starve no others.
+    def concerning(self, key: Key, agent: Agent | None) -> list[CachedWorkload]:
+        """The workloads that an agent wants, or of which it is in the template, the step or a pod."""
+        found = [workload for cache in self._workloads.values() for workload in cache.lookup(key)]
+        found += filter(None, map(self._workload, {pod.workload for pod in self.pods_with(key)}))
+        found += self._wanted_by(agent) if agent else ()
+        by_identity = {workload.identity: workload for workload in found}
+        return [by_identity[identity] for identity in sorted(by_identity)]
 
-        `own` is the agent as this pass sees it, which may be ahead of the cache.
-        """
-        states = [self._state_of(workload, own) for workload in workloads]
-        deadline = time.monotonic() + SECONDS_PER_PASS
-        due = [index for index, state in enumerate(states) if state.needs_nudge]
-        for index in random.sample(due, len(due)):
-            if time.monotonic() > deadline:
-                break
-            states[index] = self._after_nudge(states[index], own)
-        return states
+    def state_of(self, workload: CachedWorkload, own: Agent | None) -> WorkloadState:
+        """`own` is the agent as this pass sees it, which may be ahead of the cache."""
+        namespace, name = workload.key
+        agents = [own] if own else []
+        for kind, cache in self._agents.items():
+            current = workload.agent if kind is self.kind else kind.agent_in(workload.target())
+            cached = cache.lookup(*search_terms(namespace, workload.kind, name, current))
+            agents += [each for each in cached if not (own and kind is self.kind and each.key == own.key)]
+        pods = self._pods.lookup(workload.identity)
+        state = WorkloadState.of(self.kind, workload, pods, agents, enabled=self.is_enabled(namespace))
+        state.may_nudge &= namespace not in self.settings.excluded_namespaces
+        return state
 
-    def hand_to_webhook(self, workload: CachedWorkload) -> None:
-        """Mark an injection that is not ours, in a namespace that is not enabled, so that the webhook removes it."""
-        client = self._client.writing_as(RESTORER)
-        ownership.release(client, client.get(workload.resource, workload.key))
-        marked = client.patch(workload.resource, workload.key, {"metadata": {"labels": {MARKER_LABEL: "true"}}})
-        self._workloads[workload.kind].absorb(ownership.release(client, marked))
+    def absorb(self, obj: Obj) -> CachedWorkload | None:
+        self._workloads[obj["kind"]].absorb(obj)
+        return CachedWorkload.of(self.kind, obj)
 
-    def _state_of(self, workload: CachedWorkload, own: Agent | None) -> WorkloadState:
-        target, namespace = workload.target(), workload.key.namespace
-        agents, enabled = self._agents_for(target, namespace, own), self.is_enabled(namespace)
-        decision = decide(target.obj, agents, enabled=enabled)
-        choice = decision.choices[self._kind]
+    def slot_holders(self) -> dict[WorkloadKey, Key]:
+        """A slot is given back when the rollout is done or has timed out, or has failed and is left as it is."""
+        holders, now = {}, utcnow()
+        for workload in (each for cache in self._workloads.values() for each in cache.lookup(ROLLING)):
+            assert workload.step
+            key = Key(workload.key.namespace, workload.step.agent)
+            agent = self._agents[self.kind].get(key)
+            assert agent is None or isinstance(agent, LightrunAgent)
+            spec = agent.rollout_spec if agent else RolloutSpec()
+            failed = agent and any(each.workload == str(workload) for each in agent.status.rollout.failures)
+            timed_out = (now - workload.step.started_at).total_seconds() >= spec.timeout_seconds
+            if not timed_out and (spec.withdraw or not failed):
+                holders[workload.identity] = key
+        return holders
 
-        webhook_sees_it = (enabled or target.is_marked) and namespace not in self._excluded
-        # An agent that has not been checked yet is left to its own pass.
-        unchecked = any(
-            isinstance(each, self._kind) and each.name == choice.agent and each.is_unchecked for each in agents
-        )
-        return WorkloadState(
-            workload=workload,
-            agent=choice.agent,
-            skips=choice.skips,
-            remarks=choice.remarks,
-            outdated=decision.workload != target.obj,
-            may_nudge=webhook_sees_it and not unchecked,
-        )
+    def agents_that(self, relation: Literal["failed", "worked"], image: str) -> list[LightrunAgent]:
+        return [each for each in self._agents[self.kind].lookup(_Image(relation, image)) if isinstance(each, self.kind)]
 
-    def _after_nudge(self, state: WorkloadState, own: Agent | None) -> WorkloadState:
-        before, gone = state.workload, replace(state, outdated=False, may_nudge=False)
-        try:
-            obj = self._nudge(before)
-        except NotFound:
-            return gone
-        except Conflict:
-            return state
-        except ApiError as error:
-            return replace(state, problem=Reason("UpdateRefused", f"the API server refused to update it: {error}"))
-        self._workloads[before.kind].absorb(obj)
-        if (after := CachedWorkload.of(self._kind, obj)) is None:
-            return gone
-        state = self._state_of(after, own)
-        rolled = template_of(obj) != before.target().template
-        return replace(state, rolled=rolled, problem=NOT_APPLIED if state.needs_nudge else None)
+    def _label(self, namespace: str) -> str:
+        labelled = self._namespaces.get(Key("", namespace))
+        return labelled[1] if labelled else ""
 
-    def _nudge(self, workload: CachedWorkload) -> Obj:
-        """Make the API server run admission. An empty patch can undo nobody's deploy and owns no field."""
-        if workload.has_claims:
-            return ownership.release(self._client, self._client.get(workload.resource, workload.key))
-        return self._client.patch(workload.resource, workload.key, {})
+    def _workload(self, identity: WorkloadKey) -> CachedWorkload | None:
+        return self._workloads[identity.kind].get(identity.key)
 
     def _wanted_by(self, agent: Agent) -> Iterator[CachedWorkload]:
         selector, namespace = agent.selector, agent.key.namespace
@@ -169,35 +142,50 @@ class Fleet:
                 here = self._workloads[kind].lookup(namespace)
                 yield from (each for each in here if selector.matches(kind, each.key.name, each.labels()))
 
-    def _agents_for(self, target: Target, namespace: str, own: Agent | None) -> list[Agent]:
-        agents = [own] if own else []
-        for kind, cache in self._agents.items():
-            cached = cache.lookup(*search_terms(namespace, target.kind, target.name, kind.agent_in(target)))
-            agents += [each for each in cached if not (own and kind is self._kind and each.key == own.key)]
-        return agents
+    def _workload_changed(self, _key: Key, before: CachedWorkload | None, after: CachedWorkload | None) -> None:
+        if before and before.is_rolling and not (after and after.is_rolling):
+            self.slots.wake_next()
+        if before and not after:
+            self.answers.forget(before.identity)
 
     def _agents_of(self, workload: CachedWorkload) -> Iterator[Key]:
         namespace, name = workload.key
-        if workload.agent:
-            yield Key(namespace, workload.agent)
-        for agent in self._agents[self._kind].lookup(*search_terms(namespace, workload.kind, name, workload.agent)):
+        yield from workload.agents
+        for agent in self._agents[self.kind].lookup(*search_terms(namespace, workload.kind, name, workload.agent)):
             if agent.selector and agent.selector.matches(workload.kind, name, workload.labels()):
                 yield agent.key
 
-    def _agents_in(self, namespace: str) -> Iterator[Key]:
-        yield from (agent.key for agent in self._agents[self._kind].lookup(Key(namespace, "*")))
+    def _agents_of_pod(self, pod: CachedPod) -> Iterator[Key]:
+        if pod.agent:
+            yield Key(pod.key.namespace, pod.agent)
+        if workload := self._workload(pod.workload):
+            yield from self._agents_of(workload)
+
+    def _agents_in(self, labelled: tuple[str, str]) -> Iterator[Key]:
+        namespace = labelled[0]
+        yield from (agent.key for agent in self._agents[self.kind].lookup(Key(namespace, "*")))
         for cache in self._workloads.values():
-            yield from (Key(namespace, workload.agent) for workload in cache.lookup(namespace) if workload.agent)
+            yield from (key for workload in cache.lookup(namespace) for key in workload.agents)
+
+    def _affected_by(self, agent: Agent) -> Iterator[Key]:
+        """Its rivals, which may inherit its workloads, and those that can learn from it about an image."""
+        namespace, named = agent.key.namespace, agent.selector.named if agent.selector else None
+        terms: list[Hashable] = [(namespace, *named), namespace] if named else [Key(namespace, "*")]
+        if isinstance(agent, LightrunAgent):
+            terms.append(_Image("failed", agent.status.rollout.working_image))
+            terms += [_Image("names", agent.image)] if agent.hold else []
+        return (each.key for each in self._agents[self.kind].lookup(*terms) if each.key != agent.key)
 
 
 def _agent_terms(agent: Agent) -> list[Hashable]:
     """Key(namespace, "*") finds all the agents of a namespace."""
-    return [Key(agent.key.namespace, "*"), *index_terms(agent.key, agent.selector)]
+    terms = [Key(agent.key.namespace, "*"), *index_terms(agent.key, agent.selector)]
+    if isinstance(agent, LightrunAgent):
+        terms += [_Image("names", agent.image), _Image("worked", agent.status.rollout.working_image)]
+        terms += [_Image("failed", agent.image)] if agent.hold else []
+    return terms
 
 
-def _name_if_enabled(namespace: Obj) -> str | None:
-    return Key.of(namespace).name if labels_of(namespace).get(INJECTION_LABEL) == ENABLED else None
-
-
-def _order(workload: CachedWorkload) -> tuple[str, Key]:
-    return workload.kind, workload.key
+def _label_of(namespace: Obj) -> tuple[str, str] | None:
+    value = labels_of(namespace).get(INJECTION_LABEL)
+    return (Key.of(namespace).name, value) if value else None

@@ -18,7 +18,7 @@ LIGHTRUN = Kind(
         **dict.fromkeys([AGENT.resource, *WORKLOADS.values()], "list watch patch"),
         CONFIG_MAPS: "get list watch create update",
         SECRETS: "get list watch",
-        PODS: "list watch",
+        PODS: "list watch create delete",
     },
     webhook_permissions={AGENT.resource: "get list watch"},
 )

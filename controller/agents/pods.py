@@ -1,65 +1,158 @@
-"""Pods that are stuck in the installer."""
+"""What is cached of every pod of a workload: which injection it runs, and how it is doing."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
+from datetime import datetime
 
-from kube.objects import Key, Obj, Reason, annotations_of, is_deleting
-from kube.pods import Cause, PodFailure, container_failure, container_statuses, is_evicted
+from controller.agents.workloads import WorkloadKey
+from crds.rollout import Failure
+from kube.objects import Key, Obj, condition_of, controller_of, created_at, dig, digest, is_deleting, labels_of, time_at
+from kube.pods import Cause, container_failure, container_statuses, is_evicted
 from webhook.injection.agents.lightrun.agent import LightrunAgent
-from webhook.injection.agents.lightrun.names import Names
+from webhook.injection.agents.lightrun.find import config_map_owner
+from webhook.injection.apply import Injection
 from webhook.injection.target import Target, named
 
-# A pod is Pending until its init containers have succeeded, so most of a cluster is never sent to us.
-NOT_STARTED = "status.phase!=Running,status.phase!=Succeeded"
+NOT_SUCCEEDED = "status.phase!=Succeeded"
+# The kubelet restarts a container at once the first time, and calls the second failure a crash loop.
+LOOPING_RESTARTS = 2
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class StuckPod:
-    agent: Key
-    reason: Reason
-    has_logs: bool
-    """Whether the installer got as far as running."""
-    finished: bool
+class CachedPod:
+    key: Key
+    uid: str
+    workload: WorkloadKey
+    agent: str
+    injection: str
+    """As `injection_digest` gives it."""
+    mounts_config_map: bool
+    created: datetime
+    started: datetime | None
+    """When a kubelet took it on."""
+    is_ready: bool
+    since: datetime
+    """When it last became ready, or stopped being so."""
+    is_finished: bool
     """A failed Job's pod stays around long after the cause has been cured."""
-    inputs: tuple[object, ...]
+    is_pending: bool
+    installer_name: str
+    installing_since: datetime | None
+    installer_failure: Failure | None
+    crash: Failure | None
+    """Of any other container. It may be running again, and may have been for a long time."""
+    last_exit: datetime | None
 
     @classmethod
-    def of(cls, kind: type[LightrunAgent], pod: Obj) -> "StuckPod | None":
-        target, key = Target.of(pod), Key.of(pod)
-        agent = kind.agent_in(target)
-        installer = named(target.init_containers, kind.names.installer)
-        status = named(container_statuses(pod), kind.names.installer)
-        if not (agent and installer and status) or is_deleting(pod) or is_evicted(pod):
+    def of(cls, kind: type[LightrunAgent], pod: Obj) -> "CachedPod | None":
+        workload = workload_of(pod)
+        if workload is None or is_deleting(pod) or is_evicted(pod):
             return None
-        failure = container_failure(status)
-        if failure is None or (reason := _reason(key, installer["image"], failure)) is None:
-            return None
+        target, key, phase = Target.of(pod), Key.of(pod), dig(pod, "status", "phase")
+        found = kind.find(target, None) if kind.agent_in(target) else None
+        statuses, ready = container_statuses(pod), condition_of(pod, "Ready") or {}
+        installer = named(statuses, kind.names.installer) if found and found.installer else None
+        image = dig(found.installer, "image") if found else ""
+        crashes = (_crash(key, each) for each in statuses if each is not installer and phase != "Failed")
+        exits = (time_at(each, "lastState", "terminated", "finishedAt") for each in statuses)
         return cls(
-            agent=Key(key.namespace, agent),
-            reason=reason,
-            has_logs=failure.exit_code != 0,
-            finished=pod["status"].get("phase") == "Failed",
-            inputs=_inputs(kind.names, target),
+            key=key,
+            uid=pod["metadata"]["uid"],
+            workload=workload,
+            agent=found.agent if found else "",
+            injection=injection_digest(found),
+            mounts_config_map=bool(config_map_owner(kind.names, target)),
+            created=created_at(pod),
+            started=time_at(pod, "status", "startTime"),
+            is_ready=ready.get("status") == "True",
+            since=time_at(ready, "lastTransitionTime") or created_at(pod),
+            is_finished=phase == "Failed",
+            is_pending=phase == "Pending",
+            installer_name=kind.names.installer,
+            installing_since=time_at(installer, "state", "running", "startedAt"),
+            installer_failure=_installer_failure(key, image, installer) if installer and phase != "Running" else None,
+            crash=next(filter(None, crashes), None),
+            last_exit=max(filter(None, exits), default=None),
         )
 
-    def is_made_from(self, kind: type[LightrunAgent], workload: Target) -> bool:
-        return self.inputs == _inputs(kind.names, workload)
+    @property
+    def is_crashing(self) -> bool:
+        return self.crash is not None and not self.is_ready
+
+    def index_terms(self) -> list[Hashable]:
+        return [self.workload, *([Key(self.key.namespace, self.agent)] if self.agent else [])]
 
 
-def _inputs(names: Names, target: Target) -> tuple[object, ...]:
-    """What decides whether the installer succeeds."""
-    installer = named(target.init_containers, names.installer) or {}
-    fields = (installer.get(name) for name in ("image", "env", "resources", "securityContext"))
-    return *fields, *map(annotations_of(target.template).get, names.template_annotations)
+def workload_of(pod: Obj) -> WorkloadKey | None:
+    """ReplicaSets and Jobs are named after their owners, which saves watching them."""
+    owner, namespace = controller_of(pod) or {}, Key.of(pod).namespace
+    kind, (prefix, _, suffix) = owner.get("kind", ""), owner.get("name", "").rpartition("-")
+    if kind in ("StatefulSet", "DaemonSet"):
+        return WorkloadKey(kind, Key(namespace, owner["name"]))
+    if kind == "ReplicaSet" and suffix == labels_of(pod).get("pod-template-hash"):
+        return WorkloadKey("Deployment", Key(namespace, prefix))
+    if kind == "Job" and suffix.isdigit():
+        return WorkloadKey("CronJob", Key(namespace, prefix))
+    return None
 
 
-def _reason(pod: Key, image: str, failure: PodFailure) -> Reason | None:
+def injection_digest(found: Injection | None) -> str:
+    """The same for a template and the pods that are made from it, whatever other webhooks do to those."""
+    if found is None or not found.agent:
+        return ""
+    options = {name: [option.text for option in options] for name, options in found.options.items()}
+    image = "" if found.is_stamped else str(dig(found.installer, "image")).partition("@")[0].rpartition("/")[2]
+    return digest([found.agent, found.annotations, options, image])
+
+
+def _installer_failure(pod: Key, image: str, status: Obj) -> Failure | None:
+    failure = container_failure(status)
+    if failure is None or dig(status, "state", "terminated", "exitCode") == 0:
+        return None
     if failure.cause is Cause.CANNOT_PULL:
-        cure = "check spec.initContainer.image and the pod's pull secrets"
-        return Reason("InstallerImagePullFailed", f"pod {pod.name} cannot pull {image}; {cure}")
+        message = f"pod {pod.name} cannot pull {image}; check spec.initContainer.image and the pod's pull secrets"
+        return _evidence("InstallerImagePullFailed", message, pod, status)
     installer = f"the installer of pod {pod.name}"
     if failure.cause is Cause.CANNOT_START:
-        return Reason("InstallerFailed", f"{installer} cannot start: {failure.message}")
+        return _evidence("InstallerFailed", f"{installer} cannot start: {failure.message}", pod, status)
     if failure.exit_code:
-        logs = f"kubectl logs -n {pod.namespace} {pod.name} -c {failure.container}"
-        return Reason("InstallerFailed", f"{installer} exited with status {failure.exit_code}; see: {logs}")
+        message = f"{installer} exited with status {failure.exit_code}; see: {_logs(pod, status)}"
+        return _evidence("InstallerFailed", message, pod, status)
     return None
+
+
+def _crash(pod: Key, status: Obj) -> Failure | None:
+    ended, container = _last_end(status), f"container {status['name']} of pod {pod.name}"
+    if ended.get("reason") == "OOMKilled":
+        return _evidence("PodsOutOfMemory", f"{container} was killed for lack of memory", pod, status)
+    backing_off = dig(status, "state", "waiting", "reason") == "CrashLoopBackOff"
+    if backing_off or (status.get("restartCount", 0) >= LOOPING_RESTARTS and not _has_completed(status)):
+        how = f" with status {ended['exitCode']}" if "exitCode" in ended else ""
+        message = f"{container} keeps exiting{how}; see: {_logs(pod, status)} --previous"
+        return _evidence("PodsCrashing", message, pod, status)
+    return None
+
+
+def _has_completed(status: Obj) -> bool:
+    """An init container may need several tries. It counts as ready once it has succeeded."""
+    return bool(status.get("ready") and dig(status, "state", "terminated"))
+
+
+def _evidence(code: str, message: str, pod: Key, status: Obj) -> Failure:
+    ended = _last_end(status)
+    return Failure(
+        reason=code,
+        message=message,
+        pod=pod.name,
+        container=status["name"],
+        exit_code=ended.get("exitCode"),
+        last_state=ended.get("reason") or dig(status, "state", "waiting", "reason") or "",
+    )
+
+
+def _last_end(status: Obj) -> Obj:
+    return dig(status, "state", "terminated") or dig(status, "lastState", "terminated") or {}
+
+
+def _logs(pod: Key, status: Obj) -> str:
+    return f"kubectl logs -n {pod.namespace} {pod.name} -c {status['name']}"

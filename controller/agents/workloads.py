@@ -1,32 +1,50 @@
-"""What is cached of every workload in the cluster: its labels, its pod template, and our annotations."""
+"""What is cached of every workload in the cluster: its labels, its pod template, our annotations and its rollout."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from sys import intern
+from typing import NamedTuple
 
 import orjson
 
 from controller.agents import ownership
-from kube.objects import Key, Obj, is_deleting
+from kube.objects import Key, Obj, dig, is_deleting
 from kube.resources import Resource
+from kube.rollout import Rollout
+from webhook.injection import size
 from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.labels import MARKER_LABEL
+from webhook.injection.step import Step
 from webhook.injection.target import WORKLOADS, Target, with_template
 
 _OUR_ANNOTATIONS = frozenset(key for kind in AGENT_KINDS for key in kind.annotation_keys)
+# The index term of workloads whose step may hold a slot.
+ROLLING = ("rolling",)
+
+
+class WorkloadKey(NamedTuple):
+    kind: str
+    key: Key
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.key.name}"
 
 
 @dataclass(frozen=True, slots=True)
 class CachedWorkload:
-    """Holds nothing that changes during a rollout, so a rollout wakes nobody."""
-
     kind: str
     key: Key
+    version: str = field(compare=False)
     agent: str
     """The agent of which it has any trace, even if that is only a stale annotation."""
     has_claims: bool
     """Whether some field manager still owns part of an injection."""
+    step: Step | None
+    rollout: Rollout | None
+    """None while it neither has pods nor wants any, so that the status of an idle workload wakes nobody."""
+    is_scheduled: bool
+    """Whether it is a CronJob that will start pods."""
     labels_json: bytes
     object_json: bytes = field(repr=False)
     """What the decision reads. As JSON, it takes a sixth of the memory."""
@@ -36,17 +54,25 @@ class CachedWorkload:
         if is_deleting(obj):
             return None
         target, (namespace, name) = Target.of(obj), Key.of(obj)
-        annotations = {key: value for key, value in target.annotations.items() if key in _OUR_ANNOTATIONS}
+        annotations, step, rollout = target.annotations, Step.of(obj), Rollout.of(obj)
+        # Other people's annotations matter only where they leave little room for ours.
+        if size.annotation_bytes(annotations) < size.MAX_ANNOTATION_BYTES // 8:
+            annotations = {key: value for key, value in annotations.items() if key in _OUR_ANNOTATIONS}
         outline = {
             "kind": target.kind,
             "metadata": {"namespace": namespace, "name": name, "annotations": annotations},
             "spec": {"volumeClaimTemplates": [{"metadata": {"name": claim}} for claim in sorted(target.claim_names)]},
         }
+        agent = agent_kind.agent_in(target) or annotations.get(agent_kind.names.agent_annotation, "")
         return cls(
             kind=target.kind,
             key=Key(intern(namespace), name),
-            agent=agent_kind.agent_in(target) or annotations.get(agent_kind.names.agent_annotation, ""),
+            version=obj["metadata"].get("resourceVersion", ""),
+            agent=agent,
             has_claims=ownership.has_claims(obj),
+            step=step,
+            rollout=rollout if rollout.desired or rollout.existing else None,
+            is_scheduled=target.kind == "CronJob" and not dig(obj, "spec", "suspend"),
             labels_json=_packed(target.labels),
             object_json=_packed(with_template(outline, target.template)),
         )
@@ -56,8 +82,42 @@ class CachedWorkload:
         return WORKLOADS[self.kind]
 
     @property
+    def identity(self) -> WorkloadKey:
+        return WorkloadKey(self.kind, self.key)
+
+    @property
     def is_marked(self) -> bool:
         return MARKER_LABEL in self.labels()
+
+    @property
+    def agents(self) -> set[Key]:
+        """The one that it has, and the one whose step it is in."""
+        return {Key(self.key.namespace, name) for name in (self.agent, self.step and self.step.agent) if name}
+
+    @property
+    def makes_pods(self) -> bool:
+        return self.rollout is not None or self.is_scheduled
+
+    @property
+    def may_lack_pods(self) -> bool:
+        """Only a Deployment says when its pods are refused. A CronJob must be asked about before it makes a Job."""
+        if self.rollout is None:
+            return self.is_scheduled
+        if self.kind == "Deployment":
+            return self.rollout.refused is not None
+        return self.rollout.observed and self.rollout.existing < self.rollout.desired
+
+    @property
+    def needs_slot(self) -> bool:
+        """Whether a change of its template would restart pods that are ready."""
+        return self.rollout is not None and self.rollout.replaces_pods and self.rollout.ready > 0
+
+    @property
+    def is_rolling(self) -> bool:
+        """Whether its step is still replacing pods that were ready."""
+        if not (self.step and self.step.ready_before and self.rollout):
+            return False
+        return not self.rollout.has_recovered(self.step.ready_before)
 
     def labels(self) -> dict[str, str]:
         labels: dict[str, str] = orjson.loads(self.labels_json)
@@ -69,10 +129,10 @@ class CachedWorkload:
         return Target.of(obj)
 
     def index_terms(self) -> list[Hashable]:
-        return [self.key.namespace, *([Key(self.key.namespace, self.agent)] if self.agent else [])]
+        return [self.key.namespace, *self.agents, *([ROLLING] if self.is_rolling else [])]
 
     def __str__(self) -> str:
-        return f"{self.kind}/{self.key.name}"
+        return str(self.identity)
 
 
 def _packed(value: Obj) -> bytes:

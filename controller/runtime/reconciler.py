@@ -1,13 +1,14 @@
 """The life of a custom resource: finalizer, validation, status and Events around a kind's own rules."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import ValidationError
 
 from controller.runtime.loop import attempt
+from controller.runtime.metrics import CacheGauge
 from controller.runtime.references import Reader
 from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
@@ -22,6 +23,13 @@ from kube.objects import Key, Obj, is_deleting
 T = TypeVar("T")
 
 GONE = Ready("Gone")
+
+# Prometheus takes the label `namespace` for that of the pod which it scrapes.
+_NOT_READY = CacheGauge(
+    "kubegraft_resource_not_ready",
+    "1 for each resource that has failed or is still under way.",
+    ["kind", "resource_namespace", "name", "reason"],
+)
 
 
 class Reconciler(ABC, Generic[Spec, StatusType]):
@@ -40,6 +48,7 @@ class Reconciler(ABC, Generic[Spec, StatusType]):
         self.resources.on_change(self._resource_changed)
         self._caches: list[Informer[Any]] = [self.resources]
         self.loop.needs.append(self.resources.synced)
+        _NOT_READY.read_from(self._not_ready, runtime)
 
     @abstractmethod
     def reconcile(self, request: Request[Spec, StatusType]) -> Outcome:
@@ -96,6 +105,12 @@ class Reconciler(ABC, Generic[Spec, StatusType]):
     def waker(self, key: Key) -> Callable[[], None]:
         """A function that brings a resource back, for a task or a watch to call."""
         return partial(self.loop.queue.add, key)
+
+    def _not_ready(self) -> Iterator[tuple[Sequence[str], float]]:
+        for obj in self.resources.values():
+            state = self.definition.read_status(obj).state(obj["metadata"].get("generation"))
+            if not state.healthy:
+                yield (self.definition.resource.kind, *Key.of(obj), state.reason), 1
 
     def _resource_changed(self, key: Key, before: Obj | None, after: Obj | None) -> None:
         # Our own writes arrive while the key is with a worker. Acting on them would defeat backoff.

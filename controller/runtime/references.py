@@ -56,6 +56,11 @@ class References:
         obj = self._client.find(self._resource, target)
         return None if obj is None else self.remember(reader, obj, keep)
 
+    def exists(self, reader: Reader, target: Key) -> bool:
+        """Follow the target without reading it. An absence is confirmed with the API server."""
+        self.follow(reader, target)
+        return self.versions.get(target) is not None or self._client.find(self._resource, target) is not None
+
     def remember(self, reader: Reader, obj: Obj, keep: Callable[[Obj], T]) -> T:
         """Note an object that the reader has just written, so that the write does not wake it."""
         self.follow(reader, Key.of(obj))

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import click
 
-from controller.cleanup import stop_installation, work_through
+from controller.cleanup import stopping_steps, work_through
 from controller.kinds import KINDS, KindSettings
 from controller.runtime.cleanup import CleanupStep
 from kube.client import Client
@@ -37,7 +37,8 @@ class CleanupSettings:
 def command(**values: Any) -> None:
     """Restore injected workloads and release kubegraft's finalizers.
 
-    Restoring a workload rolls its pods. No resource is deleted, and no Helm release uninstalled.
+    Restoring a workload rolls its pods, and all are restored at once.
+    No resource is deleted, and no Helm release uninstalled.
     """
     settings = build(CleanupSettings, values)
     logs.configure("warning", "text")
@@ -56,12 +57,14 @@ def command(**values: Any) -> None:
     def announce(step: CleanupStep) -> None:
         click.echo(f"{step.action} {step.name}{' (dry run)' if settings.dry_run else ''}")
 
+    stopping = stopping_steps(client, Key(*settings.installation.split("/"))) if settings.installation else []
     if settings.dry_run:
-        for step in (*restorations(), *releases()):
+        for step in (*stopping, *restorations(), *releases()):
             announce(step)
         return
-    if settings.installation:
-        stop_installation(client, Key(*settings.installation.split("/")))
+    for step in stopping:
+        announce(step)
+        step.perform()
     # Finalizers come last, and only if all went well: they keep what unrestored objects still need.
     if left := work_through(restorations, announce) or work_through(releases, announce):
         raise click.ClickException("not cleaned up:" + "".join(f"\n  {name}: {why}" for name, why in left.items()))

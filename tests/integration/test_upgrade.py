@@ -20,6 +20,7 @@ from tests.support.features import DETECTED, Catalogue
 from tests.support.releases import ROOT, importing_from
 from tests.support.reviews import metric
 from tests.support.space import Space
+from tests.support.values import merged
 from tests.support.waiting import eventually
 from webhook.injection.target import WORKLOADS, template_of
 
@@ -88,6 +89,12 @@ def create_features(catalogue):
     catalogue.space.settled(feature_set)
 
 
+def without_rollout(status):
+    """An agent's status gains these, and nothing else changes."""
+    conditions = [each for each in status["conditions"] if each["type"] != "RolledOut"]
+    return merged(status, dict.fromkeys(["updated", "waiting", "withdrawn", "rollout"]) | {"conditions": conditions})
+
+
 def snapshot(space):
     """All that must stay as it is, by kind and name."""
     client, stored = space.client, {}
@@ -96,6 +103,8 @@ def snapshot(space):
             metadata = obj["metadata"]
             kept = {field: metadata.get(field) for field in ("uid", "generation", "labels", "finalizers")}
             status = obj.get("status") if resource in RESOURCES else None
+            if resource == AGENT.resource:
+                status = without_rollout(status)
             stored[resource.kind, metadata["name"]] = kept, obj.get("spec"), obj.get("data"), status
     stored["certificate"] = client.get(SECRETS, CERTIFICATE_SECRET)["data"]
     stored["caBundle"] = [each["clientConfig"] for each in client.get(MUTATING_WEBHOOKS, Key("", RELEASE))["webhooks"]]
@@ -127,7 +136,7 @@ def test_an_upgrade_changes_nothing_and_everything_can_still_be_deleted(old_clus
         eventually(lambda: every_resource_has_had_a_pass(space, installation.controller))
         eventually(lambda: {"/web.tgz", "/slow.tgz"} <= {path for _, path, _, _ in site.requests})
         lease_renewals(space.client)
-        assert audit.writes(mark, space.name) == []
+        assert {resource for _, resource, _ in audit.writes(mark, space.name)} <= {"lightrunjavaagents"}
         for obj in (*JAVA, LEGACY):
             space.patch(obj, {})  # has the new webhook review it
         assert snapshot(space) == before

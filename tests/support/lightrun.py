@@ -1,7 +1,7 @@
 """Manifests for the injection tests, and ways to look at what became of them."""
 
-from kube.objects import controller_of
-from kube.resources import REPLICA_SETS
+from kube.objects import Key, controller_of
+from kube.resources import CONFIG_MAPS, REPLICA_SETS
 from tests.support.values import merged
 from tests.support.waiting import eventually
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent
@@ -9,6 +9,7 @@ from webhook.injection.target import Target, template_of
 
 ARGUMENT = "-agentpath:/lightrun/agent/lightrun_agent.so"
 ENABLED = {"lightrun.com/injection": "enabled"}
+JAVA = {"runtime": "java"}
 KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 SECRET = {
     "apiVersion": "v1",
@@ -77,6 +78,29 @@ def env_of(obj, name="app"):
 
 def installer_of(obj):
     return next((each for each in pod_of(obj).get("initContainers", ()) if each["name"] == "lightrun-installer"), None)
+
+
+def image_of(obj):
+    """The installer's, or None."""
+    return (installer_of(obj) or {}).get("image")
+
+
+def settings_of(space, obj):
+    """The files that a pod of this workload would get if it started now."""
+    (volume,) = (each for each in pod_of(obj)["volumes"] if each["name"] == "lightrunagent-config")
+    if source := volume.get("configMap"):
+        data = space.client.get(CONFIG_MAPS, Key(space.name, source["name"]))["data"]
+        return {item["path"]: data[item["key"]] for item in source["items"]}
+    annotations = template_of(obj)["metadata"]["annotations"]
+    return {
+        item["path"]: annotations[item["fieldRef"]["fieldPath"].split("'")[1]]
+        for item in volume["downwardAPI"]["items"]
+    }
+
+
+def policy(kind, **spec):
+    """A LimitRange or a ResourceQuota."""
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": "policy"}, "spec": spec}
 
 
 def revisions(space, name="app"):

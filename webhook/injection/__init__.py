@@ -5,6 +5,8 @@ injected (`remove`), finds the agents that want it (`select`), and picks one of 
 It works out what that agent would add (`plan`), keeps what is there if that does the same job
 (`compare`), and otherwise writes the plan (`apply`).
 
+The webhook asks through `admission`, which holds a change back until it is the workload's turn.
+
 Only `agents/` knows a vendor, and only `runtimes/` knows how a process loads an agent.
 Inputs are never modified, and results share with them whatever did not change.
 """

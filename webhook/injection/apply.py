@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
-from kube.objects import Obj, with_metadata
+from kube.objects import Obj, annotations_of, with_metadata
 from webhook.injection.runtimes.base import LanguageRuntime, Option, effective_index
 from webhook.injection.target import mounts_of
+
+# Cluster autoscalers leave a node alone while a pod on it has an emptyDir that this does not list.
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,6 +25,20 @@ class Injection:
     mounts: dict[str, list[Obj]]
     """By container name, like `options`."""
     options: dict[str, list[Option]]
+    evictable: str = ""
+    """Its entries in the SAFE_TO_EVICT annotation, which it shares with the user."""
+    is_stamped: bool = False
+    """Whether the annotations hold a digest of the installer and the volumes, as they were planned."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether its pods would load the agent."""
+        return bool(self.installer and self.options and self.mounts and self.shared_volume in self.volumes)
+
+    @property
+    def breaks_pods(self) -> bool:
+        """Whether a process is told to load an agent that nothing delivers. An apply in an outage can do that."""
+        return bool(self.options) and not self.is_whole
 
 
 def apply(template: Obj, injection: Injection) -> Obj:
@@ -30,7 +47,12 @@ def apply(template: Obj, injection: Injection) -> Obj:
         pod["initContainers"] = [*(pod.get("initContainers") or ()), injection.installer]
     pod["containers"] = [_apply_to_container(container, injection) for container in pod["containers"]]
     pod["volumes"] = [*(pod.get("volumes") or ()), *injection.volumes.values()]
-    return with_metadata({**template, "spec": pod}, "annotations", injection.annotations)
+    annotations = injection.annotations
+    if injection.evictable:
+        listed = annotations_of(template).get(SAFE_TO_EVICT)
+        volumes = injection.evictable if listed is None else f"{listed},{injection.evictable}"
+        annotations = {**annotations, SAFE_TO_EVICT: volumes}
+    return with_metadata({**template, "spec": pod}, "annotations", annotations)
 
 
 def _apply_to_container(container: Obj, injection: Injection) -> Obj:

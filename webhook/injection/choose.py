@@ -1,13 +1,14 @@
 """Among the agents of one kind, which gets a target, and with which injection."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from kube.objects import Reason
+from kube.objects import Reason, dig
 from webhook.injection.agents.base import Agent, AgentKind, Annotations
 from webhook.injection.apply import Injection
 from webhook.injection.compare import is_current
-from webhook.injection.plan import check_length, plan, remarks
+from webhook.injection.plan import additions_of, check_new, plan, remarks
 from webhook.injection.reasons import CannotInject, Code
 from webhook.injection.target import Target
 from webhook.injection.versions import Versions
@@ -25,6 +26,9 @@ class Choice:
     @property
     def agent(self) -> str:
         return self.injection.agent if self.injection else ""
+
+    def without_agent(self, reason: Reason) -> "Choice":
+        return Choice(skips={self.agent: reason} | self.skips) if self.agent else self
 
 
 def candidates(kind: AgentKind, agents: Iterable[Agent], versions: Versions) -> list[Agent]:
@@ -66,6 +70,9 @@ def _try_agent(agent: Agent, versions: Versions, target: Target) -> Choice:
     kind, stored = type(agent), versions.stored.target
     running = versions.running.get(kind)
 
+    if not agent.enabled:
+        raise CannotInject(Code.DISABLED, "the agent has spec.enabled set to false")
+
     # Whichever agent is running stays until the controller has checked this one.
     if agent.is_pending and running and running.agent:
         return Choice(running, kind.kept_annotations(stored))
@@ -76,7 +83,27 @@ def _try_agent(agent: Agent, versions: Versions, target: Target) -> Choice:
             return Choice(running, kind.kept_annotations(stored), skips={agent.name: problem})
         raise CannotInject(Code(problem.code), problem.message)
 
+    if agent.hold:
+        return _hold(agent, agent.hold, versions, target)
     return _inject(agent, versions, target)
+
+
+def _hold(agent: Agent, reason: Reason, versions: Versions, target: Target) -> Choice:
+    """A workload keeps the injection that it has of this agent, and a deploy takes it along."""
+    kind = type(agent)
+    if versions.stored.agent(kind) != agent.name:
+        raise CannotInject(Code(reason.code), reason.message)
+    kept = versions.stored.injections[kind]
+    if kind in versions.running and not kept.breaks_pods:
+        with suppress(CannotInject):
+            if (choice := _inject(agent, versions, target)).injection is kept:
+                return choice
+    elif kept.is_whole:
+        kept = plan(agent, additions_of(agent, kept), target)
+        check_new(agent, kept, target)
+    else:
+        raise CannotInject(Code(reason.code), reason.message)
+    return Choice(kept, kind.kept_annotations(versions.stored.target), skips={agent.name: reason})
 
 
 def _inject(agent: Agent, versions: Versions, target: Target) -> Choice:
@@ -89,13 +116,18 @@ def _inject(agent: Agent, versions: Versions, target: Target) -> Choice:
     additions = agent.additions(target, in_use)
     planned = plan(agent, additions, target)
 
-    if running and is_current(running, planned):
+    if running and (is_current(running, planned) or agent.is_earlier_form(running, planned, stored)):
         used, annotations = running, agent.annotations(running, stored, adopted=False)
     elif running and agent.can_adopt(running, planned, stored):
         used, annotations = running, agent.annotations(running, stored, adopted=True)
-    elif submitted and is_current(submitted, planned):
-        used, annotations = submitted, agent.annotations(submitted, None, adopted=False)
     else:
-        check_length(agent, planned, target)
-        used, annotations = planned, agent.annotations(planned, None, adopted=False)
+        check_new(agent, planned, target)
+        used = submitted if submitted and _is_intact(submitted, planned, target) else planned
+        annotations = agent.annotations(used, None, adopted=False)
     return Choice(used, annotations, remarks=tuple(remarks(agent, additions, target, planned, used)))
+
+
+def _is_intact(submitted: Injection, planned: Injection, target: Target) -> bool:
+    """`kubectl set image '*=...'` gives the installer the application's image, and leaves its stamp as it was."""
+    overwritten = dig(submitted.installer, "image") in [each.get("image") for each in target.containers]
+    return is_current(submitted, planned) and submitted.evictable == planned.evictable and not overwritten

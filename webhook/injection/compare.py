@@ -4,9 +4,10 @@ Rewriting a template restarts its pods. So order, the API server's defaults and 
 webhooks have added never count as a difference.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
-from kube.objects import Obj, dig
+from kube.objects import Obj, dig, digest
 from kube.quantity import millis
 from webhook.injection.apply import Injection
 
@@ -14,43 +15,60 @@ _INSTALLER_FIELDS = ("image", "command", "args", "env", "volumeMounts")
 
 
 def is_current(found: Injection, planned: Injection) -> bool:
-    """Whether it is what we would write today, or have written in an earlier release."""
+    if not _covers(found.annotations, planned.annotations) or found.options != planned.options:
+        return False
+    # Equal stamps show that the same was planned, whatever a later webhook has made of it since.
+    if planned.is_stamped:
+        return _has_same_parts(found, planned)
     return (
         has_same_structure(found, planned)
-        and _covers(found.annotations, planned.annotations)
-        and found.options == planned.options
-        and security_context(found) == security_context(planned)
-        and pull_policy(found) == pull_policy(planned)
+        and security_context(found.installer) == security_context(planned.installer)
+        and pull_policy(found.installer) == pull_policy(planned.installer)
     )
+
+
+def stamp(installer: Obj, volumes: Sequence[Obj]) -> str:
+    """A digest that two spellings of the same installer share. It is stored in templates, so it must not change."""
+    normalised = {
+        "imagePullPolicy": pull_policy(installer),
+        "securityContext": security_context(installer),
+        "resources": {name: str(amount) for name, amount in _amounts(installer).items()},
+    }
+    return digest([installer | normalised, volumes])
 
 
 def has_same_structure(found: Injection, planned: Injection) -> bool:
     """Whether the same installer delivers the agent through the same volumes to the same containers."""
-    if found.installer is None or planned.installer is None:
-        return False
-    have, want = found.installer, planned.installer
+    have, want = found.installer or {}, planned.installer or {}
     return (
-        found.volumes.keys() == planned.volumes.keys()
-        and found.mounts.keys() == planned.mounts.keys()
+        _has_same_parts(found, planned)
         and _covers(found.volumes, planned.volumes)
-        and _covers(found.mounts, planned.mounts)
         and all(_covers(have.get(field), want[field]) for field in _INSTALLER_FIELDS if field in want)
         and _amounts(have) == _amounts(want)
     )
 
 
-def pull_policy(injection: Injection) -> str:
-    """The installer's: the one given, or else the one that the API server fills in."""
-    name, _, digest = str(dig(injection.installer, "image")).partition("@")
+def pull_policy(installer: Obj | None) -> str:
+    """The one given, or else the one that the API server fills in."""
+    name, _, pinned = str(dig(installer, "image")).partition("@")
     tag = name.rpartition("/")[2].partition(":")[2]
-    floating = tag == "latest" or not (tag or digest)
-    return dig(injection.installer, "imagePullPolicy") or ("Always" if floating else "IfNotPresent")
+    floating = tag == "latest" or not (tag or pinned)
+    return dig(installer, "imagePullPolicy") or ("Always" if floating else "IfNotPresent")
 
 
-def security_context(injection: Injection) -> Obj:
-    """The installer's, as the API server stores it."""
-    context: Obj = _without_blanks(dig(injection.installer, "securityContext") or {})
+def security_context(installer: Obj | None) -> Obj:
+    """As the API server stores it."""
+    context: Obj = _without_blanks(dig(installer, "securityContext") or {})
     return context
+
+
+def _has_same_parts(found: Injection, planned: Injection) -> bool:
+    return (
+        found.installer is not None
+        and found.volumes.keys() == planned.volumes.keys()
+        and found.mounts.keys() == planned.mounts.keys()
+        and _covers(found.mounts, planned.mounts)
+    )
 
 
 def _covers(have: Any, want: Any) -> bool:
@@ -64,10 +82,10 @@ def _covers(have: Any, want: Any) -> bool:
     return bool(have == want)
 
 
-def _amounts(installer: Obj) -> dict[tuple[str, str], int]:
+def _amounts(installer: Obj) -> dict[str, int]:
     """The server respells quantities: 0.1 becomes 100m."""
     return {
-        (side, resource): millis(amount)
+        f"{side}.{resource}": millis(amount)
         for side in ("limits", "requests")
         for resource, amount in (dig(installer, "resources", side) or {}).items()
     }

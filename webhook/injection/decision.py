@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kube.objects import Obj, Reason, is_deleting, with_metadata
+from webhook.injection import size
 from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.base import Agent, AgentKind
 from webhook.injection.apply import Injection, apply
 from webhook.injection.choose import Choice, candidates, choose
 from webhook.injection.labels import DISABLED, ENABLED, INJECTION_LABEL, MARKER_LABEL
 from webhook.injection.reasons import Code
+from webhook.injection.step import with_step
 from webhook.injection.target import Target, with_template
 from webhook.injection.versions import Versions
 
@@ -59,26 +61,43 @@ def decide(
     if this is an update: an update that leaves the user's part of the template as it was keeps
     the stored template whole, however the client has rewritten it, and so restarts nothing.
     """
-    if is_deleting(workload):
-        return Decision(workload, dict.fromkeys(kinds, Choice()))
-    versions, agents = Versions.of(workload, stored, kinds), list(agents)
+    return decide_between(Versions.of(workload, stored, kinds), list(agents), enabled=enabled, kinds=kinds)
+
+
+def decide_between(
+    versions: Versions, agents: Sequence[Agent], *, enabled: bool, kinds: Sequence[AgentKind]
+) -> Decision:
+    submitted = versions.submitted.target
+    if is_deleting(submitted.obj):
+        return Decision(submitted.obj, dict.fromkeys(kinds, Choice()))
     ranked = {kind: candidates(kind, agents, versions) for kind in kinds}
 
     if not enabled:
-        choices = _skip_all(ranked, not_enabled(workload["metadata"].get("namespace", "")))
+        choices = _skip_all(ranked, not_enabled(submitted.obj["metadata"].get("namespace", "")))
         # Without our marker, an injection is another operator's or was made offline, and is not ours to undo.
-        if not versions.submitted.target.is_marked and not versions.stored.target.is_marked:
-            return Decision(workload, choices)
-    elif versions.submitted.target.labels.get(INJECTION_LABEL) == DISABLED:
+        if not submitted.is_marked and not versions.stored.target.is_marked:
+            return Decision(submitted.obj, choices)
+    elif submitted.has_opted_out:
         choices = _skip_all(ranked, OPTED_OUT)
     else:
         choices = _choose_each(ranked, versions)
-    return Decision(_resulting_object(versions, choices), choices)
+    return carry_out(versions, choices)
+
+
+def carry_out(versions: Versions, choices: dict[AgentKind, Choice]) -> Decision:
+    """The object that these choices give, unless the API server could not store it."""
+    result = Target.of(_resulting_object(versions, choices))
+    is_new = result.template is not versions.stored.target.template
+    if result.is_marked and (excess := size.excess(result, is_new=is_new)):
+        reason = Code.TOO_LARGE.because(f"with the agent, {excess}; make it smaller")
+        choices = {kind: each.without_agent(reason) for kind, each in choices.items()}
+        return Decision(_resulting_object(versions, choices), choices)
+    return Decision(result.obj, choices)
 
 
 def restore(workload: Obj, kinds: Sequence[AgentKind] = AGENT_KINDS) -> Obj:
     """The workload as the user wrote it."""
-    return _resulting_object(Versions.of(workload, None, kinds), dict.fromkeys(kinds, Choice()))
+    return with_step(_resulting_object(Versions.of(workload, None, kinds), dict.fromkeys(kinds, Choice())), None)
 
 
 def not_enabled(namespace: str) -> Reason:

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from kube.objects import Obj, Reason, dig
+from kube.podspec import is_guaranteed, request_of, runs_on_windows
 from kube.quantity import millis
 from webhook.injection.agents.base import Additions, Agent
 from webhook.injection.apply import Injection
 from webhook.injection.reasons import CannotInject, Code
-from webhook.injection.runtimes.base import Option
+from webhook.injection.runtimes.base import Option, expanded_variables
 from webhook.injection.target import Target, mounts_of, named
 
 
@@ -24,7 +25,7 @@ def plan(agent: Agent, additions: Additions, target: Target) -> Injection:
         present = ", ".join(each.get("name", "") for each in target.containers)
         message = f"{agent.spec_fields.containers} names none of its containers: {present}"
         raise CannotInject(Code.NO_MATCHING_CONTAINER, message)
-    if dig(target.pod, "os", "name") == "windows":
+    if runs_on_windows(target.pod):
         raise CannotInject(Code.UNSUPPORTED_POD, "its pods run on Windows, and the installer needs Linux")
     _check_pod_resources(agent, additions.installer, target)
     _check_names(agent, additions, target)
@@ -46,17 +47,43 @@ def plan(agent: Agent, additions: Additions, target: Target) -> Injection:
         annotations=additions.annotations,
         mounts={name: [mount] for name in options},
         options=options,
+        evictable=additions.evictable,
+        is_stamped=additions.is_stamped,
     )
 
 
-def check_length(agent: Agent, planned: Injection, target: Target) -> None:
-    """Apart from `plan`, because a longer value that is already running is no reason to restart it."""
+def additions_of(agent: Agent, found: Injection) -> Additions:
+    """What a whole injection was planned from, so that it can be planned again for another template."""
+    assert found.installer
+    mount_path = next(iter(found.mounts.values()))[0]["mountPath"]
+    options = [options[-1] for options in found.options.values()]
+    option = min(options, key=lambda each: each.variable in agent.runtime.fallback_variables)
+    return Additions(
+        containers=list(found.mounts),
+        installer=found.installer,
+        volumes=list(found.volumes.values()),
+        shared_volume=found.shared_volume,
+        mount_path=mount_path,
+        variable=option.variable,
+        flags=agent.runtime.flags_in(option.text, mount_path + agent.library),
+        annotations=found.annotations,
+        evictable=found.evictable,
+    )
+
+
+def check_new(agent: Agent, planned: Injection, target: Target) -> None:
+    """Raises CannotInject. Apart from `plan`, because none of this is a reason to restart pods that are running."""
     for container in target.containers:
-        for option in planned.options.get(container.get("name", ""), ()):
-            value = agent.runtime.value_with(container, option)
-            if problem := agent.runtime.length_problem(option.variable, value):
-                cure = f"shorten it, or name another variable in {agent.spec_fields.variable}"
-                message = f"{option.variable} in container {container['name']} {problem}; {cure}"
+        name = container.get("name", "")
+        for option in planned.options.get(name, ()):
+            if agent.runtime.is_on_command_line(container, agent.library):
+                raise _already_loaded(agent, container, "its command and args")
+            other = f"name another variable in {agent.spec_fields.variable}"
+            if option.variable in expanded_variables(container):
+                message = f"container {name} has $({option.variable}) in its command or args, where it is one argument"
+                raise CannotInject(Code.VARIABLE_NOT_LITERAL, f"{message}; {other}")
+            if problem := agent.runtime.length_problem(option.variable, agent.runtime.value_with(container, option)):
+                message = f"{option.variable} in container {name} {problem}; shorten it, or {other}"
                 raise CannotInject(Code.VALUE_TOO_LONG, message)
 
 
@@ -69,13 +96,18 @@ def remarks(
         if name not in planned.options:
             continue
         wanted, chosen = additions.variable, planned.options[name][0].variable
+        expanded = chosen != wanted and wanted in expanded_variables(container)
         if chosen != wanted and any(option.variable == chosen for option in used.options[name]):
-            message = f"container {name} may get {wanted} by reference, so the agent's argument is in {chosen}"
-            yield Code.FALLBACK_VARIABLE.because(message)
-        elif chosen != wanted:
+            cause = f"has $({wanted}) in its command or args" if expanded else f"may get {wanted} by reference"
+            yield Code.FALLBACK_VARIABLE.because(f"container {name} {cause}, so the agent's argument is in {chosen}")
+        elif chosen != wanted and not expanded:
             message = f"{wanted} in container {name} hides any value from envFrom; the next rollout moves to {chosen}"
             yield Code.VARIABLE_MAY_SHADOW.because(message)
         yield from agent.runtime.remarks(container)
+
+    if not is_guaranteed([additions.installer]) and is_guaranteed([*target.containers, *target.init_containers]):
+        cure = f"leave out {agent.spec_fields.resources}, or make its requests equal to its limits"
+        yield Code.QOS_CLASS_LOWERED.because(f"the installer makes its Guaranteed pods Burstable; {cure}")
 
     unmatched = [name for name in additions.containers if name not in planned.mounts]
     # Across many workloads, names that only some of them have are the point of a list.
@@ -92,19 +124,13 @@ def _check_pod_resources(agent: Agent, installer: Obj, target: Target) -> None:
     # Sidecars are running by the time that the installer, which comes last, starts.
     sidecars = [each for each in target.init_containers if each.get("restartPolicy") == "Always"]
     for resource in ("cpu", "memory"):
-        requested = sum(_request(each, resource) for each in (installer, *sidecars))
+        requested = sum(request_of(each, resource) for each in (installer, *sidecars))
         limit = millis(dig(installer, "resources", "limits", resource) or 0)
         for side, needed in (("limits", max(limit, requested)), ("requests", requested)):
             allowed = dig(budget, side, resource)
             if allowed is not None and needed > millis(allowed):
                 message = f"the installer needs more than the pod's resources.{side}.{resource} of {allowed}"
                 raise CannotInject(Code.UNSUPPORTED_POD, f"{message}; lower {agent.spec_fields.resources}")
-
-
-def _request(container: Obj, resource: str) -> int:
-    """A request that is left out is as high as the limit."""
-    resources = container.get("resources")
-    return millis(dig(resources, "requests", resource) or dig(resources, "limits", resource) or 0)
 
 
 def _check_names(agent: Agent, additions: Additions, target: Target) -> None:
@@ -130,10 +156,14 @@ def _check_mount_path(agent: Agent, mount_path: str, container: Obj) -> None:
 
 def _check_not_loaded(agent: Agent, container: Obj) -> None:
     if own := agent.runtime.options_in(container, agent.library):
-        variable = container["env"][own[0].entry]["name"]
-        cure = f"remove its {agent.runtime.option_name(agent.library)} from {variable}"
-        message = f"container {container['name']} loads a {agent.title} itself; {cure}"
-        raise CannotInject(Code.AGENT_ALREADY_LOADED, message)
+        raise _already_loaded(agent, container, container["env"][own[0].entry]["name"])
+
+
+def _already_loaded(agent: Agent, container: Obj, place: str) -> CannotInject:
+    cure = f"remove its {agent.runtime.option_name(agent.library)} from {place}"
+    return CannotInject(
+        Code.AGENT_ALREADY_LOADED, f"container {container['name']} loads a {agent.title} itself; {cure}"
+    )
 
 
 def _variable(agent: Agent, additions: Additions, container: Obj) -> str:

@@ -11,9 +11,14 @@ class Code(StrEnum):
 
     NAMESPACE_NOT_ENABLED = "NamespaceNotEnabled"
     OPTED_OUT = "OptedOut"
+    DISABLED = "Disabled"
+    WAITING = "Waiting"
+    HALTED = "Halted"
+    PODS_REFUSED = "PodsRefused"
     INVALID_SPEC = "InvalidSpec"
     SECRET_MISSING = "SecretMissing"
     SECRET_INCOMPLETE = "SecretIncomplete"
+    SECRET_INVALID = "SecretInvalid"
     CONFIG_MAP_UNAVAILABLE = "ConfigMapUnavailable"
     CLAIMED = "ClaimedByOtherAgent"
     NO_MATCHING_CONTAINER = "NoMatchingContainer"
@@ -22,18 +27,20 @@ class Code(StrEnum):
     VARIABLE_NOT_LITERAL = "VariableNotLiteral"
     VALUE_TOO_LONG = "ValueTooLong"
     UNSUPPORTED_POD = "UnsupportedPod"
+    TOO_LARGE = "WorkloadTooLarge"
 
     FALLBACK_VARIABLE = "FallbackVariable"
     VARIABLE_MAY_SHADOW = "VariableMayShadow"
     UNMATCHED_CONTAINERS = "UnmatchedContainers"
     DEBUGGER_PRESENT = "DebuggerPresent"
+    QOS_CLASS_LOWERED = "QosClassLowered"
 
     def because(self, message: str) -> Reason:
         return Reason(self.value, message)
 
 
 # How exceptions to a selector are made, so they are nobody's fault.
-DELIBERATE_SKIPS = (Code.OPTED_OUT, Code.CLAIMED)
+DELIBERATE_SKIPS = (Code.OPTED_OUT, Code.DISABLED, Code.CLAIMED)
 
 
 class CannotInject(Exception):

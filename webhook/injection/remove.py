@@ -5,8 +5,8 @@ Each agent has already said what is its own, in `Agent.find`. This only subtract
 
 from collections.abc import Sequence
 
-from kube.objects import Obj, with_field, with_metadata
-from webhook.injection.apply import Injection
+from kube.objects import Obj, annotations_of, with_field, with_metadata
+from webhook.injection.apply import SAFE_TO_EVICT, Injection
 from webhook.injection.runtimes.base import LanguageRuntime, Option
 from webhook.injection.target import Target, mounts_of
 
@@ -25,8 +25,19 @@ def remove(target: Target, injections: Sequence[Injection]) -> Obj:
     pod = with_field(target.pod, "initContainers", init_containers)
     pod = with_field(pod, "volumes", [volume for volume in volumes if volume])
     template = {**target.template, "spec": {**pod, "containers": containers}}
-    annotations = {key: None for injection in injections for key in injection.annotations}
+    annotations: dict[str, str | None] = {key: None for injection in injections for key in injection.annotations}
+    annotations[SAFE_TO_EVICT] = _evictable_without(annotations_of(template).get(SAFE_TO_EVICT), injections)
     return with_metadata(template, "annotations", annotations)
+
+
+def _evictable_without(listed: str | None, injections: Sequence[Injection]) -> str | None:
+    if listed is None:
+        return None
+    entries = f",{listed},"
+    for injection in injections:
+        if injection.evictable:
+            entries = entries.replace(f",{injection.evictable},", ",", 1)
+    return None if entries == "," else entries[1:-1]
 
 
 def _container_without(container: Obj, injections: Sequence[Injection]) -> Obj:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from kube.objects import Obj, annotations_of, dig, labels_of
 from kube.resources import CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, STATEFUL_SETS
-from webhook.injection.labels import MARKER_LABEL
+from webhook.injection.labels import DISABLED, INJECTION_LABEL, MARKER_LABEL
 
 WORKLOADS = {resource.kind: resource for resource in (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, CRON_JOBS)}
 
@@ -31,6 +31,10 @@ class Target:
         return str(self.obj["metadata"].get("name", ""))
 
     @property
+    def subject(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+    @property
     def labels(self) -> dict[str, str]:
         """The object's own, which for a workload are not those of its pods."""
         return labels_of(self.obj)
@@ -42,6 +46,10 @@ class Target:
     @property
     def is_marked(self) -> bool:
         return MARKER_LABEL in self.labels
+
+    @property
+    def has_opted_out(self) -> bool:
+        return self.labels.get(INJECTION_LABEL) == DISABLED
 
     @property
     def pod(self) -> Obj:

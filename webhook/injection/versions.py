@@ -37,12 +37,16 @@ class Versions:
     submitted: Version
     stored: Version
     """For a new object, the submitted one."""
-    running: dict[AgentKind, Injection]
-    """The stored injections, unless the user has changed the template. Keeping these restarts nothing."""
+    is_changed: bool
+    """Whether the user's part of the template differs between the two."""
 
     @classmethod
     def of(cls, submitted_obj: Obj, stored_obj: Obj | None, kinds: Sequence[AgentKind]) -> "Versions":
         stored = Version.of(stored_obj or submitted_obj, kinds)
         submitted = Version.of(submitted_obj, kinds, stored) if stored_obj else stored
-        still_running = stored.injections and stored.original == submitted.original
-        return cls(submitted, stored, stored.injections if still_running else {})
+        return cls(submitted, stored, is_changed=stored.original != submitted.original)
+
+    @property
+    def running(self) -> dict[AgentKind, Injection]:
+        """The stored injections, unless the user has changed the template. Keeping these restarts nothing."""
+        return {} if self.is_changed else self.stored.injections

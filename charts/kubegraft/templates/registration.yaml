@@ -18,8 +18,8 @@ webhooks:
     sideEffects: None
     failurePolicy: {{ $.Values.webhook.failurePolicy }}
     timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
-    {{- /* A second call would undo what a later webhook did to the installer, such as pinning its image. */}}
-    reinvocationPolicy: Never
+    {{- /* Only after a later webhook has rewritten the user's images, say, does the same manifest look the same. */}}
+    reinvocationPolicy: IfNeeded
     {{- /* No caBundle: it is written at run time, and Helm leaves alone what it never rendered. */}}
     clientConfig:
       service:

@@ -7,18 +7,17 @@ again with the earlier ones taken away, and a user hears of all of them at once.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from controller.agents.pods import StuckPod
-from crds.lightrun import AGENT
-from kube import selectors
+from crds.lightrun import AGENT, AgentStatus
+from crds.rollout import ROLLED_OUT
 from kube.errors import Forbidden, NotFound
-from kube.objects import Key, Obj, dig, is_deleting, labels_of, with_metadata
-from kube.resources import CONFIG_MAPS, NAMESPACES, PODS
+from kube.objects import Key, Obj, is_deleting, labels_of, with_metadata
+from kube.resources import CONFIG_MAPS, NAMESPACES
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, unless_forbidden, warning
 from kubegraft.diagnose.connection import Connection
-from kubegraft.diagnose.explain.fixes import Fixes
+from kubegraft.diagnose.explain.fixes import Fixes, shared_by, spec_caveat
+from kubegraft.diagnose.explain.pods import pod_checks
 from kubegraft.diagnose.registration import covers, entry_for, registrations
 from kubegraft.suggestions import closest
-from kubegraft.terminal import counted
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
 from webhook.injection.decision import decide
 from webhook.injection.labels import DISABLED, ENABLED, INJECTION_LABEL
@@ -34,9 +33,11 @@ class Explanation:
         self.agent = Agent.agent_in(Target.of(workload))
         """The agent that its template carries now."""
         try:
-            self._agents = [Agent.of(obj) for obj in self._client.items(AGENT.resource, self._key.namespace)]
+            resources = list(self._client.items(AGENT.resource, self._key.namespace))
         except NotFound:
-            self._agents = []
+            resources = []
+        self._agents = [Agent.of(obj) for obj in resources]
+        self._statuses = {Key.of(obj).name: AGENT.read_status(obj) for obj in resources}
         try:
             self._namespace: Obj | Forbidden = self._client.get(NAMESPACES, Key("", self._key.namespace))
         except Forbidden as refusal:
@@ -55,7 +56,8 @@ class Explanation:
             checks.append(self._applied())
         elif self.agent:
             checks.append(warning("Template", "InjectionKept", f"it carries agent {self.agent} all the same"))
-        return [*checks, *unless_forbidden("Pods", self._running)] if self.agent else checks
+        pods = unless_forbidden("Pods", lambda: pod_checks(self._client, self._fixes))
+        return [*checks, *(check for check in pods if self.agent or check.result != "unknown")]
 
     def _namespace_labels(self) -> dict[str, str]:
         if isinstance(self._namespace, Forbidden):
@@ -82,8 +84,9 @@ class Explanation:
         if self._namespace_labels().get(INJECTION_LABEL) == ENABLED:
             yield passed("Namespace", f"{name} has the label {label}")
         else:
+            message = f"{name} lacks the label {label}, which lets every agent there inject its workloads"
             cure = self._connection.kubectl("label", "--overwrite", "namespace", name, label)
-            yield failed("Namespace", Code.NAMESPACE_NOT_ENABLED.value, f"{name} lacks the label {label}", cure)
+            yield failed("Namespace", Code.NAMESPACE_NOT_ENABLED.value, message, cure)
 
     def _not_opted_out(self) -> Check:
         if labels_of(self._workload).get(INJECTION_LABEL) != DISABLED:
@@ -123,9 +126,9 @@ class Explanation:
                 message = f"no agent names it; {agent.name} names {'/'.join(selector.named)}, which does not exist"
                 return failed("Agent", code, message, self._fixes.for_near_miss(agent))
         for agent, selector in live:
-            if not selector.named and kind in selector.kinds:
+            if not selector.named and kind in selector.kinds and (cure := self._fixes.for_near_miss(agent)):
                 message = f"no agent names it, and its own labels (not its pods') do not match those of {agent.name}"
-                return failed("Agent", code, message, self._fixes.for_near_miss(agent))
+                return failed("Agent", code, f"{message}; label it only if it runs Java", cure)
         others = f"; those here are for others: {some(each.name for each, _ in live)}" if live else ""
         message = f"no LightrunJavaAgent names or selects it{others}; write one, starting from examples/agent.yaml"
         return failed("Agent", code, message, self._fixes.kubectl("apply", "-f", "AGENT.yaml"))
@@ -142,7 +145,9 @@ class Explanation:
             message = "the controller has not checked the agent's Secret yet"
             return warning("Secret", "NotObserved", message, self._connection.kubegraft("doctor"))
         if problem := agent.secret_problem:
-            return failed("Secret", *problem, self._fixes.for_reason(problem.code, agent))
+            return failed(
+                "Secret", problem.code, problem.message + shared_by(agent), self._fixes.for_reason(problem.code, agent)
+            )
         return passed("Secret", f"{agent.credentials.secret_name} has both keys")
 
     def _config_map(self, agent: Agent) -> Iterator[Check]:
@@ -161,8 +166,24 @@ class Explanation:
         credentials = agent.credentials.model_copy(update={"state": "Valid"}) if agent.credentials else None
         status = agent.status.model_copy(update={"config_map_problem": "", "credentials": credentials})
         decision = decide(self._opted_in, [replace(agent, status=status)], stored=self._opted_in)
-        if refusal := decision.skips.get(agent.name):
-            yield failed("Containers", *refusal, self._fixes.for_reason(refusal.code, agent))
+        refusal = decision.skips.get(agent.name)
+        if refusal and refusal.code == Code.HALTED:
+            failure = agent.status.rollout.failures[0]
+            message = f"the agent has halted, after {failure.reason}: {failure.message}"
+            yield failed(
+                "Rollout", refusal.code, message + shared_by(agent), self._fixes.for_reason(refusal.code, agent)
+            )
+        elif refusal and refusal.code == Code.DISABLED:
+            yield failed(
+                "Agent", refusal.code, refusal.message + shared_by(agent), self._fixes.for_reason(refusal.code, agent)
+            )
+        elif refusal:
+            yield failed(
+                "Containers",
+                refusal.code,
+                refusal.message + spec_caveat(agent),
+                self._fixes.for_reason(refusal.code, agent),
+            )
         else:
             yield passed("Containers", "nothing in the pod template is in the way")
         yield from (warning("Containers", *remark) for remark in decision.remarks)
@@ -172,36 +193,13 @@ class Explanation:
         if self.agent and template_of(decision.workload) == template_of(self._workload):
             return passed("Template", f"it carries agent {self.agent}, and is up to date")
         state = "is out of date" if self.agent else "has not been injected"
-        message = f"its template {state}; an empty patch asks the webhook again, and if that does nothing, run doctor"
-        return failed("Template", "WebhookNotApplied", message, self._fixes.patch(self._fixes.subject, {}))
-
-    def _running(self) -> Iterator[Check]:
-        # A CronJob has no selector, and its pods no label of their own that leads back to it.
-        selector = dig(self._workload, "spec", "selector")
-        listed = self._client.items(
-            PODS, self._key.namespace, labels=selectors.to_query(dig(selector, "matchLabels") or {})
-        )
-        pods = [pod for pod in listed if not is_deleting(pod) and self._owns(pod, selector)]
-        stale = [Key.of(pod).name for pod in pods if Agent.agent_in(Target.of(pod)) != self.agent]
-        stuck = [(pod, trouble) for pod in pods if (trouble := StuckPod.of(Agent, pod)) and not trouble.finished]
-        if stuck:
-            pod, trouble = f"pod/{Key.of(stuck[0][0]).name}", stuck[0][1]
-            words = ("logs", pod, "-c", Agent.names.installer) if trouble.has_logs else ("describe", pod)
-            yield failed("Pods", *trouble.reason, self._fixes.kubectl(*words))
-        elif stale and selector:
-            yield warning("Pods", "RolloutPending", f"older pods lack the agent: {some(stale)}", self._rollout(stale))
-        elif current := len(pods) - len(stale):
-            yield passed("Pods", f"{counted(current, 'pod')} with the agent, and none stuck in the installer")
-        else:
-            yield skipped("Pods", "it has none at the moment")
-
-    def _owns(self, pod: Obj, selector: Obj | None) -> bool:
-        if selector:
-            return selectors.matches(selector, labels_of(pod))
-        return labels_of(pod).get("job-name", "").rpartition("-")[0] == self._key.name
-
-    def _rollout(self, stale: list[str]) -> str:
-        if dig(self._workload, "spec", "updateStrategy", "type") == "OnDelete":
-            return self._fixes.kubectl("delete", f"pod/{stale[0]}")
-        verb = "resume" if dig(self._workload, "spec", "paused") else "status"
-        return self._fixes.kubectl("rollout", verb, self._fixes.subject)
+        status = self._statuses.get(decision.agent) or AgentStatus()
+        reports = [each for each in status.workloads if f"{each.kind}/{each.name}" == Target.of(self._workload).subject]
+        if refused := next((each for each in reports if each.reason in (Code.PODS_REFUSED, "UpdateRefused")), None):
+            return failed("Template", refused.reason, refused.message, self._fixes.kubectl("get", "limitranges,quota"))
+        progress = status.condition(ROLLED_OUT)
+        if progress and progress.reason in ("Progressing", "Paused", "AwaitingDeploy", "PodsRefused"):
+            cure = self._fixes.kubegraft("rollout", "status", decision.agent)
+            return warning("Template", Code.WAITING.value, f"its template {state}; {progress.message}", cure)
+        message = f"its template {state}, and the controller has not got the webhook to change that"
+        return failed("Template", "WebhookNotApplied", message, self._connection.kubegraft("doctor"))

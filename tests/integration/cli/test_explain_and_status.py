@@ -14,7 +14,7 @@ from kube.objects import Key
 from kube.resources import PODS, SERVICE_ACCOUNTS
 from tests.support.cli import ask, invoke, reasons
 from tests.support.features import FLUX, Catalogue, crd
-from tests.support.lightrun import BY_LABEL, SECRET, agent, container, opt_in, workload
+from tests.support.lightrun import BY_LABEL, JAVA, SECRET, agent, container, opt_in, workload
 from tests.support.space import Space, run
 from tests.support.waiting import eventually
 
@@ -54,10 +54,35 @@ def test_every_obstacle_is_named_at_once_and_the_commands_cure_them(space):
 def test_cures_for_a_selector_an_incomplete_secret_and_a_long_value(space):
     opt_in(space)
     secret = SECRET | {"stringData": {"lightrun_key": "key"}}
-    space.create(secret, agent(**BY_LABEL), workload(container(options="x" * 1020), kind="CronJob"))
+    space.create(secret, agent(**BY_LABEL), workload(kind="CronJob"))
     cure(space, ["NoAgent"], "cj/app")
-    cure(space, ["SecretIncomplete", "ValueTooLong"], "cj/app")
+    cure(space, ["SecretIncomplete"], "cj/app")
     healthy(space, "cj/app")
+    space.create(agent("named"), workload(container(options="x" * 1020)))
+    cure(space, ["ValueTooLong"])
+    healthy(space)
+
+
+def test_under_a_selector_a_cure_touches_only_that_workload(space):
+    opt_in(space)
+    space.create(
+        SECRET,
+        agent(**BY_LABEL),
+        workload(container(options="x" * 1020), name="long", labels=JAVA),
+        workload(container("web"), name="odd", labels=JAVA),
+        workload(name="python", labels={"runtime": "python"}),
+    )
+    space.settled(agent(), "False", "ValueTooLong")
+    failures = {
+        name: next(each for each in explain(space, f"deploy/{name}")["checks"] if each["result"] == "failed")
+        for name in ("long", "odd", "python")
+    }
+    assert {name: shlex.split(each["cure"])[4:] for name, each in failures.items()} == {
+        "long": ["edit", "deployment/long"],
+        "odd": ["label", "--overwrite", "deployment/odd", "lightrun.com/injection=disabled"],
+        "python": ["apply", "-f", "AGENT.yaml"],
+    }
+    assert "may restart every workload that it selects" in failures["long"]["message"]
 
 
 def test_a_pod_leads_to_its_workload_and_a_stuck_installer_is_named(space):

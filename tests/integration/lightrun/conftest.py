@@ -1,5 +1,7 @@
 import pytest
 
+from kubegraft.sandbox.kubelet import SimulatedKubelet
+from tests.support.fleet import by_image
 from tests.support.lightrun import SECRET, agent, opt_in, workload
 
 
@@ -16,4 +18,18 @@ def injected(shop):
     """The same, with Deployment `app` injected by agent `agent`, in one rollout."""
     shop.create(agent(), workload())
     shop.settled(agent())
+    return shop
+
+
+@pytest.fixture
+def kubelet(shop):
+    """Simulates the pods of that namespace. Its workloads are deleted afterwards, so that none keeps a slot."""
+    with SimulatedKubelet(shop.client, shop.name, by_image) as kubelet:
+        yield kubelet
+    shop.kubectl("delete", "deployments,statefulsets", "--all", "--wait=false")
+
+
+@pytest.fixture
+def live(shop, kubelet):
+    """The enabled namespace, with pods that run."""
     return shop

@@ -4,7 +4,6 @@ import pytest
 
 from kube import manifests
 from kube.client import Patch
-from kube.objects import condition_of
 from kube.resources import DEPLOYMENTS, PODS, REPLICA_SETS
 from tests.support.audit import lease_renewals
 from tests.support.lightrun import (
@@ -19,12 +18,15 @@ from tests.support.lightrun import (
     installer_of,
     opt_in,
     pod_of,
+    policy,
     revisions,
+    settings_of,
     workload,
 )
 from tests.support.space import Space, run
-from tests.support.upstream import CONFIG, STATES
+from tests.support.upstream import CONFIG, CONFIG_MAP, STATES
 from tests.support.waiting import eventually
+from webhook.injection.apply import SAFE_TO_EVICT
 from webhook.injection.target import template_of
 
 REFERENCE = {"configMapKeyRef": {"name": "jvm", "key": "options"}}
@@ -50,12 +52,20 @@ def test_every_kind_is_injected_and_restored(shop, kind):
 
 
 @pytest.mark.parametrize("name", ["latest", "variables"])
-def test_the_template_is_the_one_that_upstream_makes(cluster, shop, name):
+def test_the_installer_and_the_jvm_get_what_upstream_gives_them(cluster, shop, name):
     state = STATES[name]
     theirs = state.leave_in(Space(cluster), "app")
     shop.create(agent("app", **CONFIG, **state.spec))
     ours = shop.create(workload())
-    assert template_of(ours) == template_of(theirs)
+    assert pod_of(ours)["containers"] == pod_of(theirs)["containers"]
+    assert installer_of(ours) == installer_of(theirs) | {"resources": {}}
+    assert settings_of(shop, ours) == {
+        "agent.config": CONFIG_MAP["config"],
+        "agent.metadata.json": CONFIG_MAP["metadata"],
+    }
+    assert (
+        template_of(theirs)["metadata"]["annotations"].items() <= template_of(ours)["metadata"]["annotations"].items()
+    )
     assert ours["metadata"]["annotations"].items() <= theirs["metadata"]["annotations"].items()
 
 
@@ -226,8 +236,9 @@ def test_pods_are_admitted_under_pod_security_restricted(shop):
         ({"runAsUser": 0}, {"runAsUser": 1000}),
         ({"runAsUser": 1000680000, "fsGroup": 1000680000}, {}),
         ({"runAsUser": 2000, "runAsGroup": 2000}, {"runAsGroup": 0}),
+        ({"runAsUser": 65534}, {"runAsGroup": 0}),
     ],
-    ids=["root", "assigned", "own-group"],
+    ids=["root", "assigned", "own-group", "nobody"],
 )
 def test_the_installer_gets_an_identity_only_where_it_needs_one(shop, pod, identity):
     shop.create(agent())
@@ -235,24 +246,85 @@ def test_the_installer_gets_an_identity_only_where_it_needs_one(shop, pod, ident
     assert {key: context[key] for key in context.keys() & {"runAsUser", "runAsGroup"}} == identity
 
 
-def test_the_installer_fits_a_quota_and_can_be_made_to_fit_a_limit_range(shop):
-    def policy(kind, spec):
-        return {"apiVersion": "v1", "kind": kind, "metadata": {"name": "policy"}, "spec": spec}
+@pytest.mark.parametrize(
+    ("resources", "qos"),
+    [
+        ({}, "BestEffort"),
+        ({"requests": {"cpu": "200m"}}, "Burstable"),
+        ({"limits": {"cpu": "200m", "memory": "128Mi"}}, "Guaranteed"),
+    ],
+)
+def test_the_installer_keeps_the_qos_class(shop, resources, qos):
+    shop.create(agent())
+    assert shop.apply(workload(container(resources=resources), replicas=1)).stderr == ""
+    (pod,) = eventually(lambda: shop.items(PODS))
+    assert installer_of(pod)
+    assert pod["status"]["qosClass"] == qos
 
+
+def test_resources_that_lower_the_qos_class_give_a_warning(shop):
+    shop.create(agent(initContainer={"resources": {"requests": {"cpu": "10m"}}}))
+    guaranteed = container(resources={"limits": {"cpu": "200m", "memory": "128Mi"}})
+    assert "makes its Guaranteed pods Burstable" in shop.apply(workload(guaranteed)).stderr
+
+
+def test_the_installer_fits_any_limit_range_and_quota_that_the_application_fits(shop):
     amounts = {"cpu": "200m", "memory": "128Mi"}
-    sized = container(resources={"limits": amounts})
-    shop.create(policy("ResourceQuota", {"hard": {"limits.cpu": "2", "requests.memory": "1Gi"}}))
-    shop.create(agent(), workload(sized, replicas=1))
-    eventually(lambda: shop.items(PODS))
+    shop.create(policy("LimitRange", limits=[{"type": "Container", "min": {"cpu": "100m", "memory": "90Mi"}}]))
+    shop.create(policy("ResourceQuota", hard={f"limits.{name}": amount for name, amount in amounts.items()}))
+    shop.create(agent(), workload(container(resources={"limits": amounts}), replicas=1))
+    (pod,) = eventually(lambda: shop.items(PODS))
+    assert installer_of(pod)
 
-    shop.create(policy("LimitRange", {"limits": [{"type": "Container", "min": {"cpu": "100m"}}]}))
-    shop.create(agent("second", workloadName="second"), second := workload(sized, name="second", replicas=1))
-    assert "minimum cpu" in eventually(lambda: condition_of(shop.get(second), "ReplicaFailure"))["message"]
-    # Spelt in ways that the API server rewrites.
-    shop.patch(agent("second"), {"spec": {"initContainer": {"resources": {"limits": {"cpu": "0.1", "memory": 2**26}}}}})
-    eventually(lambda: shop.items(PODS, labels="app=second"))
-    shop.settled(agent("second"))
-    assert revisions(shop, "second") == 2
+    smaller = {"limits": {"cpu": "100m", "memory": "100Mi"}}
+    shop.patch(workload(), {"spec": {"template": {"spec": {"containers": [container(resources=smaller)]}}}})
+    assert installer_of(shop.get(workload()))["resources"] == smaller
+
+
+def test_resources_that_the_api_server_respells_roll_once(injected):
+    for limits in ({"cpu": "0.1", "memory": 2**26}, {"cpu": "100m", "memory": "64Mi"}):
+        injected.patch(agent(), {"spec": {"initContainer": {"resources": {"limits": limits}}}})
+        injected.settled(agent())
+        assert revisions(injected) == 2
+
+
+def test_setting_the_image_of_every_container_spares_the_installer(injected):
+    injected.kubectl("set", "image", "deployment/app", "*=app:2")
+    assert installer_of(injected.get(workload()))["image"] == "installer:1"
+
+
+@both_applies
+@pytest.mark.parametrize("own", [None, "cache", "cache,shared"])
+def test_our_volume_is_marked_safe_to_evict_beside_the_users_own(shop, flags, own):
+    app = workload()
+    app["spec"]["template"]["metadata"]["annotations"] = {SAFE_TO_EVICT: own} if own else {}
+    shop.apply(agent(), app, flags=flags)
+    shop.apply(app, flags=flags)
+    listed = template_of(shop.get(app))["metadata"]["annotations"][SAFE_TO_EVICT].split(",")
+    assert {"shared", *(own.split(",") if own else ())} <= set(listed)
+    assert revisions(shop) == 1
+    shop.settled(agent())
+    shop.delete(agent())
+    assert template_of(shop.get(app)) == as_stored(shop, app)
+
+
+def nearly_full(place):
+    app = workload()
+    if place == "object":
+        pod_of(app)["containers"][0]["args"] = ["x" * (1536 * 1024 - 2500)]
+    else:
+        metadata = (app if place == "annotations" else template_of(app))["metadata"]
+        metadata["annotations"] = {"filler": "x" * (256 * 1024 - 200)}
+    return app
+
+
+@pytest.mark.parametrize("place", ["annotations", "pod-annotations", "object"])
+def test_a_workload_with_no_room_for_the_agent_goes_out_without_it(shop, place):
+    shop.create(agent())
+    assert "not injected (WorkloadTooLarge)" in shop.apply(nearly_full(place), verb="create").stderr
+    assert installer_of(shop.get(workload())) is None
+    shop.settled(agent(), "False", "WorkloadTooLarge")
+    shop.delete(workload())
 
 
 MOUNTED = container(volumeMounts=[{"name": "own", "mountPath": "/lightrun/"}])
@@ -272,6 +344,8 @@ SKIPS = {
     "too-long": (workload(container(options="-D" + "x" * 1000)), {}, "ValueTooLong"),
     "no-fallback": (workload(BY_REFERENCE), {"agentEnvVarFallback": False}, "VariableNotLiteral"),
     "windows": (workload(os={"name": "windows"}), {}, "UnsupportedPod"),
+    "windows-node": (workload(nodeSelector={"kubernetes.io/os": "windows"}), {}, "UnsupportedPod"),
+    "agent-in-args": (workload(container(args=[ARGUMENT, "-jar", "app.jar"])), {}, "AgentAlreadyLoaded"),
 }
 
 

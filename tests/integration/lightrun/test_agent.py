@@ -10,6 +10,7 @@ from tests.support.lightrun import (
     ARGUMENT,
     BY_LABEL,
     ENABLED,
+    JAVA,
     SECRET,
     agent,
     agent_of,
@@ -20,6 +21,7 @@ from tests.support.lightrun import (
     opt_in,
     pod_of,
     revisions,
+    settings_of,
     workload,
 )
 from tests.support.space import Space
@@ -28,7 +30,6 @@ from webhook.injection.target import template_of
 
 CONFIG_MAP = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "lightrunagent-cm-agent"}}
 OTHER_SECRET = SECRET | {"metadata": {"name": "other"}, "stringData": {"lightrun_key": "2", "pinned_cert_hash": "2"}}
-JAVA = {"runtime": "java"}
 ROTATION = "lightrun.com/secret-rotation"
 
 
@@ -75,7 +76,7 @@ def test_each_change_of_spec_rolls_once_and_leaves_nothing_stale(injected):
         {"useSecretsAsMountedFiles": False},
         {"secretName": "other"},
         {"initContainer": {"securityContext": {"runAsUser": 4000, "capabilities": {"add": [], "drop": ["ALL"]}}}},
-        {"initContainer": {"resources": {}}},
+        {"initContainer": {"resources": {"limits": {"cpu": "1"}}}},
     ]
     for count, change in enumerate(changes, start=2):
         injected.patch(agent(), {"spec": change})
@@ -88,13 +89,23 @@ def test_each_change_of_spec_rolls_once_and_leaves_nothing_stale(injected):
     assert injected.get(CONFIG_MAP)["data"]["config"] == "max_log_cpu_cost=3\n"
 
 
-def test_pods_that_rolled_before_the_config_map_was_rewritten_roll_again(injected, operator, stopped):
+def test_a_deploy_takes_new_settings_without_the_controller(injected, operator, stopped):
     with stopped(operator.controller):
         injected.patch(agent(), {"spec": {"agentConfig": {"new": "setting"}}})
+        injected.apply(workload(container(options="-Dv=2")), verb="replace")
+        assert settings_of(injected, injected.get(workload()))["agent.config"] == "new=setting\n"
+    injected.settled(agent())
+    assert revisions(injected) == 2
+
+
+def test_settings_too_large_for_annotations_roll_again_once_the_config_map_has_them(injected, operator, stopped):
+    with stopped(operator.controller):
+        injected.patch(agent(), {"spec": {"agentConfig": {f"key{n}": "x" * 16384 for n in range(60)}}})
         injected.apply(workload(container(options="-Dv=2")), verb="replace")
         assert revisions(injected) == 2
     injected.settled(agent())
     assert revisions(injected) == 3
+    assert len(settings_of(injected, injected.get(workload()))["agent.config"]) > 60 * 16384
 
 
 def test_rotating_the_secret_rolls_once_and_shows_no_value(injected, operator):
@@ -110,9 +121,36 @@ def test_rotating_the_secret_rolls_once_and_shows_no_value(injected, operator):
     assert "key-two" not in visible + operator.controller.process.log.read_text()
 
 
+def test_a_key_that_the_installer_cannot_take_is_reported_and_rolls_nothing(shop):
+    shop.create(agent(useSecretsAsMountedFiles=False), workload())
+    shop.settled(agent())
+    shop.patch(SECRET, {"stringData": {"lightrun_key": "key-two\n"}})
+    shop.settled(agent(), "False", "SecretInvalid")
+    assert revisions(shop) == 1
+
+
+def test_a_flapping_secret_stops_restarting_pods_and_a_retry_rolls_it_out(injected):
+    def seen():
+        credentials = injected.get(agent())["status"]["credentials"]
+        return credentials.get("latest") or credentials["fingerprint"]
+
+    for key in ["key-two", "key-one"] * 6:
+        before = seen()
+        injected.patch(SECRET, {"stringData": {"lightrun_key": key}})
+        eventually(lambda before=before: seen() != before)
+    assert condition_of(injected.settled(agent()), "RolledOut")["reason"] == "SecretUnsettled"
+    assert revisions(injected) <= 4
+    held = template_of(injected.get(workload()))
+    injected.patch(agent(), {"metadata": {"annotations": {"lightrun.com/retry": "now"}}})
+    injected.kubectl("wait", "--for=condition=RolledOut", "lrja/agent", "--timeout=60s")
+    assert template_of(injected.get(workload())) != held
+
+
 def test_a_secret_that_vanishes_restarts_nothing(injected):
     injected.delete(SECRET)
-    assert injected.settled(agent(), "False", "SecretMissing")["status"]["injected"] == 1
+    reported = injected.settled(agent(), "False", "SecretMissing")
+    assert reported["status"]["injected"] == 1
+    assert "new pods of the injected workloads cannot start" in condition_of(reported, "Ready")["message"]
     injected.apply(workload(), verb="replace")
     injected.create(SECRET)
     injected.settled(agent())
@@ -138,8 +176,12 @@ def test_pointing_at_a_missing_secret_keeps_the_working_one(injected):
 
 @pytest.mark.parametrize(
     ("data", "reason"),
-    [(None, "SecretMissing"), ({"lightrun_key": "key", "pinned_cert_hash": "\n"}, "SecretIncomplete")],
-    ids=["missing", "incomplete"],
+    [
+        (None, "SecretMissing"),
+        ({"lightrun_key": "key", "pinned_cert_hash": "\n"}, "SecretIncomplete"),
+        ({"lightrun_key": "two\nlines", "pinned_cert_hash": "pin"}, "SecretInvalid"),
+    ],
+    ids=["missing", "incomplete", "line-break"],
 )
 def test_a_secret_that_was_never_valid_leaves_no_injection(space, data, reason):
     opt_in(space)
@@ -207,7 +249,7 @@ def test_deselecting_a_container_restores_it(shop):
 
 def test_opting_out_restores_the_workload(injected):
     injected.patch(workload(), {"metadata": {"labels": {"lightrun.com/injection": "disabled"}}})
-    injected.settled(agent(), "False", "OptedOut")
+    injected.settled(agent(), "True", "OptedOut")
     restored(injected, workload())
 
 
@@ -293,10 +335,20 @@ def test_conditions_turn_false_and_keep_their_time_otherwise(shop):
 
     shop.create(agent())
     failed = shop.settled(agent(), "False", "WorkloadNotFound")
-    assert states(failed) == {"Ready": "False", "ReconcileFailed": "True", "ReconcileProgressing": "False"}
+    assert states(failed) == {
+        "Ready": "False",
+        "RolledOut": "False",
+        "ReconcileFailed": "True",
+        "ReconcileProgressing": "False",
+    }
     shop.create(workload())
     ready = shop.settled(agent())
-    assert states(ready) == {"Ready": "True", "ReconcileFailed": "False", "ReconcileProgressing": "False"}
+    assert states(ready) == {
+        "Ready": "True",
+        "RolledOut": "True",
+        "ReconcileFailed": "False",
+        "ReconcileProgressing": "False",
+    }
 
     long_ago = [each | {"lastTransitionTime": "2020-01-01T00:00:00Z"} for each in ready["status"]["conditions"]]
     shop.patch(agent(), {"status": {"conditions": long_ago}}, subresource="status")

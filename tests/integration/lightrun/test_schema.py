@@ -24,6 +24,8 @@ ACCEPTED = {
     "blank-options": {"agentCliFlags": "", "agentName": "", "initContainer": {"imagePullPolicy": ""}},
     "trailing-slash": {"initContainer": {"sharedVolumeMountPath": "/lightrun/"}},
     "quantities": {"initContainer": {"resources": {"requests": {"cpu": "0.5"}, "limits": {"cpu": 1, "memory": "1e9"}}}},
+    "largest-settings": {"agentConfig": {f"key{n}": "x" * 16384 for n in range(63)}},
+    "rollout": {"enabled": False, "rollout": {"strategy": "Immediate", "soak": "0s", "timeout": "1h30m"}},
     "root": {"initContainer": {"securityContext": {"runAsUser": 0, "privileged": False}}},
 }
 
@@ -47,6 +49,12 @@ REFUSED = {
     "sed-character": ({"serverHostname": "a&b"}, "spec.serverHostname"),
     "newline-in-value": ({"agentConfig": {"a": "1\npinned_certs=x"}}, "spec.agentConfig"),
     "newline-in-key": ({"agentConfig": {"a\nb": "1"}}, "spec.agentConfig"),
+    "large-settings": ({"agentConfig": {f"key{n}": "x" * 16384 for n in range(70)}}, "spec.agentConfig"),
+    "wide-settings": ({"agentConfig": {f"key{n}": "é" * 16384 for n in range(35)}}, "spec.agentConfig"),
+    "strategy": ({"rollout": {"strategy": "Slow"}}, "spec.rollout.strategy"),
+    "no-slots": ({"rollout": {"maxConcurrent": 0}}, "spec.rollout.maxConcurrent"),
+    "duration": ({"rollout": {"timeout": "10 minutes"}}, "spec.rollout.timeout"),
+    "no-time": ({"rollout": {"timeout": "0s"}}, "spec.rollout.timeout"),
     "space-in-flags": ({"agentCliFlags": "--a --b"}, "spec.agentCliFlags"),
     "lone-quote": ({"agentCliFlags": "--a='b"}, "spec.agentCliFlags"),
     "variable": ({"agentEnvVarName": "JAVA OPTS"}, "spec.agentEnvVarName"),

@@ -5,7 +5,7 @@ import pytest
 from kube.client import Patch
 from kube.errors import Conflict
 from kube.objects import Key, condition_of
-from kube.resources import NAMESPACES
+from kube.resources import MUTATING_WEBHOOKS, NAMESPACES
 from tests.support.audit import lease_renewals
 from tests.support.lightrun import ARGUMENT, SECRET, agent, as_stored, container, env_of, installer_of, opt_in, workload
 from tests.support.space import kubegraft
@@ -133,6 +133,16 @@ def test_cleanup_restores_and_releases_with_the_operator_gone(shop, operator, st
         shop.apply(*apps, flags=["--server-side"])
         assert shop.get(agents[0])["metadata"]["finalizers"] == ["example.com/keep"]
         assert shop.find(agents[1]) is None
+
+
+def test_a_dry_run_of_cleanup_says_that_the_installation_would_stop_for_everyone(injected):
+    stop, delete, *others = cleanup(
+        injected, "--dry-run", "--installation=kubegraft-system/kubegraft"
+    ).stdout.splitlines()
+    assert stop == "stop Deployment kubegraft-system/kubegraft-controller, for every namespace and kind (dry run)"
+    assert delete.startswith("delete MutatingWebhookConfiguration kubegraft, which ends injection in every namespace")
+    assert [line.split()[0] for line in others] == ["restore", "release"]
+    assert injected.client.find(MUTATING_WEBHOOKS, Key("", "kubegraft"))
 
 
 def test_cleanup_leaves_upstreams_work_unless_asked(space, operator, stopped):

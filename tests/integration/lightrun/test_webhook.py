@@ -148,4 +148,6 @@ def test_a_cache_that_is_behind_neither_misses_a_new_agent_nor_undoes_a_change(i
     # The first lookup meets a muted connection.
     eventually(lambda: installer_of(admitted(connection, workload(name="new"), injected.name)[0]))
     assert admitted(connection, live, injected.name, operation="UPDATE", oldObject=live)[0] == live
+    nudge = {"fieldManager": "kubegraft-update"}
+    assert admitted(connection, live, injected.name, operation="UPDATE", oldObject=live, options=nudge)[0] == live
     assert metric(replica, 'kubegraft_admission_lookups_total{result="behind"}') >= 2

@@ -32,6 +32,9 @@ class Additions:
     flags: str = ""
     annotations: dict[str, str] = field(default_factory=dict)
     """For the template. A change to one restarts the pods."""
+    evictable: str = ""
+    is_stamped: bool = False
+    """Both as in `Injection`."""
 
 
 class SpecFields(NamedTuple):
@@ -63,6 +66,13 @@ class Agent(ABC):
     deleting: bool
     selector: Selector | None
     """None if even that part of the spec is invalid."""
+    enabled: bool = True
+    revision: str = ""
+    """Changes whenever what it would inject may have."""
+    hold: Reason | None = None
+    """Why workloads must keep what they have, even through a deploy."""
+    refused: frozenset[str] = frozenset()
+    """Workloads, as Kind/name, whose pods are not admitted with this revision."""
 
     @classmethod
     @abstractmethod
@@ -99,6 +109,10 @@ class Agent(ABC):
     def can_keep(self, running: Injection) -> bool:
         """Whether pods of this injection work in spite of the `problem`."""
         return True
+
+    def is_earlier_form(self, running: Injection, planned: Injection, stored: Target) -> bool:
+        """Whether an injection that differs from the plan is an earlier release's way of writing the same."""
+        return False
 
     def can_adopt(self, running: Injection, planned: Injection, stored: Target) -> bool:
         """Whether an injection that differs from the plan is another operator's way of writing the same."""

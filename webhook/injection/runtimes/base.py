@@ -8,6 +8,9 @@ from typing import ClassVar
 
 from kube.objects import Obj, Reason
 
+# $$ stands for a dollar sign.
+_REFERENCE = re.compile(r"\$\$|\$\(([^)]+)\)")
+
 
 @dataclass(frozen=True, slots=True)
 class Option:
@@ -31,6 +34,10 @@ class LanguageRuntime(ABC):
     @abstractmethod
     def option(self, file: str, flags: str) -> str:
         """The text that makes the process load this file."""
+
+    def flags_in(self, option: str, file: str) -> str:
+        """The inverse of `option`, which puts one separator before the flags."""
+        return option[len(self.option(file, "")) + 1 :]
 
     @abstractmethod
     def option_name(self, library: str) -> str:
@@ -68,22 +75,45 @@ class LanguageRuntime(ABC):
                 found.append(Option(variable, match[0], match["folder"], index, match.span()))
         return found
 
+    def is_on_command_line(self, container: Obj, library: str) -> bool:
+        return any(
+            library in word and self.pattern(library).search(_unquoted(word)) for word in _command_line(container)
+        )
+
     def choose_variable(self, container: Obj, wanted: str, *, fallback: bool) -> str | None:
-        """A variable that can take an option without hiding the user's own, if there is one."""
+        """A variable that can take an option without hiding the user's own, if there is one.
+
+        One that the command line expands is the last resort.
+        """
         entry = effective_entry(container, wanted)
         may_come_by_reference = entry.get("valueFrom") if entry else container.get("envFrom")
-        if not may_come_by_reference:
-            return wanted
-        if not fallback:
-            return None
-        for name in self.fallback_variables:
-            if name != wanted and not (effective_entry(container, name) or {}).get("valueFrom"):
-                return name
-        return None
+        usable = [] if may_come_by_reference else [wanted]
+        if fallback:
+            others = (name for name in self.fallback_variables if name != wanted)
+            usable += [name for name in others if not (effective_entry(container, name) or {}).get("valueFrom")]
+        return min(usable, key=expanded_variables(container).__contains__, default=None)
 
     def value_with(self, container: Obj, option: Option) -> str:
         entry = effective_entry(container, option.variable)
         return self.add(None if entry is None else entry.get("value") or "", option.text)
+
+
+def expanded_variables(container: Obj) -> set[str]:
+    """Those that Kubernetes writes into the command line, where a second option would be part of the same argument."""
+    names = {name for word in _command_line(container) for name in _REFERENCE.findall(word)}
+    # A value may refer to the variables before it.
+    for entry in reversed(container.get("env") or ()):
+        if entry.get("name") in names:
+            names.update(_REFERENCE.findall(entry.get("value") or ""))
+    return names
+
+
+def _command_line(container: Obj) -> list[str]:
+    return [str(word) for field in ("command", "args") for word in container.get(field) or ()]
+
+
+def _unquoted(script: str) -> str:
+    return script.replace('"', " ").replace("'", " ")
 
 
 def effective_index(env: list[Obj], name: str) -> int | None:

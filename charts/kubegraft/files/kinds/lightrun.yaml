@@ -23,9 +23,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch]
+  # Pods are created only as dry runs, and deleted only where a failing one blocks its workload's way back.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch]
+    verbs: [list, watch, create, delete]
 clusterRules:
   - apiGroups: [""]
     resources: [namespaces]
@@ -35,3 +36,5 @@ clusterRules:
     {{- end }}
 settings:
   KUBEGRAFT_EXCLUDED_NAMESPACES: {{ include "kubegraft.excludedNamespaces" . | fromJsonArray | join "," | quote }}
+  KUBEGRAFT_ROLLOUT_STRATEGY: {{ dig "rollout" "strategy" "Paced" .Values.kinds.lightrun }}
+  KUBEGRAFT_ROLLOUT_MAX_CONCURRENT: {{ dig "rollout" "maxConcurrent" 5 .Values.kinds.lightrun | int | quote }}

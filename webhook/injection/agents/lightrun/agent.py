@@ -1,22 +1,37 @@
 """What every kind of Lightrun agent does. A kind adds its definition, its runtime and its names."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 from pydantic import ValidationError
 
 from crds.lightrun import AgentSpec, AgentStatus, Credentials, WorkloadSelection
 from crds.model import describe
-from kube.objects import Key, Obj, Reason, is_deleting
+from crds.rollout import Failure, RolloutSpec, RolloutStatus
+from kube.objects import Key, Obj, Reason, dig, digest, is_deleting
 from webhook.injection.agents.base import Additions, Agent, Annotations, SpecFields
 from webhook.injection.agents.lightrun import find
-from webhook.injection.agents.lightrun.config import config_hash
-from webhook.injection.agents.lightrun.installer import credentials_mode, installer_for, mode_of, secret_of, volumes_for
+from webhook.injection.agents.lightrun.config import config_data, config_hash
+from webhook.injection.agents.lightrun.installer import (
+    annotation_volume,
+    config_map_volume,
+    credentials_mode,
+    installer_for,
+    mode_of,
+    secret_of,
+    volumes_for,
+)
 from webhook.injection.agents.lightrun.names import SECRET_KEYS, Names
 from webhook.injection.apply import Injection
+from webhook.injection.compare import stamp
 from webhook.injection.reasons import Code
 from webhook.injection.select import Selector
+from webhook.injection.size import annotation_bytes
 from webhook.injection.target import WORKLOADS, Target
+
+# Every pod carries a copy, out of the 256 KiB that it has for annotations.
+MAX_INLINE_BYTES = 32 * 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,15 +61,22 @@ class LightrunAgent(Agent):
             spec, problem = cls.definition.parse(obj), ""
         except ValidationError as error:
             spec, problem = None, describe(error, "spec")
+        status = AgentStatus.read(obj.get("status"), only=_STATUS_FIELDS)
+        revision = _revision(spec, status.credentials) if spec else ""
+        rollout = status.rollout if status.rollout.revision == revision else RolloutStatus()
         return cls(
             key=Key.of(obj),
             created=obj["metadata"].get("creationTimestamp") or "",
             deleting=is_deleting(obj),
             selector=_selector(spec or WorkloadSelection.if_valid(obj.get("spec"))),
+            enabled=dig(obj, "spec", "enabled") is not False,
+            revision=revision,
+            hold=_halt(rollout.failures[0], Key.of(obj)) if rollout.failures else None,
+            refused=frozenset(rollout.refused),
             spec=spec,
             spec_problem=problem,
             spec_hash=config_hash(spec) if spec else "",
-            status=AgentStatus.read(obj.get("status"), only=_STATUS_FIELDS),
+            status=status,
         )
 
     @classmethod
@@ -68,14 +90,35 @@ class LightrunAgent(Agent):
         return found if found and self.spec and found.secret_name == self.spec.secret_name else None
 
     @property
+    def image(self) -> str:
+        return self.spec.init_container.image if self.spec else ""
+
+    @property
+    def rollout_spec(self) -> RolloutSpec:
+        return self.spec.rollout if self.spec else RolloutSpec()
+
+    @cached_property
+    def inline_settings(self) -> dict[str, str]:
+        """The annotations that carry the settings files. Empty if those are too large, and come from the ConfigMap."""
+        data, names = config_data(self.valid_spec), self.names
+        annotations = {names.config_annotation: data["config"], names.metadata_annotation: data["metadata"]}
+        return annotations if annotation_bytes(annotations) <= MAX_INLINE_BYTES else {}
+
+    @property
     def published_hash(self) -> str:
-        """Of the configuration that is in the ConfigMap, which trails the spec until the controller has acted."""
+        """Of the settings that are in the ConfigMap, which may trail the spec."""
         return self.status.config_hash or self.spec_hash
 
     @property
+    def has_published_settings(self) -> bool:
+        return self.published_hash == self.spec_hash
+
+    @property
     def is_unchecked(self) -> bool:
-        """Whether the controller has yet to catch up with the Secret or the configuration that the spec names."""
-        return self.spec is not None and (self.credentials is None or self.published_hash != self.spec_hash)
+        """Whether the controller has yet to catch up with the Secret or the ConfigMap that pods would mount."""
+        if self.spec is None:
+            return False
+        return self.credentials is None or not (self.inline_settings or self.has_published_settings)
 
     @property
     def is_pending(self) -> bool:
@@ -96,7 +139,18 @@ class LightrunAgent(Agent):
         name, keys = self.credentials.secret_name, " and ".join(SECRET_KEYS)
         if self.credentials.state == "Missing":
             return Code.SECRET_MISSING.because(f"Secret {name} does not exist; create it with {keys}")
+        if self.credentials.state == "Invalid":
+            message = (
+                f"a value in Secret {name} has a line break, '&', '|' or a backslash, which the installer cannot take"
+            )
+            return Code.SECRET_INVALID.because(f"{message}; correct it")
         return Code.SECRET_INCOMPLETE.because(f"Secret {name} needs non-empty values for both {keys}")
+
+    @property
+    def lost_secret(self) -> Reason | None:
+        """The problem with the Secret, if that is the one that injected pods read."""
+        found = self.credentials
+        return self.secret_problem if found and found.last_valid_secret_name == found.secret_name else None
 
     def can_keep(self, running: Injection) -> bool:
         """Only pods that once had their ConfigMap and their Secret can be running."""
@@ -107,25 +161,34 @@ class LightrunAgent(Agent):
         return bool(self.status.config_map_problem) or secret_of(self.names, running) == checked.last_valid_secret_name
 
     def additions(self, target: Target, in_use: Injection | None) -> Additions:
-        spec, names, checked = self._valid_spec, self.names, self.status.credentials
+        spec, names, checked = self.valid_spec, self.names, self.status.credentials
         mode = credentials_mode(spec, mode_of(names, in_use) or (checked.mode if checked else None))
-        annotations = {names.hash_annotation: self.published_hash}
+        settings = annotation_volume(names) if self.inline_settings else config_map_volume(names, self.name)
+        installer, volumes = installer_for(names, spec, mode, target.pod), volumes_for(names, spec, mode, settings)
+        annotations = {
+            names.agent_annotation: self.name,
+            names.hash_annotation: self.spec_hash if self.inline_settings else self.published_hash,
+            names.stamp_annotation: stamp(installer, volumes),
+            **self.inline_settings,
+        }
         if checked and checked.rotation:
             annotations[names.rotation_annotation] = checked.rotation
         return Additions(
             containers=spec.container_selector,
-            installer=installer_for(names, spec, mode, target.pod),
-            volumes=volumes_for(names, self.name, spec, mode),
+            installer=installer,
+            volumes=volumes,
             shared_volume=spec.init_container.shared_volume_name,
             mount_path=spec.init_container.shared_volume_mount_path,
             variable=spec.agent_env_var_name,
             fallback=spec.agent_env_var_fallback,
             flags=spec.agent_cli_flags,
             annotations=annotations,
+            evictable=names.evictable(spec.init_container.shared_volume_name),
+            is_stamped=True,
         )
 
     def annotations(self, injection: Injection, kept_from: Target | None, *, adopted: bool) -> Annotations:
-        spec = self._valid_spec
+        spec = self.valid_spec
         used = {option.variable for options in injection.options.values() for option in options}
         file = spec.init_container.shared_volume_mount_path + self.library
         return {
@@ -143,12 +206,23 @@ class LightrunAgent(Agent):
         return find.find(cls.names, cls.runtime, cls.library, target, previous)
 
     @property
-    def _valid_spec(self) -> AgentSpec:
+    def valid_spec(self) -> AgentSpec:
         assert self.spec, "an invalid spec is a problem, so nothing is planned from it"
         return self.spec
 
 
-_STATUS_FIELDS = ("credentials", "configHash", "configMapProblem", "adoptedConfigHash")
+_STATUS_FIELDS = ("credentials", "configHash", "configMapProblem", "adoptedConfigHash", "rollout")
+
+
+def _revision(spec: AgentSpec, credentials: Credentials | None) -> str:
+    """Defaults are left out, so that a field which a later release adds changes no revision."""
+    fields = spec.model_dump(mode="json", exclude_defaults=True, exclude={"enabled", "rollout"})
+    return digest([fields, credentials.rotation if credentials else ""])
+
+
+def _halt(failure: Failure, agent: Key) -> Reason:
+    cure = f"correct the spec, or run: kubegraft rollout retry {agent.name} -n {agent.namespace}"
+    return Code.HALTED.because(f"this revision has failed ({failure.reason}); {cure}")
 
 
 def _selector(selection: WorkloadSelection | None) -> Selector | None:

@@ -1,4 +1,4 @@
-"""An agent's ConfigMap and its hash, both of which are a stored format."""
+"""An agent's two settings files and their hash, all of which are a stored format."""
 
 import json
 
@@ -24,8 +24,11 @@ def config_map(key: Key, spec: AgentSpec) -> Obj:
 
 
 def config_hash(spec: AgentSpec) -> str:
-    data = config_data(spec)
-    return fnv1a(data["config"] + data["metadata"])
+    return hash_of(config_data(spec))
+
+
+def hash_of(data: dict[str, str]) -> str:
+    return fnv1a(data.get("config", "") + data.get("metadata", ""))
 
 
 def fnv1a(text: str) -> str:

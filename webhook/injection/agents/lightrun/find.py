@@ -8,12 +8,25 @@ from dataclasses import dataclass
 
 from kube.objects import Obj, annotations_of, dig
 from webhook.injection.agents.lightrun.names import INSTALLER_OUTPUT, Names
-from webhook.injection.apply import Injection
+from webhook.injection.apply import SAFE_TO_EVICT, Injection
 from webhook.injection.runtimes.base import LanguageRuntime
 from webhook.injection.target import Target, mounts_of, named
 
 
 def agent_in(names: Names, target: Target) -> str:
+    """The name of the agent whose settings the pods mount, or an empty string."""
+    if agent := config_map_owner(names, target):
+        return agent
+    volume = named(target.volumes, names.config_volume)
+    on_template = annotations_of(target.template).get(names.agent_annotation, "")
+    if volume is None:
+        return on_template
+    if names.config_annotation in str(volume.get("downwardAPI")):
+        return on_template or target.annotations.get(names.agent_annotation, "")
+    return ""
+
+
+def config_map_owner(names: Names, target: Target) -> str:
     """The name of the agent whose ConfigMap the pods mount, or an empty string."""
     config_map = dig(named(target.volumes, names.config_volume), "configMap", "name") or ""
     return config_map.removeprefix(names.config_map_prefix) if config_map.startswith(names.config_map_prefix) else ""
@@ -39,6 +52,7 @@ def find(
     mounts = {each.get("name", ""): list(filter(shared.is_mounted_by, mounts_of(each))) for each in target.containers}
     # An option that points elsewhere loads the user's own copy of the agent.
     options = {name: [each for each in found if each.folder in shared.folders] for name, found in all_options.items()}
+    evictable = names.evictable(shared.name or "")
     return Injection(
         agent=agent,
         runtime=runtime,
@@ -48,6 +62,8 @@ def find(
         annotations=annotations,
         mounts={name: found for name, found in mounts.items() if found},
         options={name: found for name, found in options.items() if found},
+        evictable=evictable if f",{evictable}," in f",{template_annotations.get(SAFE_TO_EVICT)}," else "",
+        is_stamped=names.stamp_annotation in annotations,
     )
 
 
@@ -87,7 +103,7 @@ def _installer(names: Names, target: Target) -> Obj | None:
 def _volumes(names: Names, target: Target, installer: Obj | None, shared: str | None) -> dict[str, Obj]:
     sources = {shared: "emptyDir"}
     if agent_in(names, target):
-        sources[names.config_volume] = "configMap"
+        sources[names.config_volume] = "configMap" if config_map_owner(names, target) else "downwardAPI"
     if installer is None or named(mounts_of(installer), names.secret_volume):
         sources[names.secret_volume] = "secret"
     return {volume["name"]: volume for volume in target.volumes if sources.get(volume.get("name", "")) in volume}

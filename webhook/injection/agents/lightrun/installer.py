@@ -6,7 +6,9 @@ from webhook.injection.agents.lightrun.names import INSTALLER_OUTPUT, SECRET_KEY
 from webhook.injection.apply import Injection
 
 IMAGE_USER = 1000
-DEFAULT_AMOUNTS = {"cpu": "50m", "memory": "64M"}
+# Images name users up to here. A higher ID, such as OpenShift assigns, runs with group 0 anyway.
+HIGHEST_NAMED_USER = 65535
+SETTINGS_FILES = {"config": "agent.config", "metadata": "agent.metadata.json"}
 DEFAULT_SECURITY: Obj = {
     "allowPrivilegeEscalation": False,
     "capabilities": {"drop": ["ALL"]},
@@ -29,43 +31,75 @@ def installer_for(names: Names, spec: AgentSpec, mode: CredentialsMode, pod: Obj
             {"name": variable, "valueFrom": {"secretKeyRef": {"name": spec.secret_name, "key": key}}}
             for key, variable in SECRET_KEYS.items()
         ]
-    default_resources = {"limits": dict(DEFAULT_AMOUNTS), "requests": dict(DEFAULT_AMOUNTS)}
     return {
         "name": names.installer,
         "image": settings.image,
         **({"imagePullPolicy": settings.image_pull_policy} if settings.image_pull_policy else {}),
         "env": env,
-        "resources": default_resources if settings.resources is None else settings.resources.as_given(),
-        "securityContext": _security_context(spec, pod),
+        "resources": _resources(spec, pod),
+        "securityContext": security_context_for(spec, pod),
         "volumeMounts": mounts,
     }
 
 
-def _security_context(spec: AgentSpec, pod: Obj) -> Obj:
+def _resources(spec: AgentSpec, pod: Obj) -> Obj:
+    """By default, those of the application.
+
+    They fit any LimitRange that it fits, and keep the pod's QoS class. An init container has ended
+    before the others start, so they add nothing to what the scheduler and a quota count.
+    """
+    if spec.init_container.resources is not None:
+        return spec.init_container.resources.as_given()
+    app = next((each for each in pod.get("containers") or () if each.get("name") in spec.container_selector), None)
+    resources: Obj = {}
+    for side in ("limits", "requests"):
+        for name in ("cpu", "memory", "ephemeral-storage"):
+            if (amount := dig(app, "resources", side, name)) is not None:
+                resources.setdefault(side, {})[name] = amount
+    return resources
+
+
+def security_context_for(spec: AgentSpec, pod: Obj, *, by_user: bool = True) -> Obj:
     """Names a user or group only where the pod's own would stop the installer, so that
-    platforms that assign IDs are free to."""
-    context = dict(DEFAULT_SECURITY)
-    if dig(pod, "securityContext", "runAsUser") == 0:
+    platforms that assign IDs are free to.
+
+    `by_user` allows for the group that the runtime looks up for the pod's user, in the image's passwd file.
+    """
+    context, override = dict(DEFAULT_SECURITY), spec.init_container.security_context
+    user = dig(pod, "securityContext", "runAsUser")
+    if user == 0:
         context["runAsUser"] = IMAGE_USER
-    if dig(pod, "securityContext", "runAsGroup"):
+    if override and override.run_as_user is not None:
+        user = override.run_as_user
+    may_be_named = isinstance(user, int) and 0 < user <= HIGHEST_NAMED_USER
+    if dig(pod, "securityContext", "runAsGroup") or (by_user and may_be_named):
         context["runAsGroup"] = 0  # the image's script and the Secret's files are readable by group 0
-    if override := spec.init_container.security_context:
+    if override:
         if override.run_as_user == 0:
             context["runAsNonRoot"] = False
         context |= override.as_given()
     return context
 
 
-def volumes_for(names: Names, agent_name: str, spec: AgentSpec, mode: CredentialsMode) -> list[Obj]:
-    files = [{"key": "config", "path": "agent.config"}, {"key": "metadata", "path": "agent.metadata.json"}]
-    sources: dict[str, Obj] = {
-        spec.init_container.shared_volume_name: {"emptyDir": {}},
-        names.config_volume: {"configMap": {"name": names.config_map_prefix + agent_name, "items": files}},
-    }
+def volumes_for(names: Names, spec: AgentSpec, mode: CredentialsMode, settings: Obj) -> list[Obj]:
+    volumes = [{"name": spec.init_container.shared_volume_name, "emptyDir": {}}, settings]
     if mode == "Files":
         keys = [{"key": key, "path": key} for key in SECRET_KEYS]
-        sources[names.secret_volume] = {"secret": {"secretName": spec.secret_name, "items": keys, "defaultMode": 0o440}}
-    return [{"name": name, **source} for name, source in sources.items()]
+        source = {"secretName": spec.secret_name, "items": keys, "defaultMode": 0o440}
+        volumes.append({"name": names.secret_volume, "secret": source})
+    return volumes
+
+
+def annotation_volume(names: Names) -> Obj:
+    """Settings that travel in the pod's own annotations. No pod waits for them, loses them, or gets newer ones."""
+    files = zip((names.config_annotation, names.metadata_annotation), SETTINGS_FILES.values(), strict=True)
+    items = [{"path": path, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}} for key, path in files]
+    return {"name": names.config_volume, "downwardAPI": {"items": items}}
+
+
+def config_map_volume(names: Names, agent_name: str) -> Obj:
+    items = [{"key": key, "path": path} for key, path in SETTINGS_FILES.items()]
+    return {"name": names.config_volume, "configMap": {"name": names.config_map_prefix + agent_name, "items": items}}
 
 
 def credentials_mode(spec: AgentSpec, in_use: CredentialsMode | None) -> CredentialsMode:

@@ -1,10 +1,10 @@
-"""LightrunJavaAgent. It is the only kind that upstream has injected, so the only one that consults `upstream`."""
+"""LightrunJavaAgent. Only this kind has been injected by upstream and by 0.1.0, so only it knows their forms."""
 
 from functools import cached_property
 
 from crds.lightrun import AGENT
 from webhook.injection.agents.base import Annotations
-from webhook.injection.agents.lightrun import upstream
+from webhook.injection.agents.lightrun import released, upstream
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.names import Names
 from webhook.injection.apply import Injection
@@ -23,6 +23,9 @@ class LightrunJavaAgent(LightrunAgent):
         config_map_prefix="lightrunagent-cm-",
         hash_annotation="lightrun.com/configmap-hash",
         rotation_annotation="lightrun.com/secret-rotation",
+        stamp_annotation="lightrun.com/installer-hash",
+        config_annotation="lightrun.com/agent-config",
+        metadata_annotation="lightrun.com/agent-metadata",
         agent_annotation="lightrun.com/lightrunjavaagent",
         variable_annotation="lightrun.com/patched-env-name",
         option_annotation="lightrun.com/patched-env-value",
@@ -35,7 +38,14 @@ class LightrunJavaAgent(LightrunAgent):
         return found and upstream.with_its_options(cls, found, target, previous)
 
     def can_adopt(self, running: Injection, planned: Injection, stored: Target) -> bool:
-        return upstream.may_have_written(stored) and upstream.does_the_same(self, running, planned, self._hashes)
+        if not upstream.may_have_written(stored) or not self.has_published_settings:
+            return False
+        return upstream.does_the_same(self, running, released.plan_for(self, running, planned, stored), self._hashes)
+
+    def is_earlier_form(self, running: Injection, planned: Injection, stored: Target) -> bool:
+        if running.is_stamped or not self.has_published_settings:
+            return False
+        return released.does_the_same(self, running, released.plan_for(self, running, planned, stored), stored)
 
     def annotations(self, injection: Injection, kept_from: Target | None, *, adopted: bool) -> Annotations:
         ours = super().annotations(injection, kept_from, adopted=adopted)
@@ -48,4 +58,4 @@ class LightrunJavaAgent(LightrunAgent):
 
     @cached_property
     def _hashes(self) -> set[str]:
-        return upstream.config_hashes(self._valid_spec, self.status.adopted_config_hash)
+        return upstream.config_hashes(self.valid_spec, self.status.adopted_config_hash)

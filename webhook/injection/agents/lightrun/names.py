@@ -19,15 +19,25 @@ class Names:
     # On the pod template, so that a change restarts the pods.
     hash_annotation: str
     rotation_annotation: str
+    stamp_annotation: str
+    config_annotation: str
+    metadata_annotation: str
+
+    # On both.
+    agent_annotation: str
 
     # On the workload itself.
-    agent_annotation: str
     variable_annotation: str
     option_annotation: str
 
     @property
     def template_annotations(self) -> tuple[str, ...]:
-        return self.hash_annotation, self.rotation_annotation
+        settings = self.config_annotation, self.metadata_annotation
+        return self.agent_annotation, self.hash_annotation, self.rotation_annotation, self.stamp_annotation, *settings
+
+    def evictable(self, shared_volume: str) -> str:
+        """The second name is no emptyDir. It tells our entries from a user's own listing of the first."""
+        return f"{shared_volume},{self.config_volume}"
 
     @property
     def workload_annotations(self) -> tuple[str, ...]:

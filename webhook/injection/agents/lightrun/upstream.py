@@ -52,7 +52,7 @@ def does_the_same(agent: LightrunAgent, found: Injection, planned: Injection, ha
         and rotation in (None, found.annotations.get(names.rotation_annotation))
         and _loads_the_agent(found, planned, spec)
         and _installer_can_run(found, planned, spec)
-        and pull_policy(found) in ([policy] if policy else ["Always", "IfNotPresent"])
+        and pull_policy(found.installer) in ([policy] if policy else ["Always", "IfNotPresent"])
     )
 
 
@@ -73,7 +73,7 @@ def _loads_the_agent(found: Injection, planned: Injection, spec: AgentSpec) -> b
 
 
 def _installer_can_run(found: Injection, planned: Injection, spec: AgentSpec) -> bool:
-    have, want = security_context(found), security_context(planned)
+    have, want = security_context(found.installer), security_context(planned.installer)
     if have == want:
         return True
     # A planned user means that the pod runs as root, where its installer never starts.

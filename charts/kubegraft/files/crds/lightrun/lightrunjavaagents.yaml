@@ -43,6 +43,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Rolled out
+      type: string
+      jsonPath: .status.conditions[?(@.type=="RolledOut")].status
+      priority: 1
     - name: Deployment
       type: string
       jsonPath: .spec.deploymentName
@@ -175,7 +179,7 @@ spec:
                     - message: must be a folder such as /lightrun, without spaces, quotes or '='
                       rule: self.matches(r'''^(?:[^\s=\x22\x27]*[^\s=\x22\x27/]/*)$''')
                   resources:
-                    description: Replaces the installer's default of 50m CPU and 64M memory, requested and limited.
+                    description: Left out, the installer asks for the same as the first selected container.
                     properties:
                       requests:
                         description: What the scheduler sets aside.
@@ -401,6 +405,49 @@ spec:
               useSecretsAsMountedFiles:
                 description: True hands the installer the credentials as files, false as variables, which images built before July 2025 need. Left out, the mode in use is kept; a new agent starts with files, or with variables if it uses deploymentName.
                 type: boolean
+              enabled:
+                description: 'Set false to remove the agent from its workloads. Default: true.'
+                type: boolean
+              rollout:
+                description: How a change reaches running workloads.
+                properties:
+                  strategy:
+                    description: Paced restarts one healthy workload first, then a few at a time. OnNextDeploy restarts nothing, and leaves the change to your own deploys. Immediate restarts all at once. The chart sets the default.
+                    enum:
+                    - Paced
+                    - OnNextDeploy
+                    - Immediate
+                    type: string
+                  maxConcurrent:
+                    description: Lowers the cluster's limit on workloads that roll at once, for this agent.
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  paused:
+                    description: Starts no further step. Failing workloads are still withdrawn.
+                    type: boolean
+                  soak:
+                    description: 'How long the first workload must stay ready. Default: 10s.'
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration, such as 30s, 10m or 1h30m
+                      rule: self.matches(r'''^(?:([0-9]{1,9}[dhms]){1,4})$''')
+                  timeout:
+                    description: 'How long the new pods of one workload may take. Default: 10m.'
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration, such as 30s, 10m or 1h30m
+                      rule: self.matches(r'''^(?:([0-9]{1,9}[dhms]){1,4})$''')
+                  withdraw:
+                    description: 'Set false to halt on a failure, but leave the workload as it is. Default: true.'
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .timeout
+                  message: must be at least 1s
+                  rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
             required:
             - containerSelector
             - initContainer
@@ -422,6 +469,9 @@ spec:
             - fieldPath: .agentConfig
               message: a key must be one line; a line break would start a new setting
               rule: '!has(self.agentConfig) || self.agentConfig.all(key, !key.contains(''\n'') && !key.contains(''\r''))'
+            - fieldPath: .agentConfig
+              message: must be at most 1040000 bytes together with agentTags, to fit a ConfigMap; shorten it
+              rule: '!has(self.agentConfig) || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum() + self.agentTags.map(tag, size(bytes(tag))).sum() <= 1040000'
           status:
             description: What the controller last observed.
             properties:
@@ -429,7 +479,7 @@ spec:
                 description: The generation this status describes.
                 type: integer
               conditions:
-                description: Ready, ReconcileFailed and ReconcileProgressing.
+                description: Ready, RolledOut, ReconcileFailed and ReconcileProgressing.
                 items:
                   description: One aspect of the resource's state.
                   properties:
@@ -469,8 +519,74 @@ spec:
                 description: How many workloads the agent names or selects.
                 type: integer
               injected:
-                description: How many of them carry it.
+                description: How many of them carry it, in any revision.
                 type: integer
+              updated:
+                description: How many have the current revision in their template.
+                type: integer
+              waiting:
+                description: How many have yet to get a change, or to lose the agent.
+                type: integer
+              withdrawn:
+                description: How many had it taken back, because their pods failed.
+                type: integer
+              rollout:
+                description: Failures and refusals of the current revision.
+                properties:
+                  revision:
+                    description: A digest of the spec and the key, without enabled and rollout.
+                    type: string
+                  failures:
+                    description: While there are any, the rollout is halted. At most 10.
+                    items:
+                      description: Evidence against a revision. It outlives the pod that gave it.
+                      properties:
+                        reason:
+                          description: A stable code for what went wrong.
+                          type: string
+                        message:
+                          description: What went wrong, for people.
+                          type: string
+                        workload:
+                          description: Its kind and name. Empty if the evidence is other agents'.
+                          type: string
+                        pod:
+                          description: The pod that failed.
+                          type: string
+                        container:
+                          description: Its container that failed.
+                          type: string
+                        exitCode:
+                          description: How that container last exited.
+                          type: integer
+                        lastState:
+                          description: The kubelet's word for it, such as Error or OOMKilled.
+                          type: string
+                        time:
+                          description: When the controller found it.
+                          format: date-time
+                          type: string
+                      required:
+                      - reason
+                      - message
+                      type: object
+                    type: array
+                  refused:
+                    description: Workloads whose pods are refused because of the agent.
+                    items:
+                      type: string
+                    type: array
+                  workingImage:
+                    description: The installer image that was last seen in healthy pods.
+                    type: string
+                  retry:
+                    description: The value of the annotation lightrun.com/retry that was acted on.
+                    type: string
+                  retriedAt:
+                    description: Evidence from before this does not count.
+                    format: date-time
+                    type: string
+                type: object
               workloads:
                 description: Workloads that were skipped or need a remark, the skipped first. At most 50.
                 items:
@@ -510,6 +626,7 @@ spec:
                     - Valid
                     - Missing
                     - Incomplete
+                    - Invalid
                     type: string
                   lastValidSecretName:
                     description: The Secret that most recently had both keys.
@@ -526,6 +643,16 @@ spec:
                     - Files
                     - Environment
                     type: string
+                  latest:
+                    description: The digest of newer values that are not being rolled out yet.
+                    type: string
+                  changedAt:
+                    description: When the values last changed.
+                    format: date-time
+                    type: string
+                  recentRotations:
+                    description: Rotations in a row. Each makes the next wait longer.
+                    type: integer
                 type: object
               configHash:
                 description: The hash of what the ConfigMap holds, which templates are stamped with.

@@ -1,0 +1,64 @@
+"""What `status.rollout` remembers: the failures that halt a revision, and what is known of its installer image."""
+
+from collections.abc import Iterable, Sequence
+
+from controller.agents.fleet import Fleet
+from controller.agents.state import WorkloadState
+from crds.lightrun import AgentStatus
+from crds.rollout import RETRY_ANNOTATION, Failure, RolloutStatus
+from kube.objects import Obj, annotations_of
+from kube.text import shorten
+from webhook.injection.agents.lightrun.agent import LightrunAgent
+
+MAX_FAILURES = 10
+MAX_REFUSED = 200
+MAX_MESSAGE = 1024
+IMAGE_FAILURES = 3
+
+
+def retry_if_asked(status: AgentStatus, agent: Obj, now: str) -> None:
+    asked = annotations_of(agent).get(RETRY_ANNOTATION, "")
+    if asked and asked != status.rollout.retry:
+        status.rollout.retry, status.rollout.retried_at = asked, now
+        status.rollout.failures = []
+        if status.credentials:
+            status.credentials.recent_rotations = 0
+
+
+def begin(rollout: RolloutStatus, revision: str) -> None:
+    """A new revision starts with a clean record."""
+    if revision != rollout.revision:
+        rollout.revision, rollout.failures, rollout.refused = revision, [], []
+
+
+def note_failures(rollout: RolloutStatus, failing: Iterable[WorkloadState], now: str) -> None:
+    known = {failure.workload for failure in rollout.failures}
+    for state in failing:
+        if state.failure and str(state) not in known and len(rollout.failures) < MAX_FAILURES:
+            details = {"workload": str(state), "time": now, "message": shorten(state.failure.message, MAX_MESSAGE)}
+            rollout.failures = [*rollout.failures, state.failure.model_copy(update=details)]
+
+
+def note_refusals(rollout: RolloutStatus, states: Sequence[WorkloadState]) -> None:
+    refused = [str(state) for state in states if state.refusal and state.refusal.is_agents_fault and state.agent]
+    rollout.refused = refused[:MAX_REFUSED]
+
+
+def judge_image(rollout: RolloutStatus, agent: LightrunAgent, fleet: Fleet, now: str) -> None:
+    """An image that has failed in three workloads and worked in none halts every agent that names it.
+
+    That halt stays when those three are corrected, and ends when the image has worked somewhere.
+    """
+    if rollout.working_image == agent.image or fleet.agents_that("worked", agent.image):
+        rollout.failures = [failure for failure in rollout.failures if failure.workload]
+        return
+    failures = [
+        failure
+        for other in fleet.agents_that("failed", agent.image)
+        for failure in other.status.rollout.failures
+        if failure.workload and (failure.time or "") > (rollout.retried_at or "")
+    ]
+    if len(failures) >= IMAGE_FAILURES and not rollout.failures:
+        # It names no workload, since those may be in namespaces that this agent's readers cannot see.
+        message = f"{agent.image} has failed in {len(failures)} workloads ({failures[0].reason}) and worked in none"
+        rollout.failures = [Failure(reason="InstallerImageFailed", message=message, time=now)]

@@ -1,0 +1,140 @@
+"""The requests that one pass makes about workloads, and what their answers mean for each workload's state."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from controller.agents import nudges, precheck
+from controller.agents.fleet import Fleet
+from controller.agents.precheck import Refusal
+from controller.agents.state import WorkloadState
+from controller.agents.workloads import WorkloadKey
+from controller.runtime.clock import Clock
+from kube.client import Client
+from kube.errors import ApiError, Conflict, NotFound
+from kube.objects import Key, Obj, Reason
+from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.decision import restore
+from webhook.injection.step import Nudge, Step
+from webhook.injection.target import template_of, with_template
+
+# An agent with thousands of workloads, or a webhook that times out, must not keep a worker.
+SECONDS_PER_PASS = 5.0
+
+NOT_APPLIED = Reason(
+    "WebhookNotApplied",
+    "the webhook has not brought it into line; check that the webhook's pods are ready and that the API "
+    "server can reach them",
+)
+
+
+class _NotApplied(Exception):
+    pass
+
+
+class Nudger:
+    """Holds the state of each workload that concerns an agent, and keeps it current as it writes."""
+
+    def __init__(self, client: Client, fleet: Fleet, clock: Clock) -> None:
+        self._client, self._fleet, self._clock = client, fleet, clock
+        self._agent: LightrunAgent | None = None
+        self._states: dict[WorkloadKey, WorkloadState] = {}
+        self._deadline = 0.0
+        self.is_unfinished = False
+        """Whether something that was due is left for the next pass."""
+
+    @property
+    def states(self) -> list[WorkloadState]:
+        return list(self._states.values())
+
+    def observe(self, key: Key, agent: LightrunAgent | None) -> None:
+        self._agent = agent
+        workloads = self._fleet.concerning(key, agent)
+        self._states = {workload.identity: self._fleet.state_of(workload, agent) for workload in workloads}
+        self._deadline = time.monotonic() + SECONDS_PER_PASS
+
+    def has_time(self, *, needed: bool = True) -> bool:
+        if time.monotonic() < self._deadline:
+            return True
+        self._clock.recheck_in(0.1)
+        self.is_unfinished |= needed
+        return False
+
+    def check(self, state: WorkloadState) -> None:
+        """Set its `refusal`, from a recent answer if there is one."""
+        with self._answering(state):
+            find_out = partial(self._refusal, state)
+            state.refusal = self._fleet.answers.ask(
+                state.workload.identity, self.question(state), find_out, self._clock
+            )
+
+    def is_admissible(self, state: WorkloadState) -> bool:
+        """Whether its next pods would be admitted, asked afresh."""
+        if not state.workload.makes_pods:
+            return True
+        with self._answering(state):
+            found = self._refusal(state)
+            state.refusal = self._fleet.answers.note(state.workload.identity, self.question(state), found, self._clock)
+            return state.refusal is None
+        return False
+
+    def send(self, state: WorkloadState, nudge: Nudge) -> bool:
+        """Returns whether that has changed its template. Raises what leaves this in doubt."""
+        with self._answering(state, raise_from=500):
+            obj = nudges.send(self._client, state.workload, nudge)
+            after, has_changed = self._take_in(state, obj), template_of(obj) != state.workload.target().template
+            is_in_vain = not has_changed if nudge is Nudge.WITHDRAW else after is not None and after.is_outdated
+            if after and is_in_vain and nudge is not Nudge.FINISH:
+                after.problem = NOT_APPLIED
+            return has_changed
+        return False
+
+    def tidy(self, state: WorkloadState) -> None:
+        with self._answering(state):
+            if (after := self._take_in(state, nudges.tidy(self._client, state.workload))) and after.is_untidy:
+                after.problem = NOT_APPLIED
+
+    def _take_in(self, state: WorkloadState, obj: Obj) -> WorkloadState | None:
+        if (workload := self._fleet.absorb(obj)) is None:
+            del self._states[state.workload.identity]
+            return None
+        after = self._states[workload.identity] = self._fleet.state_of(workload, self._agent)
+        after.refusal = state.refusal if after.is_outdated else None
+        return after
+
+    @contextmanager
+    def _answering(self, state: WorkloadState, raise_from: int = 600) -> Iterator[None]:
+        """One workload's failure must not hold up the others."""
+        try:
+            yield
+        except NotFound:
+            self._states.pop(state.workload.identity, None)
+        except Conflict:
+            self.is_unfinished = True
+            self._clock.recheck_in(0.1)
+        except _NotApplied:
+            state.problem = NOT_APPLIED
+        except ApiError as error:
+            if error.code >= raise_from:
+                raise
+            state.problem = Reason("UpdateRefused", f"the API server refused to update it: {error}")
+
+    def question(self, state: WorkloadState) -> object:
+        return hash(state.workload.object_json), state.agent, self._agent and self._agent.revision
+
+    def _refusal(self, state: WorkloadState) -> Refusal | None:
+        workload = state.workload
+        if not state.is_outdated:
+            obj = self._client.get(workload.resource, workload.key)
+            refusal = precheck.compare(self._client, obj, restore(obj))
+            return refusal if refusal and refusal.is_agents_fault else None
+
+        obj, today = nudges.send(self._client.dry_run(), workload, Nudge.UPDATE), workload.target().template
+        step, revision = Step.of(obj), self._agent.revision if self._agent else ""
+        # The webhook's idea of the agent may be older or newer than ours.
+        if template_of(obj) == today or (step and step.action == "Update" and step.revision != revision):
+            raise _NotApplied
+        refusal = precheck.compare(self._client, obj, with_template(obj, today))
+        # If its own pods are refused too, a restart could lose those that it has.
+        return refusal if refusal and (refusal.is_agents_fault or state.pods) else None

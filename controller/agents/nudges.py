@@ -1,0 +1,42 @@
+"""The controller's writes to workloads and pods.
+
+A nudge is an empty patch that makes the API server run admission. It can undo nobody's deploy and
+owns no field. It states the version that it was decided on, and fails with a conflict on any other.
+"""
+
+from controller.agents import ownership
+from controller.agents.pods import CachedPod
+from controller.agents.workloads import CachedWorkload
+from controller.runtime.cleanup import RESTORER
+from kube.client import Client
+from kube.objects import Obj
+from kube.resources import PODS
+from webhook.injection.labels import MARKER_LABEL
+from webhook.injection.step import STEP_ANNOTATION, Nudge
+
+
+def send(client: Client, workload: CachedWorkload, nudge: Nudge) -> Obj:
+    metadata: Obj = {"resourceVersion": workload.version}
+    if nudge is Nudge.FINISH:
+        metadata["annotations"] = {STEP_ANNOTATION: None}  # the webhook may no longer see this workload
+    return client.writing_as(nudge).patch(workload.resource, workload.key, {"metadata": metadata})
+
+
+def tidy(client: Client, workload: CachedWorkload) -> Obj:
+    """Bring only its metadata into line."""
+    if workload.has_claims:
+        return ownership.release(client, client.get(workload.resource, workload.key))
+    return client.patch(workload.resource, workload.key, {})
+
+
+def hand_to_webhook(client: Client, workload: CachedWorkload) -> Obj:
+    """Mark an injection that is not ours, in a namespace that is not enabled, so that the webhook can remove it."""
+    client = client.writing_as(RESTORER)
+    ownership.release(client, client.get(workload.resource, workload.key))
+    marked = client.patch(workload.resource, workload.key, {"metadata": {"labels": {MARKER_LABEL: "true"}}})
+    return ownership.release(client, marked)
+
+
+def delete(client: Client, pod: CachedPod) -> bool:
+    """The UID keeps it off the pod's successor, which has the same name."""
+    return client.delete(PODS, pod.key, uid=pod.uid)

@@ -1,0 +1,52 @@
+"""Whose turn it is. One healthy workload, the canary, goes first. The rest follow once it has stayed ready."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from controller.agents.state import WorkloadState
+from controller.runtime.clock import Clock
+from crds.rollout import RolloutSpec
+
+# A workload that is starting a pod will probably be healthy in a moment, and only then can it be a trial.
+SETTLING_SECONDS = 60
+
+
+class Turn(NamedTuple):
+    workloads: list[WorkloadState]
+    """In the order in which to try them."""
+    is_canary: bool = False
+    """Whether the turn ends with the first that goes."""
+
+
+def next_turn(
+    waiting: Sequence[WorkloadState], gone_before: Sequence[WorkloadState], spec: RolloutSpec, clock: Clock
+) -> Turn:
+    """`gone_before` are the workloads whose step makes the change that the others are waiting for."""
+    settled = [state for state in waiting if not _is_settling(state, clock)]
+    if any(state.is_stable(spec.soak_seconds, clock) for state in gone_before):
+        return Turn(sorted(settled, key=lambda state: (state.workload.needs_slot, not state.is_healthy(clock))))
+    if any(_is_canary(state, spec, clock) for state in gone_before):
+        return Turn([])
+    healthy = [state for state in settled if state.workload.needs_slot and state.is_healthy(clock)]
+    if healthy:
+        return Turn(sorted(healthy, key=_exposure), is_canary=True)
+    return Turn(settled if len(settled) == len(waiting) else [])
+
+
+def _is_canary(state: WorkloadState, spec: RolloutSpec, clock: Clock) -> bool:
+    step = state.step
+    if step is None or not step.ready_before or state.workload.rollout is None:
+        return False
+    return not clock.has_passed(spec.timeout_seconds, step.started_at)
+
+
+def _is_settling(state: WorkloadState, clock: Clock) -> bool:
+    starting = (pod for pod in state.pods if not (pod.is_ready or pod.crash or pod.installer_failure))
+    return state.workload.needs_slot and not all(clock.has_passed(SETTLING_SECONDS, pod.created) for pod in starting)
+
+
+def _exposure(state: WorkloadState) -> tuple[bool, bool, int]:
+    """Best is one that keeps its old pods until new ones work, then one with a pod to spare, then the quickest."""
+    rollout = state.workload.rollout
+    assert rollout
+    return not rollout.surges, rollout.desired < 2, rollout.desired

@@ -1,0 +1,265 @@
+"""One pass over an agent's workloads: look for harm, take back what does harm, then move the next ones on."""
+
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+
+from prometheus_client import Counter
+
+from controller.agents import blame, halting, nudges, slots
+from controller.agents.fleet import Fleet
+from controller.agents.nudger import Nudger
+from controller.agents.pacing import Turn, next_turn
+from controller.agents.state import WorkloadState, names
+from controller.runtime.clock import Clock
+from controller.runtime.request import Request
+from crds.lightrun import AgentSpec, AgentStatus
+from crds.rollout import RolloutSpec, RolloutStatus, Strategy
+from kube.client import Client
+from kube.errors import Conflict
+from kube.objects import Key, Reason, timestamp
+from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.step import Nudge
+
+AgentRequest = Request[AgentSpec, AgentStatus]
+
+# For this long after a halt, the revision is also taken from workloads in which it has not run yet.
+RECALL_SECONDS = 60
+
+_WITHDRAWALS = Counter("kubegraft_withdrawals_total", "Injections that were taken back, by reason.", ["reason"])
+
+
+class RolloutPass:
+    """`request` is None for an agent that no longer exists, whose leftovers are removed at the default pace."""
+
+    def __init__(self, client: Client, fleet: Fleet, key: Key, request: AgentRequest | None, clock: Clock) -> None:
+        self._client, self._fleet, self._key, self._request, self.clock = client, fleet, key, request, clock
+        self._status = request.status.rollout if request else RolloutStatus()
+        self._nudger = Nudger(client, fleet, clock)
+        self.agent = self._drafted_agent()
+        self.spec = self.agent.rollout_spec if self.agent else RolloutSpec(strategy="Paced")
+        self.strategy: Strategy = self.spec.strategy or fleet.settings.rollout_strategy
+        self.lacks_slot = False
+
+    @property
+    def states(self) -> list[WorkloadState]:
+        return self._nudger.states
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self._nudger.is_unfinished
+
+    @property
+    def waiting(self) -> list[WorkloadState]:
+        """Those that this agent has yet to update or leave."""
+        return [state for state in self.states if state.is_outdated and self._is_ours_to_move(state)]
+
+    @property
+    def is_held(self) -> bool:
+        return self.spec.paused or self.strategy == "OnNextDeploy"
+
+    def run(self, spare: Callable[[WorkloadState], bool] = lambda _: False) -> None:
+        """`spare` names workloads that keep their injection for now."""
+        halting.begin(self._status, self.agent.revision if self.agent else "")
+        self._examine()
+        if self._note_findings():
+            self._examine()
+        if self.spec.withdraw:
+            self._withdraw_failing()
+        self._advance([state for state in self.waiting if not (state.problem or spare(state))])
+        self._clear_up()
+        self._check_ahead()
+        halting.note_refusals(self._status, self.states)
+        if self.lacks_slot:
+            self.clock.recheck_in(slots.RECHECK_SECONDS)
+        else:
+            self._fleet.slots.leave_line(self._key)
+
+    # Looking for harm
+
+    def _examine(self) -> None:
+        self._nudger.observe(self._key, self.agent)
+        retried_at = datetime.fromisoformat(self._status.retried_at) if self._status.retried_at else None
+        lost_secret = self.agent.lost_secret if self.agent else None
+        for state in self._carrying():
+            if lost_secret:
+                state.failure = blame.starvation(state, lost_secret, self.clock)
+            else:
+                state.failure = blame.blame(state, self.spec.timeout_seconds, retried_at, self.clock)
+            if not state.is_outdated and state.workload.may_lack_pods and self._nudger.has_time(needed=False):
+                self._nudger.check(state)
+        for state in self.waiting:
+            if str(state) in self._status.refused or self._fleet.answers.was_refused(state.workload.identity):
+                self._nudger.check(state)
+
+    def _note_findings(self) -> bool:
+        """Returns whether the agent has halted or resumed. The webhook must know before any workload goes back."""
+        if not (self._request and self.agent and self.agent.spec):
+            return False
+        status, now, before = self._status, timestamp(self.clock.now), self._status.model_copy()
+        current = self._current()
+        if status.working_image != self.agent.image and self._has_worked():
+            status.working_image = self.agent.image
+        halting.note_failures(status, current, now)
+        halting.note_refusals(status, self.states)
+        halting.judge_image(status, self.agent, self._fleet, now)
+        if (status.failures, status.refused) != (before.failures, before.refused):
+            self._request.save_status()
+        was_halted, self.agent = bool(self.agent.hold), self._drafted_agent()
+        return was_halted != bool(status.failures)
+
+    def _has_worked(self) -> bool:
+        return any(
+            not state.failure and state.is_stable(self.spec.soak_seconds, self.clock) for state in self._current()
+        )
+
+    # Taking back
+
+    def _withdraw_failing(self) -> None:
+        recall = self._recall()
+        for state in self._carrying():
+            cause = None
+            if state.failure:
+                cause = Reason(state.failure.reason, state.failure.message)
+            elif state.refusal and not state.is_outdated:
+                cause = state.refusal.reason
+            elif recall and state.has_current(self._key.name) and not state.is_serving:
+                cause = recall
+            if cause and self._nudger.has_time():
+                self._withdraw(state, cause)
+
+    def _recall(self) -> Reason | None:
+        """Why a revision that has just failed, and has worked nowhere, should go before it fails again."""
+        first = next(iter(self._status.failures), None)
+        if not (first and first.workload and first.time):
+            return None
+        if self.clock.has_passed(RECALL_SECONDS, datetime.fromisoformat(first.time)) or self._has_worked():
+            return None
+        return Reason(first.reason, f"the same revision has failed in {first.workload}")
+
+    def _withdraw(self, state: WorkloadState, cause: Reason) -> None:
+        nudge = Nudge.WITHDRAW if state.agent else Nudge.UPDATE  # one that is to lose the agent needs no detour
+        # Outside a step, ready pods may have run this injection for months. Restarting those is no emergency.
+        needs_slot = state.workload.needs_slot and state.is_serving and state.step is None
+        if self._in_slot(state, lambda: self._nudger.send(state, nudge), needed=needs_slot):
+            _WITHDRAWALS.labels(cause.code).inc()
+            self._event(
+                "Withdrawn", f"took the injection of {state} back ({cause.code}): {cause.message}", warning=True
+            )
+
+    # Moving on
+
+    def _advance(self, waiting: list[WorkloadState]) -> None:
+        # The webhook mends these on any write.
+        moved = [state for state in waiting if state.breaks_pods and self._nudger.send(state, Nudge.UPDATE)]
+        waiting = [state for state in waiting if not (state.breaks_pods or state.refusal or self.is_held)]
+        # In random order, so that a few that use up the time of every pass starve no others.
+        random.shuffle(waiting)
+        for action in ("Remove", "Update"):
+            group = [state for state in waiting if bool(state.agent) == (action == "Update")]
+            moved += self._take(self._turn(group, action)) if group else []
+        if injected := [state for state in moved if state.agent]:
+            self._event("Injected", f"updated the pod template of {names(injected)}")
+        if restored := [state for state in moved if not state.agent]:
+            self._event("Restored", f"removed the agent from {names(restored)}")
+
+    def _turn(self, group: list[WorkloadState], action: str) -> Turn:
+        if self.strategy == "Immediate":
+            return Turn(group)
+        change = action, self._key.name, self._status.revision if action == "Update" else ""
+        gone_before = [
+            state
+            for state in self.states
+            if (step := state.step) and (step.action, step.agent, step.revision) == change
+        ]
+        return next_turn(group, gone_before, self.spec, self.clock)
+
+    def _take(self, turn: Turn) -> list[WorkloadState]:
+        moved: list[WorkloadState] = []
+        for state in turn.workloads:
+            if (turn.is_canary and (moved or self.is_unfinished)) or not self._nudger.has_time():
+                break
+            nudge = Nudge.TRIAL if state.is_healthy(self.clock) else Nudge.UPDATE
+            needs_slot = state.workload.needs_slot and self.strategy == "Paced"
+            if self._in_slot(state, partial(self._update, state, nudge), needed=needs_slot):
+                moved.append(state)
+        return moved
+
+    def _update(self, state: WorkloadState, nudge: Nudge) -> bool:
+        return self._nudger.is_admissible(state) and self._nudger.send(state, nudge)
+
+    def _in_slot(self, state: WorkloadState, write: Callable[[], bool], *, needed: bool) -> bool:
+        if not needed:
+            return write()
+        if self.lacks_slot and not state.workload.is_rolling:
+            return False
+        with self._fleet.slots.claim(state.workload.identity, self._key, self.spec.max_concurrent) as granted:
+            self.lacks_slot |= not granted
+            return granted and write()
+
+    def _check_ahead(self) -> None:
+        """Ask about those that are waiting, so that a deploy meanwhile does not take an agent that is refused."""
+        for state in self.waiting:
+            is_open = state.workload.makes_pods and not (state.refusal or state.problem)
+            if is_open and not self._fleet.answers.has(state.workload.identity, self._nudger.question(state)):
+                if not self._nudger.has_time(needed=False):
+                    break
+                self._nudger.check(state)
+
+    # Clearing up
+
+    def _clear_up(self) -> None:
+        for state in self.states:
+            if self.spec.withdraw and (state.may_nudge or (self._request and not state.injection)):
+                self._delete_blocking_pods(state)
+        is_removing = any(not state.agent for state in self.waiting)
+        for state in self.states:
+            if state.is_untidy and self._is_ours_to_move(state) and self._nudger.has_time():
+                self._nudger.tidy(state)
+            elif self._is_step_over(state, is_removing) and self._nudger.has_time(needed=False):
+                self._nudger.send(state, Nudge.FINISH)
+
+    def _delete_blocking_pods(self, state: WorkloadState) -> None:
+        for pod in blame.blocking_pods(state, self.clock):
+            with suppress(Conflict):  # it has been replaced already
+                if pod.agent == self._key.name and nudges.delete(self._client, pod):
+                    self._event("PodDeleted", f"{state} would have waited for its failing pod {pod.key.name} for ever")
+
+    def _is_step_over(self, state: WorkloadState, is_removing: bool) -> bool:
+        step, timeout = state.step, self.spec.timeout_seconds
+        if step is None or step.agent != self._key.name:
+            return False
+        if step.action == "AwaitAgent":
+            return self._request is not None
+        has_timed_out = self.clock.has_passed(timeout, step.started_at)
+        if step.action == "Remove":  # it shows those that are still waiting that they may follow
+            return has_timed_out or not (state.workload.is_rolling or is_removing)
+        if step.action == "Withdraw":
+            is_kept_out = bool(self._status.failures or state.refusal) and bool(self.agent and not self.agent.deleting)
+            return not is_kept_out and (has_timed_out or not (state.workload.is_rolling or state.old_pods))
+        is_open = bool(state.pods) and blame.is_on_trial(state, timeout, self.clock)
+        return has_timed_out and (not is_open or state.is_stable(self.spec.soak_seconds, self.clock))
+
+    def _is_ours_to_move(self, state: WorkloadState) -> bool:
+        return state.may_nudge and state.owner == self._key.name
+
+    def _carrying(self) -> list[WorkloadState]:
+        name = self._key.name
+        return [state for state in self.states if state.may_nudge and state.injection and state.workload.agent == name]
+
+    def _current(self) -> list[WorkloadState]:
+        return [state for state in self.states if state.has_current(self._key.name)]
+
+    def _drafted_agent(self) -> LightrunAgent | None:
+        return drafted(self._fleet.kind, self._request) if self._request else None
+
+    def _event(self, code: str, message: str, *, warning: bool = False) -> None:
+        if self._request:
+            self._request.event(code, message, warning=warning)
+
+
+def drafted(kind: type[LightrunAgent], request: AgentRequest) -> LightrunAgent:
+    """As the webhook will see it once the draft status is saved."""
+    return kind.of(request.obj | {"status": request.status.as_stored()})

@@ -1,0 +1,108 @@
+import math
+from collections.abc import Callable
+from contextlib import closing
+from datetime import timedelta
+from functools import wraps
+from typing import Any
+
+import click
+
+from crds.lightrun import AGENT
+from crds.rollout import RETRY_ANNOTATION
+from kube.client import Client
+from kube.objects import Key, Obj, dig, utcnow
+from kubegraft import flags, terminal
+from kubegraft.diagnose.connection import Connection
+from kubegraft.diagnose.explain import objects
+from kubegraft.diagnose.progress import Progress, follow
+from kubegraft.settings import ClusterSettings, Duration, options
+
+
+@click.group("rollout")
+def command() -> None:
+    """Follow, pause, resume or retry an agent's rollout.
+
+    \b
+    kubegraft rollout status lrja/all-java -n shop
+    kubegraft rollout retry all-java -n shop
+    """
+
+
+def _on_an_agent(act: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the client and the agent that its arguments name."""
+
+    @click.argument("subject", metavar="[KIND/]NAME", nargs=-1, required=True)
+    @flags.namespace("The agent's namespace. Default: the context's.")
+    @options(ClusterSettings)
+    @wraps(act)
+    def run(subject: tuple[str, ...], namespace: str, kubeconfig: str, context: str, **values: Any) -> None:
+        has_kind = len(subject) > 1 or "/" in subject[0]
+        resource, name = objects.parse(subject if has_kind else (AGENT.resource.plural, *subject))
+        if resource != AGENT.resource:
+            raise click.UsageError(f"name an agent, such as lrja/checkout; for a {resource.kind}, use kubectl")
+        client = Connection.connect(kubeconfig, context).client
+        act(client, objects.fetch(client, resource, Key(namespace or client.namespace, name)), **values)
+
+    return run
+
+
+@command.command()
+@_on_an_agent
+@click.option(
+    "-w",
+    "--watch",
+    type=bool,
+    default=True,
+    is_flag=False,
+    flag_value=True,
+    help="With false, print the progress once.",
+)
+@click.option("--timeout", type=Duration(), help="Give up after this long, such as 10m. Default: never.")
+def status(client: Client, agent: Obj, watch: bool, timeout: timedelta | None) -> None:
+    """Show the progress until every pod has the current revision. Fails if the rollout halts."""
+    shown = _show(Progress.of(agent), None)
+    if shown.is_done or not watch:
+        return
+    with closing(follow(client, Key.of(agent), timeout.total_seconds() if timeout else math.inf)) as changes:
+        for progress in changes:
+            if (shown := _show(progress, shown)).is_done:
+                return
+    raise click.ClickException("timed out waiting for the rollout")
+
+
+@command.command()
+@_on_an_agent
+def pause(client: Client, agent: Obj) -> None:
+    """Start no further step. Steps under way go on, and failing workloads are still withdrawn."""
+    client.patch(AGENT.resource, Key.of(agent), {"spec": {"rollout": {"paused": True}}})
+    _say(agent, "was already paused" if dig(agent, "spec", "rollout", "paused") else "paused")
+
+
+@command.command()
+@_on_an_agent
+def resume(client: Client, agent: Obj) -> None:
+    """Go on with a paused rollout."""
+    if dig(agent, "spec", "rollout", "paused"):
+        # Removed, not set to false, so that no claim on the field is left to conflict with a later apply.
+        client.patch(AGENT.resource, Key.of(agent), {"spec": {"rollout": {"paused": None}}})
+    _say(agent, "resumed" if dig(agent, "spec", "rollout", "paused") else "was not paused")
+
+
+@command.command()
+@_on_an_agent
+def retry(client: Client, agent: Obj) -> None:
+    """Try a halted revision again, once its cause is cured."""
+    client.patch(AGENT.resource, Key.of(agent), {"metadata": {"annotations": {RETRY_ANNOTATION: utcnow().isoformat()}}})
+    _say(agent, "will be tried again" if dig(agent, "status", "rollout", "failures") else "had not halted")
+
+
+def _show(progress: Progress, shown: Progress | None) -> Progress:
+    if progress.has_failed:
+        raise click.ClickException(terminal.one_line(progress.line))
+    if progress != shown:
+        click.echo(terminal.one_line(progress.line))
+    return progress
+
+
+def _say(agent: Obj, what: str) -> None:
+    click.echo(f"{AGENT.resource.kind.lower()}/{Key.of(agent).name} {what}")
