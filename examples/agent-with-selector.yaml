@@ -16,8 +16,7 @@ spec:
     image: lightruncom/k8s-operator-init-java-agent-linux:latest
     sharedVolumeName: lightrun
     sharedVolumeMountPath: /lightrun
-    resources:
-      requests: {cpu: 10m, memory: 32Mi}
-      limits: {cpu: 200m, memory: 64Mi}
     securityContext:
       readOnlyRootFilesystem: true
+  rollout:
+    maxConcurrent: 2

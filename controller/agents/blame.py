@@ -21,6 +21,12 @@ INSTALLER_TIMEOUT_SECONDS = 60
 # Where other pods run the same injection, the cause is likely to pass, and withdrawing would restart them.
 SERVING_GRACE_SECONDS = 120
 
+REASONS = (
+    *("InstallerImagePullFailed", "InstallerFailed", "InstallerTimedOut"),
+    *("PodsCrashing", "PodsOutOfMemory", "PodsNotReady", "PodsRefused"),
+    *("SecretMissing", "SecretIncomplete", "SecretInvalid"),
+)
+
 
 def blame(state: WorkloadState, timeout: int, not_before: datetime | None, clock: Clock) -> Failure | None:
     """Pods from before `not_before` are no evidence."""
@@ -87,6 +93,8 @@ def _never_ready(state: WorkloadState, pods: list[CachedPod], timeout: int, cloc
         if not pod.is_ready and not pod.is_finished and (nothing_works or clock.has_passed(timeout / 2, pod.since)):
             message = f"pod {pod.key.name} is not ready {spelt(timeout)} after the agent was changed"
             return Failure(reason="PodsNotReady", message=message, pod=pod.key.name)
+    if nothing_works and state.workload.is_rolling:
+        return Failure(reason="PodsNotReady", message=f"it has no new pod {spelt(timeout)} after the agent was changed")
     return None
 
 

@@ -116,7 +116,7 @@ class Fleet:
             assert agent is None or isinstance(agent, LightrunAgent)
             spec = agent.rollout_spec if agent else RolloutSpec()
             failed = agent and any(each.workload == str(workload) for each in agent.status.rollout.failures)
-            timed_out = (now - workload.step.started_at).total_seconds() >= spec.timeout_seconds
+            timed_out = abs(now - workload.step.started_at).total_seconds() >= spec.timeout_seconds
             if not timed_out and (spec.withdraw or not failed):
                 holders[workload.identity] = key
         return holders

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from controller.agents.fleet import Fleet
 from controller.agents.state import WorkloadState
 from crds.lightrun import AgentStatus
-from crds.rollout import RETRY_ANNOTATION, Failure, RolloutStatus
+from crds.rollout import RETRY_ANNOTATION, ROLLED_OUT, Failure, RolloutStatus
 from kube.objects import Obj, annotations_of
 from kube.text import shorten
 from webhook.injection.agents.lightrun.agent import LightrunAgent
@@ -37,6 +37,18 @@ def note_failures(rollout: RolloutStatus, failing: Iterable[WorkloadState], now:
         if state.failure and str(state) not in known and len(rollout.failures) < MAX_FAILURES:
             details = {"workload": str(state), "time": now, "message": shorten(state.failure.message, MAX_MESSAGE)}
             rollout.failures = [*rollout.failures, state.failure.model_copy(update=details)]
+
+
+def stand_in_for_status(
+    rollout: RolloutStatus, stored: AgentStatus, states: Iterable[WorkloadState], agent: str
+) -> None:
+    """An earlier release's CRD drops all this. A withdrawn workload must not get the same revision again and again."""
+    if stored.condition(ROLLED_OUT) and not stored.rollout.revision and not rollout.failures:
+        message = "it was withdrawn, but the CRD is too old to record why; apply the CRD of this release"
+        withdrawn = (state for state in states if state.is_withdrawn_from(agent))
+        rollout.failures = [Failure(reason="CrdOutdated", message=message, workload=str(state)) for state in withdrawn][
+            :1
+        ]
 
 
 def note_refusals(rollout: RolloutStatus, states: Sequence[WorkloadState]) -> None:

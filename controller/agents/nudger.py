@@ -113,6 +113,8 @@ class Nudger:
         except Conflict:
             self.is_unfinished = True
             self._clock.recheck_in(0.1)
+            if obj := self._client.find(state.workload.resource, state.workload.key):  # the watch may have stalled
+                self._fleet.absorb(obj)
         except _NotApplied:
             state.problem = NOT_APPLIED
         except ApiError as error:
@@ -128,6 +130,9 @@ class Nudger:
         if not state.is_outdated:
             obj = self._client.get(workload.resource, workload.key)
             refusal = precheck.compare(self._client, obj, restore(obj))
+            # During a step, the larger new pods may have filled a quota so far that the user's own fit no more.
+            if refusal and state.is_updating and refusal.words != refusal.other_words:
+                return Refusal(refusal.words, "")
             return refusal if refusal and refusal.is_agents_fault else None
 
         obj, today = nudges.send(self._client.dry_run(), workload, Nudge.UPDATE), workload.target().template

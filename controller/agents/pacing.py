@@ -45,8 +45,11 @@ def _is_settling(state: WorkloadState, clock: Clock) -> bool:
     return state.workload.needs_slot and not all(clock.has_passed(SETTLING_SECONDS, pod.created) for pod in starting)
 
 
-def _exposure(state: WorkloadState) -> tuple[bool, bool, int]:
-    """Best is one that keeps its old pods until new ones work, then one with a pod to spare, then the quickest."""
+def _exposure(state: WorkloadState) -> tuple[bool, bool, int, str]:
+    """Best is one that keeps its old pods until new ones work, then one with a pod to spare, then the quickest.
+
+    The name settles ties, so that a pass which repeats a write whose answer was lost picks the same workload.
+    """
     rollout = state.workload.rollout
     assert rollout
-    return not rollout.surges, rollout.desired < 2, rollout.desired
+    return not rollout.surges, rollout.desired < 2, rollout.desired, str(state)

@@ -23,8 +23,12 @@ FIRST_RECHECK_SECONDS, LONGEST_RECHECK_SECONDS = 3, 300
 class Refusal:
     words: str
     """The API server's."""
-    is_agents_fault: bool
-    """Whether the pod that it was compared with is admitted."""
+    other_words: str
+    """About the pod that it was compared with. Empty if that is admitted."""
+
+    @property
+    def is_agents_fault(self) -> bool:
+        return not self.other_words
 
     @property
     def reason(self) -> Reason:
@@ -36,7 +40,7 @@ class Refusal:
 def compare(client: Client, workload: Obj, other: Obj) -> Refusal | None:
     """Whether a pod of the one version of a workload is refused, and if so, whether one of the other is too."""
     words = _refusal(client, workload)
-    return Refusal(words, is_agents_fault=not _refusal(client, other)) if words else None
+    return Refusal(words, _refusal(client, other)) if words else None
 
 
 def pod_from(workload: Obj) -> Obj:

@@ -16,7 +16,7 @@ from controller.agents.state import WorkloadState, names
 from controller.runtime.clock import Clock
 from controller.runtime.request import Request
 from crds.lightrun import AgentSpec, AgentStatus
-from crds.rollout import RolloutSpec, RolloutStatus, Strategy
+from crds.rollout import Failure, RolloutSpec, RolloutStatus, Strategy
 from kube.client import Client
 from kube.errors import Conflict
 from kube.objects import Key, Reason, timestamp
@@ -29,6 +29,9 @@ AgentRequest = Request[AgentSpec, AgentStatus]
 RECALL_SECONDS = 60
 
 _WITHDRAWALS = Counter("kubegraft_withdrawals_total", "Injections that were taken back, by reason.", ["reason"])
+# Prometheus sees no increase in a series that begins at 1.
+for _reason in blame.REASONS:
+    _WITHDRAWALS.labels(_reason)
 
 
 class RolloutPass:
@@ -90,6 +93,9 @@ class RolloutPass:
                 state.failure = blame.blame(state, self.spec.timeout_seconds, retried_at, self.clock)
             if not state.is_outdated and state.workload.may_lack_pods and self._nudger.has_time(needed=False):
                 self._nudger.check(state)
+            # One pod was admitted beforehand, and would be again. Without a halt, the step would repeat for ever.
+            if state.refusal and state.is_updating and not state.failure:
+                state.failure = Failure(reason=state.refusal.reason.code, message=state.refusal.reason.message)
         for state in self.waiting:
             if str(state) in self._status.refused or self._fleet.answers.was_refused(state.workload.identity):
                 self._nudger.check(state)
@@ -103,6 +109,7 @@ class RolloutPass:
         if status.working_image != self.agent.image and self._has_worked():
             status.working_image = self.agent.image
         halting.note_failures(status, current, now)
+        halting.stand_in_for_status(status, self._request.old_status, self.states, self._key.name)
         halting.note_refusals(status, self.states)
         halting.judge_image(status, self.agent, self._fleet, now)
         if (status.failures, status.refused) != (before.failures, before.refused):

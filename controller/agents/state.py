@@ -99,6 +99,13 @@ class WorkloadState:
         """The agent whose rollout moves it: the one that it is to get, or else the one that it is to lose."""
         return self.agent or self.workload.agent or (self.step.agent if self.step else "")
 
+    @property
+    def is_updating(self) -> bool:
+        return self.step is not None and self.step.action == "Update" and self.is_only_change
+
+    def is_withdrawn_from(self, agent: str) -> bool:
+        return self.step is not None and (self.step.action, self.step.agent) == ("Withdraw", agent)
+
     def has_current(self, agent: str) -> bool:
         """Whether its template has that agent's current revision."""
         return self.agent == agent and not self.is_outdated and agent not in self.skips

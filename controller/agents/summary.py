@@ -126,6 +126,8 @@ class Summary:
         if rolling := list(filter(self._is_rolling, self._states)):
             others = f"; waiting: {names(behind)}" if behind else ""
             return Reason("Progressing", f"rolling: {names(rolling)}{others}")
+        if behind and self._rollout.is_unfinished:
+            return Reason("Updating", f"still to update: {names(behind)}")
         if behind:
             return Reason(
                 "Progressing", f"waiting for {'a slot' if self._rollout.lacks_slot else 'its turn'}: {names(behind)}"
@@ -216,9 +218,7 @@ class Summary:
 
     def _is_withdrawn(self, state: WorkloadState) -> bool:
         is_kept_out = self._skip(state) == Code.HALTED or state.refusal is not None
-        return (
-            is_kept_out and state.step is not None and (state.step.action, state.step.agent) == ("Withdraw", self._name)
-        )
+        return is_kept_out and state.is_withdrawn_from(self._name)
 
     def _carries(self, state: WorkloadState) -> bool:
         return state.is_whole and state.workload.agent == state.agent == self._name

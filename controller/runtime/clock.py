@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+# A spec may name any duration, and a thread cannot wait for any.
+LONGEST_WAIT = 86400
+
 
 @dataclass
 class Clock:
@@ -18,4 +21,4 @@ class Clock:
         return left <= 0
 
     def recheck_in(self, seconds: float) -> None:
-        self.recheck = seconds if self.recheck is None else min(self.recheck, seconds)
+        self.recheck = min(seconds, LONGEST_WAIT if self.recheck is None else self.recheck)

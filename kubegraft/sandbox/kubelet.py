@@ -16,11 +16,11 @@ Fate = Callable[[Obj], Obj | None]
 
 
 class SimulatedKubelet:
-    def __init__(self, client: Client, namespace: str, fate: Fate) -> None:
-        self._client, self.fate = client, fate
+    def __init__(self, client: Client, namespace: str, fate: Fate, start_seconds: float = 0) -> None:
+        self._client, self._fate = client, fate
         self._queue = WorkQueue()
         self._pending: Informer[Obj] = Informer(client, [Selection(PODS, namespace)], _if_not_started)
-        self._pending.on_change(lambda key, _before, _after: self._queue.add(key))
+        self._pending.on_change(lambda key, _before, _after: self._queue.add_after(key, start_seconds))
         self._worker = threading.Thread(target=self._work, daemon=True)
 
     def __enter__(self) -> Self:
@@ -35,14 +35,14 @@ class SimulatedKubelet:
 
     def switch_to(self, fate: Fate) -> None:
         """For pods yet to come, and those that were left pending."""
-        self.fate = fate
+        self._fate = fate
         for key in self._pending.keys():  # noqa: SIM118
             self._queue.add(key)
 
     def _work(self) -> None:
         while key := self._queue.take():
             try:
-                if (pod := self._pending.get(key)) and (status := self.fate(pod)):
+                if (pod := self._pending.get(key)) and (status := self._fate(pod)):
                     changes = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
                     self._client.patch(PODS, key, changes, subresource="status")
             except (NotFound, Invalid):

@@ -14,7 +14,7 @@ import click
 from kubegraft.sandbox.binaries import BinarySettings, locate
 from kubegraft.sandbox.sandbox import bare_cluster, installed
 from kubegraft.settings import build, options
-from tests.chaos import checks
+from tests.chaos import checks, services
 from tests.chaos.faults import PATIENCE, Faults
 from tests.chaos.users import Users, Violation
 from tests.support.audit import Audit
@@ -29,6 +29,8 @@ LOGS = Path("build/chaos")
 BUGS = {
     "lose-options": "from webhook.injection.runtimes.jvm import Jvm\nJvm.add = lambda self, value, option: option",
     "ignore-lease": "from controller.runtime.term import Term\nTerm.remaining = 1e9\nTerm.end = lambda self: None",
+    "no-limit": "from controller.agents.fleet import Fleet\nFleet.slot_holders = lambda self: {}",
+    "no-canary": "from controller.agents import pacing\npacing.next_turn = lambda waiting, *_: pacing.Turn(waiting)",
 }
 
 
@@ -52,6 +54,7 @@ class Stream:
         while not self._stop.wait(1 / ACTIONS_PER_SECOND):
             self._users.act()
             checks.every_deploy_can_start_and_keeps_its_settings(self._users)
+            self._users.services.keep_to_the_limits()
             self.actions += 1
             if self.actions % 5 == 0:
                 self._releases.none_is_lost(self._users)
@@ -63,8 +66,8 @@ class Stream:
             self._work.result()
 
 
-def endure(cluster, operator, audit, site, count, seed):
-    users, faults = Users(cluster, site, random.Random(seed)), Faults(cluster, operator, random.Random(seed))
+def endure(cluster, operator, audit, users, count, seed):
+    faults = Faults(cluster, operator, random.Random(seed))
     stream, sequence, since = Stream(users), faults.sequence(count), audit.mark()
     with closing(faults.relay):
         for start in range(0, count, FAULTS_PER_CHECKPOINT):
@@ -77,6 +80,9 @@ def endure(cluster, operator, audit, site, count, seed):
             writes = checks.only_the_holder_of_the_lease_wrote(audit, since)
             checks.everything_converges(users)
             click.echo(f"     converged, after {stream.actions} user actions and {writes} writes by the controller")
+    click.echo(
+        f"{users.services.bad_revisions} bad revisions reached one workload each; {users.services.peak} rolled at once"
+    )
     for replica in (faults.webhook, *faults.controllers):
         if not replica.process.running or "Traceback" in replica.process.log.read_text():
             raise Violation(f"{replica.process.name} crashed")
@@ -98,8 +104,8 @@ def main(faults, seed, plant, **settings):
         flags = [*audit.flags, "--watch-cache=false"]
         with bare_cluster(locate(build(BinarySettings, settings)), {"PYTHONPATH": folder}, flags) as cluster:
             try:
-                with installed(cluster) as operator:
-                    endure(cluster, operator, audit, site, faults, seed)
+                with installed(cluster) as operator, services.running(cluster) as running:
+                    endure(cluster, operator, audit, Users(cluster, site, running, random.Random(seed)), faults, seed)
             except Violation as violation:
                 raise click.ClickException(f"{violation}\nLogs are in {LOGS}") from None
             finally:

@@ -77,6 +77,7 @@ def only_the_holder_of_the_lease_wrote(audit, since):
 def everything_converges(users):
     try:
         eventually(lambda: _settled(users), CONVERGENCE_SECONDS)
+        eventually(users.services.have_settled, CONVERGENCE_SECONDS)
         for space in users.spaces:
             _same_as_a_fresh_run(users, space)
     except (AssertionError, LookupError) as failure:

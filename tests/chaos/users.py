@@ -44,7 +44,8 @@ def insist(call):
 
 
 class Users:
-    def __init__(self, cluster, site, random):
+    def __init__(self, cluster, site, services, random):
+        self.services = services
         self._site, self._random, self._serial = site, random, itertools.count(1)
         # Rollbacks happen in the first; the second has its label switched on and off.
         self.spaces = [Space(cluster, ENABLED), Space(cluster, ENABLED)]
@@ -66,6 +67,7 @@ class Users:
             self.deploy: 8,
             self.roll_back: 2,
             self.change_agent: 4,
+            self.change_running_agent: 1,
             self.rotate_secret: 1,
             self.switch_namespace: 1,
             self.change_chart: 2,
@@ -143,6 +145,9 @@ class Users:
             },
         )
         self._apply(space, slot, manifest)
+
+    def change_running_agent(self):
+        self.services.change_agent(self._random)
 
     def rotate_secret(self):
         space, change = self._random.choice(self.spaces), {"stringData": {"lightrun_key": str(next(self._serial))}}

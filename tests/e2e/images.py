@@ -15,6 +15,7 @@ SOURCES = Path(__file__).parent / "images"
 KUBEGRAFT = "localhost/kubegraft:0.1.0"
 BUSYBOX = "localhost/busybox:1"
 INSTALLER = "localhost/stand-in-installer:1"
+UNLOADABLE = "localhost/unloadable-installer:1"
 JAVA = "localhost/java-app:1"
 _BASE = "localhost/debian-python:1"
 
@@ -41,6 +42,7 @@ class Builder:
         return [
             self._cached(BUSYBOX, [], self._busybox),
             self._cached(INSTALLER, [SOURCES / "installer"], self._installer),
+            self._cached(UNLOADABLE, [SOURCES / "installer"], self._unloadable),
             self._cached(JAVA, [SOURCES / "java"], self._java),
             self._cached(KUBEGRAFT, [ROOT / name for name in ("Dockerfile", *shipped)], self._kubegraft),
         ]
@@ -91,6 +93,12 @@ class Builder:
         shutil.copytree(SOURCES / "installer", context, dirs_exist_ok=True)
         sh("gcc", "-shared", "-fPIC", "-o", "lightrun_agent.so", "agent.c", cwd=context)
         self._build(INSTALLER, context)
+
+    def _unloadable(self, context):
+        """The installer works, but what it delivers is no library."""
+        shutil.copytree(SOURCES / "installer", context, dirs_exist_ok=True)
+        (context / "lightrun_agent.so").write_text("built for another processor")
+        self._build(UNLOADABLE, context)
 
     def _java(self, context):
         shutil.copytree(SOURCES / "java", context, dirs_exist_ok=True)

@@ -13,8 +13,9 @@ from crds.oapserver import OAP_SERVER
 from kube.objects import Key
 from kube.resources import CONFIG_MAPS, DEPLOYMENTS, MUTATING_WEBHOOKS, REPLICA_SETS, SECRETS, SERVICES
 from kubegraft.sandbox.installation import CERTIFICATE_SECRET, RELEASE, render
+from kubegraft.sandbox.kubelet import SimulatedKubelet
 from kubegraft.sandbox.sandbox import bare_cluster, installed
-from tests.support import armada, installer, lightrun, oapserver
+from tests.support import armada, fleet, installer, lightrun, oapserver
 from tests.support.audit import Audit, lease_renewals
 from tests.support.features import DETECTED, Catalogue
 from tests.support.releases import ROOT, importing_from
@@ -151,3 +152,24 @@ def test_an_upgrade_changes_nothing_and_everything_can_still_be_deleted(old_clus
     eventually(lambda: space.find(oapserver.child(DEPLOYMENTS)) is None)
     left = {"kube-root-ca.crt", "made", "prices"}
     eventually(lambda: {each["metadata"]["name"] for each in space.items(CONFIG_MAPS)} == left)
+
+
+def test_running_pods_stay_and_a_bad_revision_goes_back_to_them_even_under_the_old_crd(old_cluster):
+    cluster, installation, _ = old_cluster
+    space = Space(cluster)
+    lightrun.opt_in(space)
+    with SimulatedKubelet(space.client, space.name, fleet.by_image):
+        space.create(lightrun.SECRET, lightrun.agent(agentConfig={"v": "1"}))
+        (app,) = fleet.start(space, fleet.service())
+        space.settled(lightrun.agent())
+        template, running = template_of(space.get(app)), fleet.pods(space).keys()
+
+        env = importing_from(ROOT, cluster.env)
+        installation.upgrade(render(cluster.binaries / "helm", {"crds": {"install": False}}, env), env)
+        fleet.progress(space, "Complete")
+        fleet.set_image(space, fleet.image("crash"), agentConfig={"v": "2"})
+        space.settled(lightrun.agent(), "False", "CrdOutdated")
+        lease_renewals(space.client)
+        assert (template_of(fleet.complete(space, app)), lightrun.revisions(space)) == (template, 3)
+        assert fleet.pods(space).keys() == running
+        assert lightrun.settings_of(space, space.get(app))["agent.config"] == "v=1\n"

@@ -41,7 +41,10 @@ FATES = {
 
 def by_image(pod):
     """A pod runs, unless the name of its installer's image or its application's says otherwise."""
-    names = [each.partition(":")[0] for each in (image_of(pod) or "", pod["spec"]["containers"][0]["image"])]
+    names = [
+        each.rpartition("/")[2].partition(":")[0]
+        for each in (image_of(pod) or "", pod["spec"]["containers"][0]["image"])
+    ]
     return next((FATES[name] for name in names if name in FATES), running)(pod)
 
 
@@ -72,10 +75,13 @@ def complete(space, app):
     return eventually(lambda: is_complete(stored := space.get(app)) and stored)
 
 
+def replica_counts(obj):
+    return {obj.get("status", {}).get(name, 0) for name in ("replicas", "updatedReplicas", "availableReplicas")}
+
+
 def is_complete(obj):
-    status = obj.get("status", {})
-    counts = {status.get(name, 0) for name in ("replicas", "updatedReplicas", "availableReplicas")}
-    return status.get("observedGeneration") == obj["metadata"]["generation"] and counts == {obj["spec"]["replicas"]}
+    is_observed = dig(obj, "status", "observedGeneration") == obj["metadata"]["generation"]
+    return is_observed and replica_counts(obj) == {obj["spec"]["replicas"]}
 
 
 def progress(space, reason, manifest=None, **counts):
@@ -106,15 +112,14 @@ class History:
     A Deployment counts as rolling from a change of installer, while it had ready pods, until it is complete.
     """
 
-    def __init__(self, counts=lambda before, after: True):
+    def __init__(self):
         self.touched, self.rolling, self.peak = {}, set(), 0
         """For each installer image, the Deployments that have had it."""
-        self._counts = counts
 
     def changed(self, key, before, after):
         if after:
             self.touched.setdefault(image_of(after), set()).add(key)
-        if not after or is_complete(after) or not self._counts(before, after):
+        if not after or is_complete(after):
             self.rolling.discard(key)
         elif before and _injection(before) != _injection(after) and dig(before, "status", "readyReplicas"):
             self.rolling.add(key)
@@ -126,8 +131,8 @@ def _injection(deployment):
 
 
 @contextmanager
-def watched(client, namespace="", history=None):
-    history, deployments = history or History(), Informer(client, [Selection(DEPLOYMENTS, namespace)], lambda obj: obj)
+def watched(client, namespace=""):
+    history, deployments = History(), Informer(client, [Selection(DEPLOYMENTS, namespace)], lambda obj: obj)
     deployments.on_change(history.changed)
     deployments.start()
     assert deployments.synced.wait(60)

@@ -21,7 +21,7 @@ class Site:
 class _Handler(BaseHTTPRequestHandler):
     def answer(self):
         site = self.server.site
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         site.requests.append((self.command, self.path, dict(self.headers), body))
         answer = site.routes.get(self.path.partition("?")[0], (404, {}, b"not here"))
         with suppress(ConnectionError):
@@ -42,8 +42,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(port=0):
+def serving(port=0, tls=None):
     with ThreadingHTTPServer(("127.0.0.1", port), _Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.site = Site(server.server_port)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -4,12 +4,16 @@ import json
 import shutil
 import sys
 from functools import cache
+from itertools import product
 
 import pytest
 
-from tests.support.lightrun import BY_LABEL, agent, container, workload
+from tests.support.generated import checked
+from tests.support.lightrun import BY_LABEL, agent, container, image_of, installer_of, pod_of, workload
 from tests.support.releases import ROOT, importing_from
 from tests.support.space import run
+from tests.support.values import merged
+from webhook.injection.decision import decide
 
 # Outcomes of a pass that were never written to a status, an Event or a log.
 NEVER_SHOWN = {"Advanced", "Listing", "Settled"}
@@ -62,6 +66,12 @@ for each in first, decide(workload, agents, stored=first.workload), decide(first
 """
 
 
+def without_installer(answer):
+    """Its resources, and the way in which it gets its settings, have been corrected since."""
+    obj, *rest = json.loads(answer)
+    return obj["metadata"], pod_of(obj)["containers"], image_of(obj), rest
+
+
 def test_a_caller_of_decide_gets_the_same_answers(release):
     app = workload(container(options="-agentlib:jdwp=a"), labels={"runtime": "java"})
     given = json.dumps([app, [agent(), agent("rival", **BY_LABEL)]])
@@ -69,5 +79,45 @@ def test_a_caller_of_decide_gets_the_same_answers(release):
         run(importing_from(tree), sys.executable, "-P", "-c", CALLER_OF_DECIDE, stdin=given).stdout
         for tree in (release, ROOT)
     )
-    assert now == then
+    assert list(map(without_installer, now.splitlines())) == list(map(without_installer, then.splitlines()))
     assert all(word in now for word in ("lightrun-installer", "ClaimedByOtherAgent", "DebuggerPresent"))
+
+
+INJECTOR = """
+import json, sys
+from webhook.injection.agent import Agent
+from webhook.injection.decision import decide
+
+print(json.dumps([decide(app, [Agent.of(agent)]).workload for app, agent in json.load(sys.stdin)]))
+"""
+CONTAINERS = [
+    {},
+    {"resources": {"limits": {"cpu": "1", "memory": "1Gi"}}},
+    {"args": ["sh", "-c", "java $(JAVA_TOOL_OPTIONS)"]},
+    {"args": ["-agentpath:/opt/agent/lightrun_agent.so"]},
+    {"envFrom": [{"configMapRef": {"name": "jvm"}}]},
+]
+PODS = [{}, *({"securityContext": {"runAsUser": user}} for user in (0, 65534)), {"securityContext": {"runAsGroup": 5}}]
+SPECS = [
+    {},
+    {"agentEnvVarFallback": False, "useSecretsAsMountedFiles": False, "agentConfig": {"a": "1"}},
+    {"initContainer": {"resources": {"requests": {"cpu": "10m"}}, "securityContext": {"runAsUser": 7}}},
+]
+
+
+def test_whatever_a_release_has_injected_stays_until_its_agent_changes(release):
+    cases = [
+        (workload(container(**fields), **pod), agent(**spec)) for fields, pod, spec in product(CONTAINERS, PODS, SPECS)
+    ]
+    stored = json.loads(
+        run(importing_from(release), sys.executable, "-P", "-c", INJECTOR, stdin=json.dumps(cases)).stdout
+    )
+    injected = [(obj, manifest) for obj, (_, manifest) in zip(stored, cases, strict=True) if image_of(obj)]
+    assert len(injected) > 50
+    for obj, manifest in injected:
+        assert decide(obj, [checked(manifest)], stored=obj).workload == obj
+        installer_of(obj)["image"] = "mirror.example/installer:1@sha256:0"
+        installer_of(obj)["securityContext"]["privileged"] = False
+        assert decide(obj, [checked(manifest)], stored=obj).workload == obj, "after a later webhook"
+        newer = checked(merged(manifest, {"spec": {"initContainer": {"image": "installer:2"}}}))
+        assert image_of(decide(obj, [newer], stored=obj).workload) in ("installer:2", None)

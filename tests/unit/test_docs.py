@@ -29,7 +29,7 @@ def test_each_kinds_example_is_valid(name):
 
 def test_the_architecture_names_only_files_that_exist():
     paths = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text())
-    folders = ROOT, ROOT / "webhook/injection", ROOT / "controller/armada"
+    folders = ROOT, ROOT / "webhook/injection", ROOT / "controller/armada", ROOT / "controller/agents"
     assert len(paths) > 25
     assert [path for path in paths if not any((folder / path).exists() for folder in folders)] == []
 

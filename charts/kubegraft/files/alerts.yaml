@@ -33,7 +33,29 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Resources of one kind have been waiting for a worker for 15 minutes.
+      - alert: KubegraftResourceIsNotReady
+        expr: max by (kind, resource_namespace, name) (kubegraft_resource_not_ready{ {{ $controller }}, reason!="NotEnabled" }) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A resource has not been Ready for 30 minutes. `kubegraft status` says why.
       {{- if .Values.kinds.lightrun.enabled }}
+      - alert: KubegraftRolloutHalted
+        expr: max by (resource_namespace, name, reason) (kubegraft_rollout_halted{ {{ $controller }} }) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A revision of an agent has failed, and goes no further. Its status has the evidence.
+      - alert: KubegraftAgentWithdrawn
+        expr: sum by (reason) (increase(kubegraft_withdrawals_total{ {{ $controller }} }[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: kubegraft has taken an injection back. The agent's Withdrawn Event names the workload.
+      - alert: KubegraftPodsCannotStart
+        expr: max by (resource_namespace, name) (kubegraft_resource_not_ready{ {{ $controller }}, kind=~"Lightrun.*", reason=~"Secret.*" }) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: An agent's Secret is missing or unusable, so new pods of the workloads that have it cannot start.
       - alert: KubegraftWebhookIsDown
         expr: absent(up{ {{ $webhook }} } == 1)
         for: 2m

@@ -313,3 +313,13 @@ def test_a_workload_whose_own_pods_are_refused_is_not_restarted_either(live):
         in condition_of(live.settled(agent(), "False", "PodsRefused"), "Ready")["message"]
     )
     assert live.get(app)["metadata"]["generation"] == 1
+
+
+@pytest.mark.parametrize("quota", ["2", "1800m"], ids=["room-for-its-own", "full"])
+def test_a_step_that_runs_into_a_quota_is_withdrawn_and_not_repeated(live, quota):
+    live.create(policy("ResourceQuota", hard={"requests.cpu": quota}))
+    (app,) = start(live, service(container(resources={"requests": {"cpu": "200m"}}), replicas=4, spec=RECREATE))
+    live.create(paced(initContainer={"resources": {"requests": {"cpu": "600m"}}}))
+    progress(live, "Halted", withdrawn=1)
+    assert "exceeded quota" in condition_of(live.settled(agent(), "False", "PodsRefused"), "Ready")["message"]
+    assert (image_of(complete(live, app)), revisions(live)) == (None, 3)

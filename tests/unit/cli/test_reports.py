@@ -190,6 +190,7 @@ def test_the_docs_cover_every_command_and_reason():
     assert [name for name in COMMANDS if f"`{name}`" not in reference] == []
     folders = "controller/agents", "kubegraft/diagnose"
     source = "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py"))
-    codes = re.findall(r'(?:Stalled|Waiting|Retrying|Reason|failed|warning)\(\s*(?:"\w+", )?"(\w+)"', source)
+    before_a_code = r'(?:Ready|Stalled|Waiting|Retrying|Reason|_evidence)\(\s*|(?:failed|warning)\(\s*"\w+", |reason='
+    codes = re.findall(rf'(?:{before_a_code})"(\w+)"', source)
     assert len(codes) > 25
     assert [code for code in {*codes, *Code} if code not in troubleshooting] == []

@@ -5,13 +5,14 @@ import pytest
 
 from crds.lightrun import AGENT
 from tests.support.generated import checked
-from tests.support.lightrun import ARGUMENT, BY_LABEL, agent, container, env_of, pod_of, workload
+from tests.support.lightrun import ARGUMENT, BY_LABEL, agent, container, env_of, installer_of, pod_of, workload
 from webhook.injection.agent import Agent
 from webhook.injection.agents.lightrun.config import config_data, config_hash
 from webhook.injection.agents.lightrun.upstream import config_hashes
 from webhook.injection.decision import decide, restore
 from webhook.injection.target import template_of
 
+SIZED = agent(initContainer={"resources": {"limits": {"cpu": "50m", "memory": "64M"}}})
 REFERENCE = {"valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
 
 
@@ -70,13 +71,76 @@ def test_the_limit_is_in_bytes_of_the_joined_value(size, code):
     ],
 )
 def test_the_installer_must_fit_the_pods_own_resources(resources, code):
-    assert decide(workload(resources=resources), [checked(agent())]).reason.code == code
+    assert decide(workload(resources=resources), [checked(SIZED)]).reason.code == code
+    assert decide(workload(resources=resources), [checked(agent())]).reason.code == "Injected"
 
 
 def test_a_sidecars_request_counts_beside_the_installers():
     sidecar = container("proxy", restartPolicy="Always", resources={"requests": {"cpu": "80m"}})
     app = workload(resources={"requests": {"cpu": "100m"}}, initContainers=[sidecar])
-    assert decide(app, [checked(agent())]).reason.code == "UnsupportedPod"
+    assert decide(app, [checked(SIZED)]).reason.code == "UnsupportedPod"
+
+
+def test_the_installer_takes_no_device_of_the_applications():
+    limits = {"cpu": "2", "ephemeral-storage": "1Gi"}
+    app = workload(container("proxy"), container(resources={"limits": limits | {"example.com/gpu": 1}}))
+    assert installer_of(decide(app, [checked(agent())]).workload)["resources"] == {"limits": limits}
+
+
+def affinity(*terms):
+    tests = [
+        {"matchExpressions": [{"key": "kubernetes.io/os", "operator": how, "values": names}]} for how, names in terms
+    ]
+    return {
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": tests}}}
+    }
+
+
+@pytest.mark.parametrize(
+    ("pod", "code"),
+    [
+        ({"nodeSelector": {"beta.kubernetes.io/os": "windows"}}, "UnsupportedPod"),
+        (affinity(("In", ["windows"])), "UnsupportedPod"),
+        (affinity(("NotIn", ["linux"])), "UnsupportedPod"),
+        (affinity(("In", ["windows"]), ("In", ["linux"])), "Injected"),
+        (affinity(("NotIn", ["windows"])), "Injected"),
+    ],
+)
+def test_windows_is_recognised_however_a_pod_asks_for_it(pod, code):
+    assert decide(workload(**pod), [checked(agent())]).reason.code == code
+
+
+@pytest.mark.parametrize(
+    ("fields", "code"),
+    [
+        ({"command": ["java", "-agentpath:/opt/agent/lightrun_agent.so=--x"]}, "AgentAlreadyLoaded"),
+        ({"args": ["-c", 'exec java "-agentpath:/opt/agent/lightrun_agent.so" -jar app.jar']}, "AgentAlreadyLoaded"),
+        ({"args": ["-agentpath:/opt/profiler.so"]}, "Injected"),
+    ],
+)
+def test_an_agent_on_the_command_line_is_not_loaded_twice(fields, code):
+    assert decide(workload(container(**fields)), [checked(agent())]).reason.code == code
+
+
+@pytest.mark.parametrize(
+    ("args", "fallback", "used"),
+    [
+        (["$(JAVA_OPTS)"], True, "_JAVA_OPTIONS"),
+        (["$(ALL)"], True, "_JAVA_OPTIONS"),
+        (["$(JAVA_OPTS)", "$(_JAVA_OPTIONS)"], True, "JDK_JAVA_OPTIONS"),
+        (["$(JAVA_OPTS)"], False, None),
+        (["$$(JAVA_OPTS)"], True, "JAVA_OPTS"),
+        (["-c", "java $JAVA_OPTS"], True, "JAVA_OPTS"),
+    ],
+)
+def test_a_variable_that_becomes_one_argument_gets_no_second_option(args, fallback, used):
+    env = [{"name": "JAVA_OPTS", "value": "-Xmx64m"}, {"name": "ALL", "value": "$(JAVA_OPTS)"}]
+    decision = decide(
+        workload(container(args=args, env=env)),
+        [checked(agent(agentEnvVarName="JAVA_OPTS", agentEnvVarFallback=fallback))],
+    )
+    assert [name for name, value in env_of(decision.workload).items() if ARGUMENT in value] == ([used] if used else [])
+    assert decision.reason.code == ("Injected" if used else "VariableNotLiteral")
 
 
 def test_an_unchecked_agent_does_not_displace_one_that_is_running():

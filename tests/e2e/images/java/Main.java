@@ -1,7 +1,10 @@
+import java.io.IOException;
+import java.net.ServerSocket;
+import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Prints what reached the JVM, then stays up. */
+/** Prints what reached the JVM, then answers every connection to port 8080. */
 public class Main {
     public static void main(String[] arguments) throws Exception {
         Path config = Path.of("/lightrun/agent/agent.config");
@@ -9,6 +12,13 @@ public class Main {
             System.out.print(Files.readString(config));
         }
         System.out.println("started with flavour " + System.getProperty("flavour"));
-        Thread.currentThread().join();
+        ServerSocket server = new ServerSocket(8080);
+        while (true) {
+            try (Socket client = server.accept()) {
+                client.getOutputStream().write("ok".getBytes());
+            } catch (IOException probeHasHungUp) {
+                continue;
+            }
+        }
     }
 }
