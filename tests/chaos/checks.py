@@ -78,6 +78,9 @@ def everything_converges(users):
     try:
         eventually(lambda: _settled(users), CONVERGENCE_SECONDS)
         eventually(users.services.have_settled, CONVERGENCE_SECONDS)
+        for fate in ("crash", "good"):  # whatever the faults have left behind must not spoil the next rollouts
+            users.services.change_agent(fate)
+            eventually(users.services.have_settled, CONVERGENCE_SECONDS)
         for space in users.spaces:
             _same_as_a_fresh_run(users, space)
     except (AssertionError, LookupError) as failure:

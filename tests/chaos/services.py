@@ -26,9 +26,18 @@ class Services:
     def bad_revisions(self):
         return len(self._touched)
 
-    def change_agent(self, random):
-        self._image = fleet.image(random.choice(["good", "good", "crash", "absent"]))
+    def change_agent(self, fate):
+        self._image = fleet.image(fate)
         insist(lambda: fleet.set_image(self._space, self._image))
+
+    def move_on(self, random):
+        """Good and bad take turns. Most get the time to play out, and some are overtaken."""
+        bad, overtake = random.choice(["crash", "absent"]), random.random() < 0.05
+        stored = insist(lambda: self._space.get(agent()))
+        progress = condition_of(stored, "RolledOut") or {}
+        is_seen = progress.get("observedGeneration") == stored["metadata"]["generation"]
+        if overtake or (is_seen and progress["reason"] in ("Complete", "Halted")):
+            self.change_agent(bad if self._image.startswith("good") else "good")
 
     def keep_to_the_limits(self):
         """A list is one moment of the cluster, so what it shows did hold at once."""

@@ -67,7 +67,7 @@ class Users:
             self.deploy: 8,
             self.roll_back: 2,
             self.change_agent: 4,
-            self.change_running_agent: 1,
+            self.change_running_agent: 4,
             self.rotate_secret: 1,
             self.switch_namespace: 1,
             self.change_chart: 2,
@@ -147,7 +147,7 @@ class Users:
         self._apply(space, slot, manifest)
 
     def change_running_agent(self):
-        self.services.change_agent(self._random)
+        self.services.move_on(self._random)
 
     def rotate_secret(self):
         space, change = self._random.choice(self.spaces), {"stringData": {"lightrun_key": str(next(self._serial))}}
