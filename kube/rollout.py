@@ -29,6 +29,9 @@ class Rollout:
     surges: bool
     """Whether its strategy starts a new pod before it stops an old one."""
     between_revisions: bool
+    update_revision: str | None
+    recreates_old_pods: bool
+    """A StatefulSet that names RollingUpdate but no partition replaces a lost pod from the template that it had."""
     refused: Reason | None
     """Why pods cannot be created."""
     stalled: Reason | None
@@ -57,6 +60,8 @@ class Rollout:
             paused=bool(dig(workload, "spec", "paused")),
             surges=_surges(workload),
             between_revisions=status.get("updateRevision") != status.get("currentRevision"),
+            update_revision=status.get("updateRevision"),
+            recreates_old_pods=workload["kind"] == "StatefulSet" and strategy == {"type": "RollingUpdate"},
             refused=_refusal(workload),
             stalled=_stall(workload),
         )

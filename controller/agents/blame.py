@@ -4,7 +4,7 @@ A failing installer is evidence enough. Any other failure counts only in a trial
 the only change to a workload that was healthy.
 """
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 
 from controller.agents.pods import CachedPod
@@ -28,33 +28,57 @@ REASONS = (
 )
 
 
-def blame(state: WorkloadState, timeout: int, not_before: datetime | None, clock: Clock) -> Failure | None:
-    """Pods from before `not_before` are no evidence."""
-    if not state.injection:
-        return None
-    pods = [pod for pod in state.new_pods if not_before is None or pod.created >= not_before]
+@dataclass(frozen=True)
+class Rules:
+    """What one agent accepts as evidence."""
+
+    timeout: int
+    retried_at: datetime | None = None
+    lost_secret: Reason | None = None
+
+
+def blame(state: WorkloadState, rules: Rules, clock: Clock) -> Failure | None:
+    pods = [pod for pod in state.new_pods if rules.retried_at is None or pod.created >= rules.retried_at]
+    if rules.lost_secret:
+        failure = _starvation(state, rules.lost_secret, clock)
+    else:
+        failure = _stuck_installer(state, [pod for pod in pods if not is_history(pod, rules, clock)], clock)
+    if failure or not is_on_trial(state, rules.timeout, clock):
+        return failure
+    return _crash(state, pods) or _never_ready(state, pods, rules.timeout, clock)
+
+
+def is_history(pod: CachedPod, rules: Rules, clock: Clock) -> bool:
+    """A failed Job's pod stays around long after the cause has been cured."""
+    is_retried = rules.retried_at is not None and pod.created < rules.retried_at
+    return pod.is_finished and (is_retried or clock.has_passed(rules.timeout, pod.created))
+
+
+def _stuck_installer(state: WorkloadState, pods: list[CachedPod], clock: Clock) -> Failure | None:
+    grace = SERVING_GRACE_SECONDS if state.is_serving else INSTALLER_GRACE_SECONDS
     for pod in pods:
-        is_history = pod.is_finished and (clock.now - pod.created).total_seconds() > timeout
-        grace = SERVING_GRACE_SECONDS if state.is_serving else INSTALLER_GRACE_SECONDS
-        if (
-            (failure := installer_failure(pod, clock))
-            and not is_history
-            and clock.has_passed(grace, pod.started or pod.created)
-        ):
+        if (failure := installer_failure(pod, clock)) and clock.has_passed(grace, pod.started or pod.created):
             return failure
-    if not is_on_trial(state, timeout, clock):
-        return None
-    return next((pod.crash for pod in pods if pod.crash), None) or _never_ready(state, pods, timeout, clock)
+    return None
 
 
-def starvation(state: WorkloadState, problem: Reason, clock: Clock) -> Failure | None:
+def _starvation(state: WorkloadState, problem: Reason, clock: Clock) -> Failure | None:
     """While their Secret is unusable, running pods are left alone. A workload with none has nothing to lose."""
-    if state.injection and not any(pod.is_ready for pod in state.pods):
+    if not any(pod.is_ready for pod in state.pods):
         for pod in state.new_pods:
             if pod.is_pending and pod.started and clock.has_passed(INSTALLER_GRACE_SECONDS, pod.started):
                 message = f"pod {pod.key.name} cannot start: {problem.message}"
                 return Failure(reason=problem.code, message=message, pod=pod.key.name)
     return None
+
+
+def _crash(state: WorkloadState, pods: list[CachedPod]) -> Failure | None:
+    """A step that goes back to an earlier template finds pods there, and what they did before it does not count."""
+    assert state.step
+    began = state.step.started_at.replace(microsecond=0)  # as Kubernetes rounds its own times
+    return next(
+        (pod.crash for pod in pods if pod.crash and max(pod.created, pod.last_exit or pod.created) >= began), None
+    )
 
 
 def installer_failure(pod: CachedPod, clock: Clock) -> Failure | None:
@@ -96,19 +120,3 @@ def _never_ready(state: WorkloadState, pods: list[CachedPod], timeout: int, cloc
     if nothing_works and state.workload.is_rolling:
         return Failure(reason="PodsNotReady", message=f"it has no new pod {spelt(timeout)} after the agent was changed")
     return None
-
-
-def blocking_pods(state: WorkloadState, clock: Clock) -> Iterator[CachedPod]:
-    """Pods that fail with an injection which the template no longer has, and that nothing will replace.
-
-    A StatefulSet waits for such a pod to become ready before it goes on, even on its way back.
-    """
-    rollout, is_withdrawn = state.workload.rollout, state.step is not None and state.step.action == "Withdraw"
-    if rollout is None or not rollout.observed or not (rollout.kind == "StatefulSet" or rollout.on_delete):
-        return
-    for pod in state.old_pods:
-        if pod.is_ready or (rollout.partition and int(pod.key.name.rpartition("-")[2]) < rollout.partition):
-            continue  # below the partition, it would come back as it is
-        # With OnDelete, when to replace a pod is the user's decision, unless the agent is known to be at fault.
-        if is_withdrawn or installer_failure(pod, clock) or (pod.crash and not rollout.on_delete):
-            yield pod

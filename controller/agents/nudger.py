@@ -36,13 +36,15 @@ class _NotApplied(Exception):
 class Nudger:
     """Holds the state of each workload that concerns an agent, and keeps it current as it writes."""
 
-    def __init__(self, client: Client, fleet: Fleet, clock: Clock) -> None:
+    def __init__(self, client: Client, fleet: Fleet, clock: Clock, *, is_cautious: bool) -> None:
+        self._is_cautious = is_cautious
         self._client, self._fleet, self._clock = client, fleet, clock
         self._agent: LightrunAgent | None = None
         self._states: dict[WorkloadKey, WorkloadState] = {}
         self._deadline = 0.0
         self.is_unfinished = False
         """Whether something that was due is left for the next pass."""
+        self.has_met_conflict = False
 
     @property
     def states(self) -> list[WorkloadState]:
@@ -95,6 +97,10 @@ class Nudger:
             if (after := self._take_in(state, nudges.tidy(self._client, state.workload))) and after.is_untidy:
                 after.problem = NOT_APPLIED
 
+    def set_partition(self, state: WorkloadState, *, present: bool) -> None:
+        with self._answering(state):
+            self._take_in(state, nudges.set_partition(self._client, state.workload, present=present))
+
     def _take_in(self, state: WorkloadState, obj: Obj) -> WorkloadState | None:
         if (workload := self._fleet.absorb(obj)) is None:
             del self._states[state.workload.identity]
@@ -111,7 +117,8 @@ class Nudger:
         except NotFound:
             self._states.pop(state.workload.identity, None)
         except Conflict:
-            self.is_unfinished = True
+            self.has_met_conflict = True
+            self.is_unfinished |= not state.workload.needs_slot  # the others are waiting for their turn in any case
             self._clock.recheck_in(0.1)
             if obj := self._client.find(state.workload.resource, state.workload.key):  # the watch may have stalled
                 self._fleet.absorb(obj)
@@ -123,7 +130,7 @@ class Nudger:
             state.problem = Reason("UpdateRefused", f"the API server refused to update it: {error}")
 
     def question(self, state: WorkloadState) -> object:
-        return hash(state.workload.object_json), state.agent, self._agent and self._agent.revision
+        return hash(state.workload.object_json), state.agent, self._is_cautious, self._agent and self._agent.revision
 
     def _refusal(self, state: WorkloadState) -> Refusal | None:
         workload = state.workload
@@ -142,4 +149,4 @@ class Nudger:
             raise _NotApplied
         refusal = precheck.compare(self._client, obj, with_template(obj, today))
         # If its own pods are refused too, a restart could lose those that it has.
-        return refusal if refusal and (refusal.is_agents_fault or state.pods) else None
+        return refusal if refusal and (refusal.is_agents_fault or (state.pods and self._is_cautious)) else None

@@ -37,6 +37,18 @@ def hand_to_webhook(client: Client, workload: CachedWorkload) -> Obj:
     return ownership.release(client, marked)
 
 
+def set_partition(client: Client, workload: CachedWorkload, *, present: bool) -> Obj:
+    """A partition of 0 restarts nothing, but makes a StatefulSet replace a lost pod from its current template.
+
+    Its field manager shows that it is ours, so that it can be taken out again.
+    """
+    changes = {
+        "metadata": {"resourceVersion": workload.version},
+        "spec": {"updateStrategy": {"rollingUpdate": {"partition": 0} if present else None}},
+    }
+    return client.writing_as(ownership.UNBLOCKER).patch(workload.resource, workload.key, changes)
+
+
 def delete(client: Client, pod: CachedPod) -> bool:
     """The UID keeps it off the pod's successor, which has the same name."""
     return client.delete(PODS, pod.key, uid=pod.uid)

@@ -12,6 +12,8 @@ from webhook.injection.agents.lightrun import upstream
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent
 from webhook.injection.target import WORKLOADS
 
+UNBLOCKER = "kubegraft-unblock"
+
 
 def has_claims(workload: Obj) -> bool:
     return _remaining(workload) != _entries(workload)
@@ -19,6 +21,10 @@ def has_claims(workload: Obj) -> bool:
 
 def has_our_claims(workload: Obj) -> bool:
     return any(entry.get("manager") == RESTORER for entry in _entries(workload))
+
+
+def has_our_partition(workload: Obj) -> bool:
+    return any(entry.get("manager") == UNBLOCKER for entry in _entries(workload))
 
 
 def release(client: Client, workload: Obj, attempts: int = 8) -> Obj:

@@ -27,10 +27,20 @@ def next_turn(
         return Turn(sorted(settled, key=lambda state: (state.workload.needs_slot, not state.is_healthy(clock))))
     if any(_is_canary(state, spec, clock) for state in gone_before):
         return Turn([])
-    healthy = [state for state in settled if state.workload.needs_slot and state.is_healthy(clock)]
-    if healthy:
-        return Turn(sorted(healthy, key=_exposure), is_canary=True)
+    # An earlier step that is stuck needs this change most, and may hold the very slot that a canary would wait for.
+    stuck = sorted((state for state in waiting if state.workload.is_rolling), key=str)
+    trials = [state for state in stuck if state.step and state.step.was_healthy]
+    healthy = sorted(
+        (state for state in settled if state.workload.needs_slot and state.is_healthy(clock)), key=_exposure
+    )
+    if trials or healthy:
+        return Turn([*trials, *healthy, *(state for state in stuck if state not in trials)], is_canary=True)
     return Turn(settled if len(settled) == len(waiting) else [])
+
+
+def is_unwell(state: WorkloadState) -> bool:
+    """Such a workload loses its agent without waiting for a canary, since the agent may be what ails it."""
+    return state.workload.is_rolling or (bool(state.pods) and not any(pod.is_ready for pod in state.pods))
 
 
 def _is_canary(state: WorkloadState, spec: RolloutSpec, clock: Clock) -> bool:
@@ -42,7 +52,9 @@ def _is_canary(state: WorkloadState, spec: RolloutSpec, clock: Clock) -> bool:
 
 def _is_settling(state: WorkloadState, clock: Clock) -> bool:
     starting = (pod for pod in state.pods if not (pod.is_ready or pod.crash or pod.installer_failure))
-    return state.workload.needs_slot and not all(clock.has_passed(SETTLING_SECONDS, pod.created) for pod in starting)
+    if state.workload.is_rolling or not state.workload.needs_slot:
+        return False
+    return not all(clock.has_passed(SETTLING_SECONDS, pod.created) for pod in starting)
 
 
 def _exposure(state: WorkloadState) -> tuple[bool, bool, int, str]:

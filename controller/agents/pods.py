@@ -2,15 +2,16 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import takewhile
 
 from controller.agents.workloads import WorkloadKey
 from crds.rollout import Failure
-from kube.objects import Key, Obj, condition_of, controller_of, created_at, dig, digest, is_deleting, labels_of, time_at
+from kube.objects import Key, Obj, condition_of, controller_of, created_at, dig, is_deleting, labels_of, time_at
 from kube.pods import Cause, container_failure, container_statuses, is_evicted
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.find import config_map_owner
-from webhook.injection.apply import Injection
+from webhook.injection.compare import injection_digest
 from webhook.injection.target import Target, named
 
 NOT_SUCCEEDED = "status.phase!=Succeeded"
@@ -26,15 +27,16 @@ class CachedPod:
     agent: str
     injection: str
     """As `injection_digest` gives it."""
+    template_hash: str
+    """Its controller's name for the template, in a StatefulSet."""
     mounts_config_map: bool
     created: datetime
     started: datetime | None
-    """When a kubelet took it on."""
+    """When a kubelet had taken it on, and the init containers before the installer were done."""
     is_ready: bool
     since: datetime
     """When it last became ready, or stopped being so."""
     is_finished: bool
-    """A failed Job's pod stays around long after the cause has been cured."""
     is_pending: bool
     installer_name: str
     installing_since: datetime | None
@@ -61,9 +63,10 @@ class CachedPod:
             workload=workload,
             agent=found.agent if found else "",
             injection=injection_digest(found),
+            template_hash=labels_of(pod).get("controller-revision-hash", ""),
             mounts_config_map=bool(config_map_owner(kind.names, target)),
             created=created_at(pod),
-            started=time_at(pod, "status", "startTime"),
+            started=_installers_turn(pod, installer),
             is_ready=ready.get("status") == "True",
             since=time_at(ready, "lastTransitionTime") or created_at(pod),
             is_finished=phase == "Failed",
@@ -77,7 +80,9 @@ class CachedPod:
 
     @property
     def is_crashing(self) -> bool:
-        return self.crash is not None and not self.is_ready
+        """As against unready for some other reason, with a crash in its past."""
+        is_recent = self.last_exit is None or self.last_exit >= self.since - timedelta(minutes=1)
+        return self.crash is not None and not self.is_ready and is_recent
 
     def index_terms(self) -> list[Hashable]:
         return [self.workload, *([Key(self.key.namespace, self.agent)] if self.agent else [])]
@@ -96,13 +101,10 @@ def workload_of(pod: Obj) -> WorkloadKey | None:
     return None
 
 
-def injection_digest(found: Injection | None) -> str:
-    """The same for a template and the pods that are made from it, whatever other webhooks do to those."""
-    if found is None or not found.agent:
-        return ""
-    options = {name: [option.text for option in options] for name, options in found.options.items()}
-    image = "" if found.is_stamped else str(dig(found.installer, "image")).partition("@")[0].rpartition("/")[2]
-    return digest([found.agent, found.annotations, options, image])
+def _installers_turn(pod: Obj, installer: Obj | None) -> datetime | None:
+    earlier = takewhile(lambda each: each is not installer, dig(pod, "status", "initContainerStatuses") or ())
+    ends = (time_at(each, "state", "terminated", "finishedAt") for each in earlier)
+    return max(filter(None, [time_at(pod, "status", "startTime"), *ends]), default=None)
 
 
 def _installer_failure(pod: Key, image: str, status: Obj) -> Failure | None:

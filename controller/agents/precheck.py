@@ -34,7 +34,8 @@ class Refusal:
     def reason(self) -> Reason:
         if self.is_agents_fault:
             return Code.PODS_REFUSED.because(f"its pods would not be admitted: {self.words}")
-        return Code.PODS_REFUSED.because(f"it is not restarted while even its own pods are refused: {self.words}")
+        message = f"even its own pods are refused, so only a deploy or the strategy Immediate restarts it: {self.words}"
+        return Code.PODS_REFUSED.because(message)
 
 
 def compare(client: Client, workload: Obj, other: Obj) -> Refusal | None:

@@ -9,9 +9,10 @@ from functools import partial
 from prometheus_client import Counter
 
 from controller.agents import blame, halting, nudges, slots
+from controller.agents.blocking import blocking_pods
 from controller.agents.fleet import Fleet
 from controller.agents.nudger import Nudger
-from controller.agents.pacing import Turn, next_turn
+from controller.agents.pacing import Turn, is_unwell, next_turn
 from controller.agents.state import WorkloadState, names
 from controller.runtime.clock import Clock
 from controller.runtime.request import Request
@@ -40,10 +41,15 @@ class RolloutPass:
     def __init__(self, client: Client, fleet: Fleet, key: Key, request: AgentRequest | None, clock: Clock) -> None:
         self._client, self._fleet, self._key, self._request, self.clock = client, fleet, key, request, clock
         self._status = request.status.rollout if request else RolloutStatus()
-        self._nudger = Nudger(client, fleet, clock)
         self.agent = self._drafted_agent()
         self.spec = self.agent.rollout_spec if self.agent else RolloutSpec(strategy="Paced")
         self.strategy: Strategy = self.spec.strategy or fleet.settings.rollout_strategy
+        self._nudger = Nudger(client, fleet, clock, is_cautious=self.strategy != "Immediate")
+        self.rules = blame.Rules(
+            timeout=self.spec.timeout_seconds,
+            retried_at=datetime.fromisoformat(self._status.retried_at) if self._status.retried_at else None,
+            lost_secret=self.agent.lost_secret if self.agent else None,
+        )
         self.lacks_slot = False
 
     @property
@@ -60,8 +66,13 @@ class RolloutPass:
         return [state for state in self.states if state.is_outdated and self._is_ours_to_move(state)]
 
     @property
-    def is_held(self) -> bool:
-        return self.spec.paused or self.strategy == "OnNextDeploy"
+    def hold(self) -> Reason | None:
+        """Why no step is started, on purpose."""
+        if self.spec.paused:
+            return Reason("Paused", "spec.rollout.paused holds back")
+        if self.strategy == "OnNextDeploy":
+            return Reason("AwaitingDeploy", "with the strategy OnNextDeploy, these wait for their next deploy")
+        return None
 
     def run(self, spare: Callable[[WorkloadState], bool] = lambda _: False) -> None:
         """`spare` names workloads that keep their injection for now."""
@@ -84,13 +95,8 @@ class RolloutPass:
 
     def _examine(self) -> None:
         self._nudger.observe(self._key, self.agent)
-        retried_at = datetime.fromisoformat(self._status.retried_at) if self._status.retried_at else None
-        lost_secret = self.agent.lost_secret if self.agent else None
         for state in self._carrying():
-            if lost_secret:
-                state.failure = blame.starvation(state, lost_secret, self.clock)
-            else:
-                state.failure = blame.blame(state, self.spec.timeout_seconds, retried_at, self.clock)
+            state.failure = blame.blame(state, self.rules, self.clock)
             if not state.is_outdated and state.workload.may_lack_pods and self._nudger.has_time(needed=False):
                 self._nudger.check(state)
             # One pod was admitted beforehand, and would be again. Without a halt, the step would repeat for ever.
@@ -161,19 +167,20 @@ class RolloutPass:
     def _advance(self, waiting: list[WorkloadState]) -> None:
         # The webhook mends these on any write.
         moved = [state for state in waiting if state.breaks_pods and self._nudger.send(state, Nudge.UPDATE)]
-        waiting = [state for state in waiting if not (state.breaks_pods or state.refusal or self.is_held)]
+        waiting = [state for state in waiting if not (state.breaks_pods or state.refusal or self.hold)]
         # In random order, so that a few that use up the time of every pass starve no others.
         random.shuffle(waiting)
-        for action in ("Remove", "Update"):
-            group = [state for state in waiting if bool(state.agent) == (action == "Update")]
-            moved += self._take(self._turn(group, action)) if group else []
+        leaving = [state for state in waiting if not state.agent]
+        moved += self._take(Turn([state for state in leaving if is_unwell(state)]))
+        moved += self._take(self._turn([state for state in leaving if not is_unwell(state)], "Remove"))
+        moved += self._take(self._turn([state for state in waiting if state.agent], "Update"))
         if injected := [state for state in moved if state.agent]:
             self._event("Injected", f"updated the pod template of {names(injected)}")
         if restored := [state for state in moved if not state.agent]:
             self._event("Restored", f"removed the agent from {names(restored)}")
 
     def _turn(self, group: list[WorkloadState], action: str) -> Turn:
-        if self.strategy == "Immediate":
+        if self.strategy == "Immediate" or not group:
             return Turn(group)
         change = action, self._key.name, self._status.revision if action == "Update" else ""
         gone_before = [
@@ -186,7 +193,7 @@ class RolloutPass:
     def _take(self, turn: Turn) -> list[WorkloadState]:
         moved: list[WorkloadState] = []
         for state in turn.workloads:
-            if (turn.is_canary and (moved or self.is_unfinished)) or not self._nudger.has_time():
+            if (turn.is_canary and (moved or self._nudger.has_met_conflict)) or not self._nudger.has_time():
                 break
             nudge = Nudge.TRIAL if state.is_healthy(self.clock) else Nudge.UPDATE
             needs_slot = state.workload.needs_slot and self.strategy == "Paced"
@@ -219,8 +226,8 @@ class RolloutPass:
 
     def _clear_up(self) -> None:
         for state in self.states:
-            if self.spec.withdraw and (state.may_nudge or (self._request and not state.injection)):
-                self._delete_blocking_pods(state)
+            if state.may_nudge or state.workload.has_our_partition or (self._request and not state.injection):
+                self._unblock(state)
         is_removing = any(not state.agent for state in self.waiting)
         for state in self.states:
             if state.is_untidy and self._is_ours_to_move(state) and self._nudger.has_time():
@@ -228,10 +235,21 @@ class RolloutPass:
             elif self._is_step_over(state, is_removing) and self._nudger.has_time(needed=False):
                 self._nudger.send(state, Nudge.FINISH)
 
-    def _delete_blocking_pods(self, state: WorkloadState) -> None:
-        for pod in blame.blocking_pods(state, self.clock):
+    def _unblock(self, state: WorkloadState) -> None:
+        workload, blocking = state.workload, blocking_pods(state, self.clock)
+        pods = [pod for pod in blocking if pod.agent == self._key.name and self.spec.withdraw]
+        if pods and workload.rollout and workload.rollout.recreates_old_pods:
+            self._nudger.set_partition(state, present=True)  # the next pass deletes them
+            return
+        if (
+            workload.has_our_partition
+            and not state.old_pods
+            and not (workload.rollout and workload.rollout.pending_pods())
+        ):
+            self._nudger.set_partition(state, present=False)
+        for pod in pods:
             with suppress(Conflict):  # it has been replaced already
-                if pod.agent == self._key.name and nudges.delete(self._client, pod):
+                if nudges.delete(self._client, pod):
                     self._event("PodDeleted", f"{state} would have waited for its failing pod {pod.key.name} for ever")
 
     def _is_step_over(self, state: WorkloadState, is_removing: bool) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from controller.agents.pods import CachedPod, injection_digest
+from controller.agents.pods import CachedPod
 from controller.agents.precheck import Refusal
 from controller.agents.workloads import CachedWorkload
 from controller.runtime.clock import Clock
@@ -15,6 +15,7 @@ from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.base import Agent
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.find import config_map_owner
+from webhook.injection.compare import injection_digest
 from webhook.injection.decision import decide_between
 from webhook.injection.step import Step
 from webhook.injection.target import template_of

@@ -93,13 +93,14 @@ class Summary:
             others = f" (and {len(skipped) - 1} more; see status.workloads)" if len(skipped) > 1 else ""
             return Stalled(self._skip(first), f"{first}: {first.skips[self._name].message}{others}")
         bare = [state for state in self._wanted if state.agent == self._name and not self._carries(state)]
-        if bare and not self._rollout.is_held:
+        hold = self._rollout.hold
+        if bare and not hold:
             return Waiting("Updating", f"still to inject: {names(bare)}")
         injected = list(filter(self._carries, self._wanted))
         counts = f"{len(injected)} of {len(self._wanted)} injected"
-        return (
-            Ready(Code.INJECTED.value, f"{counts}: {names(injected)}") if injected else Ready(self._hold().code, counts)
-        )
+        if injected:
+            return Ready(Code.INJECTED.value, f"{counts}: {names(injected)}")
+        return Ready(hold.code if hold else Code.OPTED_OUT.value, counts)
 
     def report_progress(self, outcome: Outcome, generation: int) -> None:
         """Set the RolledOut condition."""
@@ -120,8 +121,7 @@ class Summary:
         if refused := next((state for state in behind if state.refusal), None):
             assert refused.refusal
             return Code.PODS_REFUSED.because(f"{refused}: {refused.refusal.reason.message}")
-        if behind and self._rollout.is_held:
-            hold = self._hold()
+        if behind and (hold := self._rollout.hold):
             return Reason(hold.code, f"{hold.message}: {names(behind)}")
         if rolling := list(filter(self._is_rolling, self._states)):
             others = f"; waiting: {names(behind)}" if behind else ""
@@ -142,13 +142,6 @@ class Summary:
             )
         return None
 
-    def _hold(self) -> Reason:
-        if self._rollout.spec.paused:
-            return Reason("Paused", "spec.rollout.paused holds back")
-        if self._rollout.strategy == "OnNextDeploy":
-            return Reason("AwaitingDeploy", "with the strategy OnNextDeploy, these wait for their next deploy")
-        return Code.HALTED.because("")
-
     def _halt_message(self, failure: Failure) -> str:
         assert self._agent.hold
         subject = f"{failure.workload}: " if failure.workload else ""
@@ -166,6 +159,8 @@ class Summary:
             yield problem
         elif failure and self._is_withdrawn(state):
             yield Reason("Withdrawn", f"{failure.reason}: {failure.message}")
+        elif state.refusal:
+            yield state.refusal.reason
         elif self._name in state.skips:
             yield state.skips[self._name]
         elif state.agent == self._name:
@@ -177,13 +172,16 @@ class Summary:
         """What keeps its pods from being created or from running, whether or not that can be blamed on the agent."""
         if str(state) in self._opted_out:
             return None
-        if state.refusal and state.owner == self._name:
+        # Where the agent is not the cause, a workload that has an earlier revision only waits for its next deploy.
+        is_overdue = state.agent == self._name and not self._carries(state) and not self._rollout.hold
+        if state.refusal and state.owner == self._name and (state.refusal.is_agents_fault or is_overdue):
             return state.refusal.reason
         if state.failure:
             return Reason(state.failure.reason, state.failure.message)
         pods = [pod for pod in state.new_pods if pod.agent == self._name]
         for pod in pods:
-            if failure := blame.installer_failure(pod, self._clock):
+            failure = blame.installer_failure(pod, self._clock)
+            if failure and not blame.is_history(pod, self._rollout.rules, self._clock):
                 return Reason(failure.reason, failure.message)
         unproven = "nothing shows that the agent is the cause, so it stays; opt the workload out to rule it out"
         for pod in pods:

@@ -40,6 +40,8 @@ class CachedWorkload:
     """The agent of which it has any trace, even if that is only a stale annotation."""
     has_claims: bool
     """Whether some field manager still owns part of an injection."""
+    has_our_partition: bool
+    """See `nudges.set_partition`."""
     step: Step | None
     rollout: Rollout | None
     """None while it neither has pods nor wants any, so that the status of an idle workload wakes nobody."""
@@ -70,6 +72,7 @@ class CachedWorkload:
             version=obj["metadata"].get("resourceVersion", ""),
             agent=agent,
             has_claims=ownership.has_claims(obj),
+            has_our_partition=ownership.has_our_partition(obj),
             step=step,
             rollout=rollout if rollout.desired or rollout.existing else None,
             is_scheduled=target.kind == "CronJob" and not dig(obj, "spec", "suspend"),

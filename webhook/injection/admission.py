@@ -7,7 +7,7 @@ opt-out or the controller's nudge. So only the controller restarts pods for an a
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import jsonpatch
 
@@ -15,7 +15,9 @@ from kube.objects import Obj, digest, is_deleting, with_metadata
 from kube.rollout import Rollout
 from webhook.injection import size
 from webhook.injection.agents.base import Agent, AgentKind
+from webhook.injection.apply import Injection
 from webhook.injection.choose import Choice
+from webhook.injection.compare import injection_digest
 from webhook.injection.decision import Decision, carry_out, decide_between
 from webhook.injection.patch import patch_between
 from webhook.injection.reasons import Code
@@ -25,6 +27,8 @@ from webhook.injection.versions import Version, Versions
 
 REFUSED = Code.PODS_REFUSED.because("its pods are not admitted with the agent; the agent's status has the refusal")
 WAITING = Code.WAITING.because("it keeps what it has until its turn in the rollout")
+# A workload that is still unwell this long after losing an injection has troubles of its own.
+RECOVERY = timedelta(minutes=2)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,14 +86,18 @@ class Write:
         """A workload without ready pods needs no record, unless it is an unfinished step that took them."""
         stored = self.versions.stored
         unfinished = self._if_only_change(last) if self.nudge is Nudge.UPDATE else None
+        if unfinished and unfinished.action != "Update" and self.now - unfinished.started_at > RECOVERY:
+            unfinished = None
         if not (unfinished or Rollout.of(stored.target.obj).ready):
             return None
+        owed = unfinished.ready_before if unfinished else 0
         if not decision.agent:
-            return self._step("Remove", self._stored_agent())
+            return self._step("Remove", self._stored_injection().agent, owed)
         last_good = self._last_good(unfinished) if unfinished and unfinished.action == "Update" else stored
         return self._step(
             "Update",
             decision.agent,
+            owed,
             revision=next((each.revision for each in agents if each.name == decision.agent), ""),
             was_healthy=unfinished.was_healthy if unfinished else self.nudge is Nudge.TRIAL,
             undo=self._undo(decision.workload, last_good) if last_good and last_good.injections else None,
@@ -103,20 +111,22 @@ class Write:
             )
         else:
             decision = carry_out(self.versions, dict.fromkeys(self.kinds, Choice()))
-        was_healthy = last is not None and last.was_healthy
-        return _recorded(decision, self._step("Withdraw", self._stored_agent(), was_healthy=was_healthy))
+        found, was_healthy = self._stored_injection(), last is not None and last.was_healthy
+        step = self._step("Withdraw", found.agent, was_healthy=was_healthy, withdrawn=injection_digest(found))
+        return _recorded(decision, step)
 
-    def _step(self, action: str, agent: str, **fields: object) -> Step:
+    def _step(self, action: str, agent: str, owed: int = 0, **fields: object) -> Step:
+        """`owed` is how many ready pods there were before an unfinished step that this one replaces."""
         rollout = Rollout.of(self.versions.stored.target.obj)
         common = {
             "started_at": self.now,
-            "ready_before": rollout.ready if rollout.replaces_pods else 0,
+            "ready_before": max(rollout.ready, owed) if rollout.replaces_pods else 0,
             "original": digest(self.versions.stored.original),
         }
         return Step.model_validate({"action": action, "agent": agent, **common, **fields})
 
-    def _stored_agent(self) -> str:
-        return next((found.agent for found in self.versions.stored.injections.values()), "")
+    def _stored_injection(self) -> Injection:
+        return next(iter(self.versions.stored.injections.values()))
 
     def _if_only_change(self, step: Step | None) -> Step | None:
         """A deploy during an outage of the webhook leaves the record in place."""

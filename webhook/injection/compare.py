@@ -37,6 +37,15 @@ def stamp(installer: Obj, volumes: Sequence[Obj]) -> str:
     return digest([installer | normalised, volumes])
 
 
+def injection_digest(found: Injection | None) -> str:
+    """The same for a template and the pods that are made from it, whatever other webhooks do to those."""
+    if found is None or not found.agent:
+        return ""
+    options = {name: [(option.variable, option.text) for option in options] for name, options in found.options.items()}
+    image = "" if found.is_stamped else str(dig(found.installer, "image")).partition("@")[0].rpartition("/")[2]
+    return digest([found.agent, found.annotations, options, image])
+
+
 def has_same_structure(found: Injection, planned: Injection) -> bool:
     """Whether the same installer delivers the agent through the same volumes to the same containers."""
     have, want = found.installer or {}, planned.installer or {}

@@ -45,6 +45,8 @@ class Step(Model):
     was_healthy: bool = False
     original: str = ""
     """A digest of the user's template. While that is the same, this step is the only change."""
+    withdrawn: str = ""
+    """The digest of the injection that a withdrawal took out."""
     undo: Undo | None = None
     """The way back to the last good injection. Without one, the way back is to remove the agent."""
 

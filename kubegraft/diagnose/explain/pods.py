@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from controller.agents.blame import installer_failure
-from controller.agents.pods import NOT_SUCCEEDED, CachedPod, injection_digest
+from controller.agents.pods import NOT_SUCCEEDED, CachedPod
 from controller.runtime.clock import Clock
 from kube import selectors
 from kube.client import Client
@@ -14,6 +14,7 @@ from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, warn
 from kubegraft.diagnose.explain.fixes import Fixes
 from kubegraft.terminal import counted
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
+from webhook.injection.compare import injection_digest
 from webhook.injection.reasons import Code
 from webhook.injection.target import Target
 

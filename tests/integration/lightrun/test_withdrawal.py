@@ -2,7 +2,7 @@
 
 import pytest
 
-from kube.objects import condition_of
+from kube.objects import condition_of, timestamp, utcnow
 from kube.resources import EVENTS, PODS
 from kubegraft.sandbox.kubelet import crash_looping, running
 from tests.support.audit import lease_renewals
@@ -133,13 +133,14 @@ def test_a_deploy_during_a_halt_takes_the_last_good_injection_along_and_a_new_sp
 
 def test_a_second_change_during_a_step_still_goes_back_to_the_one_that_worked(live):
     live.create(paced())
-    (app,) = start(live, service(spec=RECREATE))
+    app, other = start(live, service(spec=RECREATE), service(name="other", spec=RECREATE))
     template = template_of(live.get(app))
     slow = set_image(live, image("pending"))
     eventually(lambda: [image_of(pod) for pod in pods(live).values()] == [slow])
     set_image(live, image("crash"))
     progress(live, "Halted", withdrawn=1)
     assert template_of(complete(live, app)) == template
+    assert live.get(other)["metadata"]["generation"] == 1
 
 
 def test_a_key_that_breaks_the_last_good_injection_too_leaves_none(live, kubelet):
@@ -165,6 +166,61 @@ def test_a_stateful_set_really_recovers(live, fate, first):
     assert template_of(complete(live, members)) == template
     assert untouched in pods(live)
     assert "PodDeleted" in live.events(agent())
+
+
+def test_so_does_one_that_would_make_its_lost_pod_from_the_bad_template_again(live, kubelet):
+    strategy = {"type": "RollingUpdate"}
+    (members,) = start(live, service(kind="StatefulSet", replicas=3, spec={"updateStrategy": strategy}))
+    live.create(paced())
+    progress(live, "Complete")
+    complete(live, members)
+    kubelet.switch_to(lambda pod: None if image_of(pod) else running(pod))
+    (first,) = (pod for pod in pods(live).values() if pod["metadata"]["name"] == "app-0")
+    set_status(live, first, crash_looping(first))
+    progress(live, "Halted", withdrawn=1)
+    eventually(
+        lambda: image_of(stored := complete(live, members)) is None and stored["spec"]["updateStrategy"] == strategy
+    )
+    assert live.events(agent()).count("PodDeleted") == 1
+
+
+def test_a_pod_that_never_had_the_bad_revision_is_not_deleted(live):
+    live.create(paced(good := image("good")))
+    start(live, service(kind="StatefulSet", replicas=2, spec={"updateStrategy": {"type": "OnDelete"}}))
+    set_image(live, image("absent"), rollout={"strategy": "OnNextDeploy"})
+    progress(live, "AwaitingDeploy")
+    live.kubectl("rollout", "restart", "statefulset/app")
+    live.kubectl("delete", "pod/app-1")
+    progress(live, "Halted", withdrawn=1)
+    eventually(lambda: {image_of(pod) for pod in pods(live).values()} == {good, None})
+    (innocent,) = (pod for pod in pods(live).values() if image_of(pod))
+    set_status(live, innocent, FATES["unready"](innocent))
+    lease_renewals(live.client)
+    assert innocent["metadata"]["uid"] in pods(live)
+
+
+@pytest.mark.parametrize("cure", ["switch-off", "correction"])
+def test_a_step_that_is_stuck_in_the_only_slot_gets_the_cure_first(live, cure):
+    live.create(paced(rollout={"maxConcurrent": 1}))
+    apps = start(live, service(spec=RECREATE), service(name="other", spec=RECREATE))
+    slow = set_image(live, image("unready"))
+    eventually(lambda: [image_of(pod) for pod in pods(live).values()] == [slow])
+    wanted = set_image(live, image("good")) if cure == "correction" else None
+    live.patch(agent(), {"spec": {"enabled": cure == "correction"}})
+    eventually(lambda: [image_of(complete(live, app)) for app in apps] == [wanted] * 2)
+
+
+def test_a_job_that_failed_before_a_retry_no_longer_counts(live, kubelet):
+    kubelet.switch_to(lambda pod: FATES["exit"](pod) | {"phase": "Failed"})
+    app = service(kind="CronJob", spec={"jobTemplate": {"spec": {"backoffLimit": 0}}})
+    live.create(paced(), app)
+    live.kubectl("create", "job", "app-1", "--from=cronjob/app")
+    progress(live, "Halted", withdrawn=1)
+    (pod,) = live.items(PODS)
+    eventually(lambda: timestamp(utcnow()) > pod["metadata"]["creationTimestamp"])
+    kubegraft(live, "rollout", "retry", "agent")
+    progress(live, "Complete", injected=1)
+    live.settled(agent(), "True")
 
 
 def test_a_new_workload_whose_installer_fails_goes_on_without_it(live):
@@ -323,3 +379,14 @@ def test_a_step_that_runs_into_a_quota_is_withdrawn_and_not_repeated(live, quota
     progress(live, "Halted", withdrawn=1)
     assert "exceeded quota" in condition_of(live.settled(agent(), "False", "PodsRefused"), "Ready")["message"]
     assert (image_of(complete(live, app)), revisions(live)) == (None, 3)
+
+
+def test_under_a_full_quota_an_upgrade_waits_and_immediate_is_the_way_on(live):
+    live.create(policy("ResourceQuota", hard={"pods": "2"}), paced())
+    (members,) = start(live, service(kind="StatefulSet", replicas=2))
+    set_image(live, image("good"))
+    progress(live, "PodsRefused", waiting=1)
+    live.settled(agent(), "True")
+    live.patch(agent(), {"spec": {"enabled": False, "rollout": {"strategy": "Immediate"}}})
+    progress(live, "Removed")
+    assert image_of(complete(live, members)) is None

@@ -1,11 +1,12 @@
 import pytest
 
-from controller.agents.pods import CachedPod, injection_digest, workload_of
+from controller.agents.pods import CachedPod, workload_of
 from controller.agents.workloads import CachedWorkload
 from tests.support.generated import checked
 from tests.support.lightrun import agent, workload
 from tests.support.states import raw_pod
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent
+from webhook.injection.compare import injection_digest
 from webhook.injection.decision import decide
 from webhook.injection.target import Target
 

@@ -67,3 +67,9 @@ def test_an_injection_that_stops_its_pods_is_mended_by_any_write():
     broken = copy.deepcopy(RUNNING)
     del pod_of(broken)["initContainers"]
     assert template_of(admit(broken, OLD, broken)) == template_of(RUNNING)
+
+
+@pytest.mark.parametrize(("seconds", "was_healthy"), [(30, True), (300, False)])
+def test_a_workload_that_stays_unwell_after_a_withdrawal_is_no_trial(seconds, was_healthy):
+    back = admit(STEPPED, NEW, STEPPED, Nudge.WITHDRAW)
+    assert Step.of(admit(back, NEW, back, Nudge.UPDATE, seconds)).was_healthy == was_healthy
