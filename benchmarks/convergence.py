@@ -24,6 +24,7 @@ from tests.support.audit import Audit
 from tests.support.lightrun import ARGUMENT, SECRET, env_of, opt_in
 from tests.support.space import Space
 from webhook.injection.agents.lightrun.config import config_map
+from webhook.injection.step import Nudge
 
 PATIENCE = 900
 REST_SECONDS = 60
@@ -117,7 +118,7 @@ def bare_writes(client: Client, obj: Obj) -> None:
     wanted = config_map(AgentReconciler.kind.config_map_key(key), AGENT.parse(obj))
     wanted["metadata"]["ownerReferences"] = [owner_reference(obj)]
     client.create(CONFIG_MAPS, wanted)
-    client.patch(DEPLOYMENTS, key, {})
+    client.writing_as(Nudge.UPDATE).patch(DEPLOYMENTS, key, {})
     about = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], **key._asdict()}
     client.create(EVENTS, {"metadata": key._asdict(), "involvedObject": about, "reason": "Injected"})
     ready = {"type": "Ready", "status": "True", "reason": "Injected", "message": "", "lastTransitionTime": now}

@@ -1,5 +1,6 @@
 """LightrunJavaAgent: every form that upstream has released, and a few fields of our own."""
 
+from functools import cache
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
@@ -172,7 +173,9 @@ class AgentSpec(WorkloadSelection):
         "variables if it uses deploymentName.",
     )
     enabled: bool = Field(True, description="Set false to remove the agent from its workloads. Default: true.")
-    rollout: RolloutSpec = Field(default_factory=RolloutSpec, description="How a change reaches running workloads.")
+    rollout: RolloutSpec = Field(
+        default_factory=cache(RolloutSpec), description="How a change reaches running workloads."
+    )
 
     rules = (
         *WorkloadSelection.rules,

@@ -36,8 +36,9 @@ class _NotApplied(Exception):
 class Nudger:
     """Holds the state of each workload that concerns an agent, and keeps it current as it writes."""
 
-    def __init__(self, client: Client, fleet: Fleet, clock: Clock, *, is_cautious: bool) -> None:
-        self._is_cautious = is_cautious
+    def __init__(self, client: Client, fleet: Fleet, key: Key, clock: Clock, *, is_cautious: bool) -> None:
+        """Unless it `is_cautious`, it restarts a workload even if that workload's own pods are refused."""
+        self._key, self._is_cautious = key, is_cautious
         self._client, self._fleet, self._clock = client, fleet, clock
         self._agent: LightrunAgent | None = None
         self._states: dict[WorkloadKey, WorkloadState] = {}
@@ -50,9 +51,9 @@ class Nudger:
     def states(self) -> list[WorkloadState]:
         return list(self._states.values())
 
-    def observe(self, key: Key, agent: LightrunAgent | None) -> None:
+    def observe(self, agent: LightrunAgent | None) -> None:
         self._agent = agent
-        workloads = self._fleet.concerning(key, agent)
+        workloads = self._fleet.concerning(self._key, agent)
         self._states = {workload.identity: self._fleet.state_of(workload, agent) for workload in workloads}
         self._deadline = time.monotonic() + SECONDS_PER_PASS
 
@@ -102,7 +103,7 @@ class Nudger:
             self._take_in(state, nudges.set_partition(self._client, state.workload, present=present))
 
     def _take_in(self, state: WorkloadState, obj: Obj) -> WorkloadState | None:
-        if (workload := self._fleet.absorb(obj)) is None:
+        if (workload := self._fleet.absorb(obj, self._key)) is None:
             del self._states[state.workload.identity]
             return None
         after = self._states[workload.identity] = self._fleet.state_of(workload, self._agent)
@@ -121,7 +122,7 @@ class Nudger:
             self.is_unfinished |= not state.workload.needs_slot  # the others are waiting for their turn in any case
             self._clock.recheck_in(0.1)
             if obj := self._client.find(state.workload.resource, state.workload.key):  # the watch may have stalled
-                self._fleet.absorb(obj)
+                self._fleet.absorb(obj, self._key)
         except _NotApplied:
             state.problem = NOT_APPLIED
         except ApiError as error:

@@ -75,7 +75,7 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
             # The webhook may have injected already, trusting that the ConfigMap would follow.
             request.status.config_map_problem = str(problem)
             request.save_status()
-            rollout, report = self._roll_out(request, clock, leaving=bool(switched_off))
+            rollout, report = self._roll_out(request, drafted(self.kind, request), clock)
             outcome = switched_off or report.opted_out() or Retrying(Code.CONFIG_MAP_UNAVAILABLE.value, str(problem))
             return _concluded(request, rollout, report, outcome)
 
@@ -88,12 +88,12 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
         if previous and agent.credentials and agent.credentials.rotation != previous.rotation:
             request.event("SecretRotated", f"the values in Secret {request.spec.secret_name} have changed")
 
-        rollout, report = self._roll_out(request, clock, leaving=bool(switched_off))
+        rollout, report = self._roll_out(request, agent, clock)
         outcome = summary.unfinished(rollout) or switched_off or self._obstacle(agent, report) or report.conclusion()
         return _concluded(request, rollout, report, outcome)
 
     def invalid(self, request: AgentRequest, problem: str) -> Outcome:
-        rollout, report = self._roll_out(request, Clock(utcnow()), leaving=bool(self._switched_off(request)))
+        rollout, report = self._roll_out(request, drafted(self.kind, request), Clock(utcnow()))
         return _concluded(request, rollout, report, summary.unfinished(rollout) or super().invalid(request, problem))
 
     def finalize(self, request: AgentRequest) -> Outcome:
@@ -101,7 +101,7 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
         if namespace in self._excluded and (injected := self._fleet.injected_by(key)):
             cure = f"kubegraft cleanup --unmarked --kinds lightrun --namespaces {namespace}"
             return Stalled("NamespaceExcluded", f"the webhook cannot restore {injected[0]} here; run: {cure}")
-        rollout, report = self._roll_out(request, Clock(utcnow()), leaving=True)
+        rollout, report = self._roll_out(request, drafted(self.kind, request), Clock(utcnow()))
         if outcome := summary.unfinished(rollout):
             return _concluded(request, rollout, report, outcome)
         if unreadable := self._fleet.unreadable(namespace):
@@ -122,17 +122,18 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
     def forget(self, key: Key) -> Outcome:
         """Strip what no agent backs, such as a template that was rolled back while the webhook was down."""
         clock = Clock(utcnow())
-        rollout = RolloutPass(self.client, self._fleet, key, None, clock)
+        rollout = RolloutPass(self.client, self._fleet, key, None, None, clock)
         rollout.run(spare=partial(self._awaits_its_agent, Reader(self.loop.queue, key), clock))
         return replace(summary.unfinished(rollout) or GONE, recheck=clock.recheck)
 
-    def _roll_out(self, request: AgentRequest, clock: Clock, *, leaving: bool) -> tuple[RolloutPass, Summary]:
+    def _roll_out(self, request: AgentRequest, agent: LightrunAgent, clock: Clock) -> tuple[RolloutPass, Summary]:
         namespace = request.key.namespace
-        if leaving and not self._fleet.is_enabled(namespace) and namespace not in self._excluded:
+        is_leaving = agent.deleting or not agent.enabled or self._fleet.is_disabled(namespace)
+        if is_leaving and not self._fleet.is_enabled(namespace) and namespace not in self._excluded:
             for workload in self._fleet.injected_by(request.key):
                 if not workload.is_marked:
-                    self._fleet.absorb(nudges.hand_to_webhook(self.client, workload))
-        rollout = RolloutPass(self.client, self._fleet, request.key, request, clock)
+                    self._fleet.absorb(nudges.hand_to_webhook(self.client, workload), request.key)
+        rollout = RolloutPass(self.client, self._fleet, request.key, request, agent, clock)
         rollout.run()
         report = Summary(rollout, request.status)
         report.count()
@@ -181,12 +182,13 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
         wanted = config_map(key, request.spec)
         if existing and existing.get("data") != wanted["data"] and self._must_keep_settings(request, existing):
             wanted["data"] = existing["data"]
+        published = hash_of(wanted["data"])
         if written := configmap.ensure(self.client, request.obj, wanted, existing):
             self._config_maps.remember(reader, written, without_managed_fields)
-            is_catching_up = status.config_hash != hash_of(wanted["data"])
+            is_catching_up = status.config_hash != published
             if status.observed_generation == request.generation and status.credentials and not is_catching_up:
                 request.event("ConfigMapRepaired", f"ConfigMap {key.name} had been changed or deleted")
-        status.config_map_problem, status.config_hash = "", hash_of(wanted["data"])
+        status.config_map_problem, status.config_hash = "", published
 
     def _must_keep_settings(self, request: AgentRequest, existing: Obj) -> bool:
         """Whatever mounts the ConfigMap keeps its old settings until its turn, unless the new ones need it too."""

@@ -36,15 +36,23 @@ for _reason in blame.REASONS:
 
 
 class RolloutPass:
-    """`request` is None for an agent that no longer exists, whose leftovers are removed at the default pace."""
+    """`request` and `agent` are None once the agent has gone. Its leftovers are removed at the default pace."""
 
-    def __init__(self, client: Client, fleet: Fleet, key: Key, request: AgentRequest | None, clock: Clock) -> None:
+    def __init__(
+        self,
+        client: Client,
+        fleet: Fleet,
+        key: Key,
+        request: AgentRequest | None,
+        agent: LightrunAgent | None,
+        clock: Clock,
+    ) -> None:
         self._client, self._fleet, self._key, self._request, self.clock = client, fleet, key, request, clock
         self._status = request.status.rollout if request else RolloutStatus()
-        self.agent = self._drafted_agent()
+        self.agent = agent
         self.spec = self.agent.rollout_spec if self.agent else RolloutSpec(strategy="Paced")
         self.strategy: Strategy = self.spec.strategy or fleet.settings.rollout_strategy
-        self._nudger = Nudger(client, fleet, clock, is_cautious=self.strategy != "Immediate")
+        self._nudger = Nudger(client, fleet, key, clock, is_cautious=self.strategy != "Immediate")
         self.rules = blame.Rules(
             timeout=self.spec.timeout_seconds,
             retried_at=datetime.fromisoformat(self._status.retried_at) if self._status.retried_at else None,
@@ -94,7 +102,7 @@ class RolloutPass:
     # Looking for harm
 
     def _examine(self) -> None:
-        self._nudger.observe(self._key, self.agent)
+        self._nudger.observe(self.agent)
         for state in self._carrying():
             state.failure = blame.blame(state, self.rules, self.clock)
             if not state.is_outdated and state.workload.may_lack_pods and self._nudger.has_time(needed=False):
@@ -120,8 +128,10 @@ class RolloutPass:
         halting.judge_image(status, self.agent, self._fleet, now)
         if (status.failures, status.refused) != (before.failures, before.refused):
             self._request.save_status()
-        was_halted, self.agent = bool(self.agent.hold), self._drafted_agent()
-        return was_halted != bool(status.failures)
+        if bool(self.agent.hold) == bool(status.failures):
+            return False
+        self.agent = drafted(self._fleet.kind, self._request)
+        return True
 
     def _has_worked(self) -> bool:
         return any(
@@ -276,9 +286,6 @@ class RolloutPass:
 
     def _current(self) -> list[WorkloadState]:
         return [state for state in self.states if state.has_current(self._key.name)]
-
-    def _drafted_agent(self) -> LightrunAgent | None:
-        return drafted(self._fleet.kind, self._request) if self._request else None
 
     def _event(self, code: str, message: str, *, warning: bool = False) -> None:
         if self._request:

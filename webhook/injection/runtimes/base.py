@@ -87,11 +87,11 @@ class LanguageRuntime(ABC):
         """
         entry = effective_entry(container, wanted)
         may_come_by_reference = entry.get("valueFrom") if entry else container.get("envFrom")
-        usable = [] if may_come_by_reference else [wanted]
-        if fallback:
+        expanded, usable = expanded_variables(container), [] if may_come_by_reference else [wanted]
+        if fallback and (may_come_by_reference or wanted in expanded):
             others = (name for name in self.fallback_variables if name != wanted)
             usable += [name for name in others if not (effective_entry(container, name) or {}).get("valueFrom")]
-        return min(usable, key=expanded_variables(container).__contains__, default=None)
+        return min(usable, key=lambda name: name in expanded, default=None)
 
     def value_with(self, container: Obj, option: Option) -> str:
         entry = effective_entry(container, option.variable)
@@ -101,6 +101,8 @@ class LanguageRuntime(ABC):
 def expanded_variables(container: Obj) -> set[str]:
     """Those that Kubernetes writes into the command line, where a second option would be part of the same argument."""
     names = {name for word in _command_line(container) for name in _REFERENCE.findall(word)}
+    if not names:
+        return names
     # A value may refer to the variables before it.
     for entry in reversed(container.get("env") or ()):
         if entry.get("name") in names:

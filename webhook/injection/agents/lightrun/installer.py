@@ -8,6 +8,7 @@ from webhook.injection.apply import Injection
 IMAGE_USER = 1000
 # Images name users up to here. A higher ID, such as OpenShift assigns, runs with group 0 anyway.
 HIGHEST_NAMED_USER = 65535
+COPIED_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 SETTINGS_FILES = {"config": "agent.config", "metadata": "agent.metadata.json"}
 DEFAULT_SECURITY: Obj = {
     "allowPrivilegeEscalation": False,
@@ -51,12 +52,13 @@ def _resources(spec: AgentSpec, pod: Obj) -> Obj:
     if spec.init_container.resources is not None:
         return spec.init_container.resources.as_given()
     app = next((each for each in pod.get("containers") or () if each.get("name") in spec.container_selector), None)
-    resources: Obj = {}
-    for side in ("limits", "requests"):
-        for name in ("cpu", "memory", "ephemeral-storage"):
-            if (amount := dig(app, "resources", side, name)) is not None:
-                resources.setdefault(side, {})[name] = amount
-    return resources
+    sides = {side: dig(app, "resources", side) for side in ("limits", "requests")}
+    copied = {
+        side: {name: amounts[name] for name in COPIED_RESOURCES if amounts.get(name) is not None}
+        for side, amounts in sides.items()
+        if isinstance(amounts, dict)
+    }
+    return {side: amounts for side, amounts in copied.items() if amounts}
 
 
 def security_context_for(spec: AgentSpec, pod: Obj, *, by_user: bool = True) -> Obj:
