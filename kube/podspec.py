@@ -11,7 +11,7 @@ _OS_LABELS = ("kubernetes.io/os", "beta.kubernetes.io/os")
 def runs_on_windows(pod: Obj) -> bool:
     stated = [dig(pod, "os", "name"), *(dig(pod, "nodeSelector", label) for label in _OS_LABELS)]
     terms = dig(pod, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
-    return "windows" in stated or (isinstance(terms, list) and bool(terms) and all(map(_rules_out_linux, terms)))
+    return "windows" in stated or (bool(terms) and all(map(_rules_out_linux, terms)))
 
 
 def _rules_out_linux(term: Obj) -> bool:

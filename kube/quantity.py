@@ -16,10 +16,14 @@ _FACTORS = {
 }
 
 
-@lru_cache(maxsize=256)
 def millis(quantity: str | float) -> int:
     """A quantity in thousandths, rounded up as the API server rounds a container's resources."""
-    match = re.fullmatch(QUANTITY, str(quantity))
+    return _millis(str(quantity))
+
+
+@lru_cache(maxsize=256)
+def _millis(quantity: str) -> int:
+    match = re.fullmatch(QUANTITY, quantity)
     if not match:
         raise ValueError(f"{quantity!r} is not a quantity; write one such as 100m or 64Mi")
     number, suffix, exponent = match.groups()

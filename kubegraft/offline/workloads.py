@@ -36,6 +36,8 @@ class _Resources(Model):
 
 class _Container(Model):
     name: str
+    command: list[FreeForm] = []
+    args: list[FreeForm] = []
     env: list[_Variable] = []
     volume_mounts: list[_Mount] = []
     volume_devices: list[_Device] = []
@@ -51,10 +53,27 @@ class _Volume(Model):
     config_map: _Reference | None = None
 
 
+class _Term(Model):
+    match_expressions: list[FreeForm] = []
+
+
+class _NodeSelector(Model):
+    node_selector_terms: list[_Term] = []
+
+
+class _NodeAffinity(Model):
+    required_during_scheduling_ignored_during_execution: _NodeSelector | None = None
+
+
+class _Affinity(Model):
+    node_affinity: _NodeAffinity | None = None
+
+
 class _PodSpec(Model):
     containers: list[_Container]
     init_containers: list[_Container] = []
     volumes: list[_Volume] = []
+    affinity: _Affinity | None = None
 
 
 class _Template(Model):

@@ -197,7 +197,10 @@ def with_one_value_replaced(value, odd):
 @pytest.mark.parametrize("odd", [None, 1, b"x", "text", [None], {"a": [1]}], ids=repr)
 def test_no_value_of_the_wrong_type_causes_a_traceback(odd):
     """Straight to the functions: a thousand runs through YAML would take too long."""
-    stream = printed("inject", stdin=[SECRET, agent(), workload()])
+    app = container(options="-Xmx1g", args=["-jar"], resources={"limits": {"cpu": "1"}})
+    terms = {"nodeSelectorTerms": [{"matchExpressions": []}]}
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+    stream = printed("inject", stdin=[SECRET, agent(), workload(app, affinity=affinity)])
     items, _ = inputs.parse(manifests.dump_all(stream), "file")
     refused = 0
     for changed in with_one_value_replaced(stream, odd):
