@@ -74,3 +74,9 @@ def judge_image(rollout: RolloutStatus, agent: LightrunAgent, fleet: Fleet, now:
         # It names no workload, since those may be in namespaces that this agent's readers cannot see.
         message = f"{agent.image} has failed in {len(failures)} workloads ({failures[0].reason}) and worked in none"
         rollout.failures = [Failure(reason="InstallerImageFailed", message=message, time=now)]
+
+
+def halt_message(failure: Failure, agent: LightrunAgent) -> str:
+    assert agent.hold
+    subject = f"{failure.workload}: " if failure.workload else ""
+    return f"{subject}{failure.message}. The rollout has halted: {agent.hold.message}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from controller.agents import nudges, precheck
+from controller.agents import precheck, writes
 from controller.agents.fleet import Fleet
 from controller.agents.precheck import Refusal
 from controller.agents.state import WorkloadState
@@ -85,7 +85,7 @@ class Nudger:
     def send(self, state: WorkloadState, nudge: Nudge) -> bool:
         """Returns whether that has changed its template. Raises what leaves this in doubt."""
         with self._answering(state, raise_from=500):
-            obj = nudges.send(self._client, state.workload, nudge)
+            obj = writes.send(self._client, state.workload, nudge)
             after, has_changed = self._take_in(state, obj), template_of(obj) != state.workload.target().template
             is_in_vain = not has_changed if nudge is Nudge.WITHDRAW else after is not None and after.is_outdated
             if after and is_in_vain and nudge is not Nudge.FINISH:
@@ -95,12 +95,12 @@ class Nudger:
 
     def tidy(self, state: WorkloadState) -> None:
         with self._answering(state):
-            if (after := self._take_in(state, nudges.tidy(self._client, state.workload))) and after.is_untidy:
+            if (after := self._take_in(state, writes.tidy(self._client, state.workload))) and after.is_untidy:
                 after.problem = NOT_APPLIED
 
     def set_partition(self, state: WorkloadState, *, present: bool) -> None:
         with self._answering(state):
-            self._take_in(state, nudges.set_partition(self._client, state.workload, present=present))
+            self._take_in(state, writes.set_partition(self._client, state.workload, present=present))
 
     def _take_in(self, state: WorkloadState, obj: Obj) -> WorkloadState | None:
         if (workload := self._fleet.absorb(obj, self._key)) is None:
@@ -143,7 +143,7 @@ class Nudger:
                 return Refusal(refusal.words, "")
             return refusal if refusal and refusal.is_agents_fault else None
 
-        obj, today = nudges.send(self._client.dry_run(), workload, Nudge.UPDATE), workload.target().template
+        obj, today = writes.send(self._client.dry_run(), workload, Nudge.UPDATE), workload.target().template
         step, revision = Step.of(obj), self._agent.revision if self._agent else ""
         # The webhook's idea of the agent may be older or newer than ours.
         if template_of(obj) == today or (step and step.action == "Update" and step.revision != revision):

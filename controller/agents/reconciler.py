@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
-from controller.agents import configmap, credentials, halting, nudges, summary
+from controller.agents import configmap, credentials, halting, rolled_out, summary, writes
 from controller.agents.fleet import Fleet
 from controller.agents.rollout import AgentRequest, RolloutPass, drafted
 from controller.agents.settings import LightrunSettings
@@ -77,7 +77,7 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
             request.save_status()
             rollout, report = self._roll_out(request, drafted(self.kind, request), clock)
             outcome = switched_off or report.opted_out() or Retrying(Code.CONFIG_MAP_UNAVAILABLE.value, str(problem))
-            return _concluded(request, rollout, report, outcome)
+            return _concluded(request, rollout, outcome)
 
         previous = request.status.credentials
         if waiting := self._check_secret(request, clock):
@@ -90,20 +90,20 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
 
         rollout, report = self._roll_out(request, agent, clock)
         outcome = summary.unfinished(rollout) or switched_off or self._obstacle(agent, report) or report.conclusion()
-        return _concluded(request, rollout, report, outcome)
+        return _concluded(request, rollout, outcome)
 
     def invalid(self, request: AgentRequest, problem: str) -> Outcome:
-        rollout, report = self._roll_out(request, drafted(self.kind, request), Clock(utcnow()))
-        return _concluded(request, rollout, report, summary.unfinished(rollout) or super().invalid(request, problem))
+        rollout, _ = self._roll_out(request, drafted(self.kind, request), Clock(utcnow()))
+        return _concluded(request, rollout, summary.unfinished(rollout) or super().invalid(request, problem))
 
     def finalize(self, request: AgentRequest) -> Outcome:
         key, namespace = request.key, request.key.namespace
         if namespace in self._excluded and (injected := self._fleet.injected_by(key)):
             cure = f"kubegraft cleanup --unmarked --kinds lightrun --namespaces {namespace}"
             return Stalled("NamespaceExcluded", f"the webhook cannot restore {injected[0]} here; run: {cure}")
-        rollout, report = self._roll_out(request, drafted(self.kind, request), Clock(utcnow()))
+        rollout, _ = self._roll_out(request, drafted(self.kind, request), Clock(utcnow()))
         if outcome := summary.unfinished(rollout):
-            return _concluded(request, rollout, report, outcome)
+            return _concluded(request, rollout, outcome)
         if unreadable := self._fleet.unreadable(namespace):
             return Retrying("InternalError", f"cannot tell whether {unreadable[0]} has it; see the controller's log")
 
@@ -112,7 +112,7 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
         mounting = [f"pod {pod.key.name}" for pod in pods if pod.mounts_config_map]
         if remaining := [*self._fleet.injected_by(key), *mounting]:
             removing = Waiting("Removing", f"still in {names(remaining)}; the condition {ROLLED_OUT} says why")
-            return _concluded(request, rollout, report, removing)
+            return _concluded(request, rollout, removing)
         if pods:
             request.event(
                 "PodsRemain", f"these keep the agent until they are replaced: {names(pod.key.name for pod in pods)}"
@@ -132,7 +132,7 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
         if is_leaving and not self._fleet.is_enabled(namespace) and namespace not in self._excluded:
             for workload in self._fleet.injected_by(request.key):
                 if not workload.is_marked:
-                    self._fleet.absorb(nudges.hand_to_webhook(self.client, workload), request.key)
+                    self._fleet.absorb(writes.hand_to_webhook(self.client, workload), request.key)
         rollout = RolloutPass(self.client, self._fleet, request.key, request, agent, clock)
         rollout.run()
         report = Summary(rollout, request.status)
@@ -228,6 +228,6 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
         return in_order and not any(workload.agent for workload in self._fleet.concerning(agent.key, agent))
 
 
-def _concluded(request: AgentRequest, rollout: RolloutPass, report: Summary, outcome: Outcome) -> Outcome:
-    report.report_progress(outcome, request.generation)
+def _concluded(request: AgentRequest, rollout: RolloutPass, outcome: Outcome) -> Outcome:
+    rolled_out.report(rollout, outcome, request.status, request.generation)
     return replace(outcome, recheck=rollout.clock.recheck)

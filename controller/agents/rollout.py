@@ -8,7 +8,7 @@ from functools import partial
 
 from prometheus_client import Counter
 
-from controller.agents import blame, halting, nudges, slots
+from controller.agents import blame, halting, slots, writes
 from controller.agents.blocking import blocking_pods
 from controller.agents.fleet import Fleet
 from controller.agents.nudger import Nudger
@@ -74,7 +74,7 @@ class RolloutPass:
         return [state for state in self.states if state.is_outdated and self._is_ours_to_move(state)]
 
     @property
-    def hold(self) -> Reason | None:
+    def suspension(self) -> Reason | None:
         """Why no step is started, on purpose."""
         if self.spec.paused:
             return Reason("Paused", "spec.rollout.paused holds back")
@@ -177,7 +177,7 @@ class RolloutPass:
     def _advance(self, waiting: list[WorkloadState]) -> None:
         # The webhook mends these on any write.
         moved = [state for state in waiting if state.breaks_pods and self._nudger.send(state, Nudge.UPDATE)]
-        waiting = [state for state in waiting if not (state.breaks_pods or state.refusal or self.hold)]
+        waiting = [state for state in waiting if not (state.breaks_pods or state.refusal or self.suspension)]
         # In random order, so that a few that use up the time of every pass starve no others.
         random.shuffle(waiting)
         leaving = [state for state in waiting if not state.agent]
@@ -259,7 +259,7 @@ class RolloutPass:
             self._nudger.set_partition(state, present=False)
         for pod in pods:
             with suppress(Conflict):  # it has been replaced already
-                if nudges.delete(self._client, pod):
+                if writes.delete(self._client, pod):
                     self._event("PodDeleted", f"{state} would have waited for its failing pod {pod.key.name} for ever")
 
     def _is_step_over(self, state: WorkloadState, is_removing: bool) -> bool:

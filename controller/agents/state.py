@@ -104,6 +104,28 @@ class WorkloadState:
     def is_updating(self) -> bool:
         return self.step is not None and self.step.action == "Update" and self.is_only_change
 
+    def is_wanted_by(self, agent: str) -> bool:
+        return self.agent == agent or agent in self.skips
+
+    def skip_code(self, agent: str) -> str:
+        return self.skips[agent].code if agent in self.skips else ""
+
+    def carries(self, agent: str) -> bool:
+        """Whether it has that agent, in any revision, and is to keep it."""
+        return self.is_whole and self.workload.agent == self.agent == agent
+
+    def is_behind(self, agent: str) -> bool:
+        """Whether it has yet to get that agent's current revision, or to lose that agent."""
+        return self.is_outdated and agent in (self.agent, self.workload.agent)
+
+    def stale_pods(self, agent: str) -> Reason | None:
+        """Names the pods that trail a template which is right."""
+        stale = [pod.key.name for pod in self.old_pods if agent in (pod.agent, self.agent)]
+        if not stale or self.is_outdated:
+            return None
+        what = "lack the current revision" if self.agent == agent else "still have the agent"
+        return Reason("RolloutPending", f"these pods {what}: {names(stale)}")
+
     def is_withdrawn_from(self, agent: str) -> bool:
         return self.step is not None and (self.step.action, self.step.agent) == ("Withdraw", agent)
 

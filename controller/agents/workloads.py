@@ -41,7 +41,7 @@ class CachedWorkload:
     has_claims: bool
     """Whether some field manager still owns part of an injection."""
     has_our_partition: bool
-    """See `nudges.set_partition`."""
+    """See `writes.set_partition`."""
     step: Step | None
     rollout: Rollout | None
     """None while it neither has pods nor wants any, so that the status of an idle workload wakes nobody."""

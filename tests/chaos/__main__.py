@@ -81,7 +81,7 @@ def endure(cluster, operator, audit, users, count, seed):
             checks.everything_converges(users)
             click.echo(f"     converged, after {stream.actions} user actions and {writes} writes by the controller")
     click.echo(
-        f"{users.services.bad_revisions} bad revisions reached one workload each; {users.services.peak} rolled at once"
+        f"{users.services.bad_revisions} bad revisions reached one workload each; at most {users.services.peak} rolled at once"
     )
     for replica in (faults.webhook, *faults.controllers):
         if not replica.process.running or "Traceback" in replica.process.log.read_text():
