@@ -1,6 +1,5 @@
 """The caches of agents, workloads and pods, and which agent a change to one of them wakes."""
 
-import threading
 from collections.abc import Hashable, Iterator
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -34,7 +33,6 @@ class _Image(NamedTuple):
 class Fleet:
     def __init__(self, reconciler: Reconciler[Any, Any], kind: type[LightrunAgent], settings: LightrunSettings) -> None:
         self.kind, self.settings = kind, settings
-        self._absorbing = threading.local()
         # The webhook decides about every kind at once, so the same decision needs the agents of every kind.
         self._agents = {
             each: reconciler.watch(
@@ -104,13 +102,8 @@ class Fleet:
         state.may_nudge &= namespace not in self.settings.excluded_namespaces
         return state
 
-    def absorb(self, obj: Obj, writer: Key) -> CachedWorkload | None:
-        """Take in the answer to a write. It wakes other agents, but not the one whose pass has it in hand."""
-        self._absorbing.writer = writer
-        try:
-            self._workloads[obj["kind"]].absorb(obj)
-        finally:
-            self._absorbing.writer = None
+    def absorb(self, obj: Obj) -> CachedWorkload | None:
+        self._workloads[obj["kind"]].absorb(obj)
         return CachedWorkload.of(self.kind, obj)
 
     def slot_holders(self) -> dict[WorkloadKey, Key]:
@@ -155,15 +148,12 @@ class Fleet:
         if before and not after:
             self.answers.forget(before.identity)
 
-    def _agents_of(self, workload: CachedWorkload) -> set[Key]:
+    def _agents_of(self, workload: CachedWorkload) -> Iterator[Key]:
         namespace, name = workload.key
-        nearby = self._agents[self.kind].lookup(*search_terms(namespace, workload.kind, name, workload.agent))
-        wanting = {
-            each.key
-            for each in nearby
-            if each.selector and each.selector.matches(workload.kind, name, workload.labels())
-        }
-        return (workload.agents | wanting) - {getattr(self._absorbing, "writer", None)}
+        yield from workload.agents
+        for agent in self._agents[self.kind].lookup(*search_terms(namespace, workload.kind, name, workload.agent)):
+            if agent.selector and agent.selector.matches(workload.kind, name, workload.labels()):
+                yield agent.key
 
     def _agents_of_pod(self, pod: CachedPod) -> Iterator[Key]:
         if pod.agent:

@@ -103,7 +103,7 @@ class Nudger:
             self._take_in(state, writes.set_partition(self._client, state.workload, present=present))
 
     def _take_in(self, state: WorkloadState, obj: Obj) -> WorkloadState | None:
-        if (workload := self._fleet.absorb(obj, self._key)) is None:
+        if (workload := self._fleet.absorb(obj)) is None:
             del self._states[state.workload.identity]
             return None
         after = self._states[workload.identity] = self._fleet.state_of(workload, self._agent)
@@ -122,7 +122,7 @@ class Nudger:
             self.is_unfinished |= not state.workload.needs_slot  # the others are waiting for their turn in any case
             self._clock.recheck_in(0.1)
             if obj := self._client.find(state.workload.resource, state.workload.key):  # the watch may have stalled
-                self._fleet.absorb(obj, self._key)
+                self._fleet.absorb(obj)
         except _NotApplied:
             state.problem = NOT_APPLIED
         except ApiError as error:

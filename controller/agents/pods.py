@@ -118,7 +118,7 @@ def _installer_failure(pod: Key, image: str, status: Obj) -> Failure | None:
     if failure.cause is Cause.CANNOT_START:
         return _evidence("InstallerFailed", f"{installer} cannot start: {failure.message}", pod, status)
     if failure.exit_code:
-        message = f"{installer} exited with status {failure.exit_code}; see: {_logs(pod, status)}"
+        message = f"{installer} exited with status {failure.exit_code}"
         return _evidence("InstallerFailed", message, pod, status)
     return None
 
@@ -130,7 +130,7 @@ def _crash(pod: Key, status: Obj) -> Failure | None:
     backing_off = dig(status, "state", "waiting", "reason") == "CrashLoopBackOff"
     if backing_off or (status.get("restartCount", 0) >= LOOPING_RESTARTS and not _has_completed(status)):
         how = f" with status {ended['exitCode']}" if "exitCode" in ended else ""
-        message = f"{container} keeps exiting{how}; see: {_logs(pod, status)} --previous"
+        message = f"{container} keeps exiting{how}"
         return _evidence("PodsCrashing", message, pod, status)
     return None
 
@@ -154,7 +154,3 @@ def _evidence(code: str, message: str, pod: Key, status: Obj) -> Failure:
 
 def _last_end(status: Obj) -> Obj:
     return dig(status, "state", "terminated") or dig(status, "lastState", "terminated") or {}
-
-
-def _logs(pod: Key, status: Obj) -> str:
-    return f"kubectl logs -n {pod.namespace} {pod.name} -c {status['name']}"

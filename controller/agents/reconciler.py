@@ -132,7 +132,7 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
         if is_leaving and not self._fleet.is_enabled(namespace) and namespace not in self._excluded:
             for workload in self._fleet.injected_by(request.key):
                 if not workload.is_marked:
-                    self._fleet.absorb(writes.hand_to_webhook(self.client, workload), request.key)
+                    self._fleet.absorb(writes.hand_to_webhook(self.client, workload))
         rollout = RolloutPass(self.client, self._fleet, request.key, request, agent, clock)
         rollout.run()
         report = Summary(rollout, request.status)

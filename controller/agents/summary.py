@@ -138,20 +138,25 @@ class Summary:
         if state.refusal and state.owner == self._name and (state.refusal.is_agents_fault or is_overdue):
             return state.refusal.reason
         if state.failure:
-            return Reason(state.failure.reason, state.failure.message)
+            return Reason(state.failure.reason, self._with_logs(state.failure))
         pods = [pod for pod in state.new_pods if pod.agent == self._name]
         for pod in pods:
             failure = blame.installer_failure(pod, self._clock)
             if failure and not blame.is_history(pod, self._rollout.rules, self._clock):
-                return Reason(failure.reason, failure.message)
+                return Reason(failure.reason, self._with_logs(failure))
         unproven = "nothing shows that the agent is the cause, so it stays; opt the workload out to rule it out"
         for pod in pods:
             if pod.crash and pod.is_crashing:
-                return Reason(APPLICATION_FAILING, f"{pod.crash.message}. {unproven}")
+                return Reason(APPLICATION_FAILING, f"{self._with_logs(pod.crash)}. {unproven.capitalize()}")
             is_starting = pod.started and not pod.is_ready and not pod.is_finished and state.workload.rollout
             if is_starting and self._clock.has_passed(self._rollout.spec.timeout_seconds, pod.since):
                 return Reason(APPLICATION_FAILING, f"pod {pod.key.name} does not become ready; {unproven}")
         return None
+
+    def _with_logs(self, failure: Failure) -> str:
+        """Only for a pod that still exists. One that has been withdrawn has taken its log with it."""
+        logs = f"kubectl logs -n {self._agent.key.namespace} {failure.pod} -c {failure.container}"
+        return f"{failure.message}; see: {logs}" if failure.exit_code else failure.message
 
     def _is_withdrawn(self, state: WorkloadState) -> bool:
         is_kept_out = state.skip_code(self._name) == Code.HALTED or state.refusal is not None

@@ -28,6 +28,14 @@ def command() -> None:
     """
 
 
+class _KubectlSwitches(click.Command):
+    """kubectl turns a switch off by giving it a value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spellings = {"--watch=true": "--watch", "--watch=false": "--no-watch", "-w=false": "--no-watch"}
+        return super().parse_args(ctx, [spellings.get(each, each) for each in args])
+
+
 def _on_an_agent(act: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the client and the agent that its arguments name."""
 
@@ -46,17 +54,9 @@ def _on_an_agent(act: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-@command.command()
+@command.command(cls=_KubectlSwitches)
 @_on_an_agent
-@click.option(
-    "-w",
-    "--watch",
-    type=bool,
-    default=True,
-    is_flag=False,
-    flag_value=True,
-    help="With false, print the progress once.",
-)
+@click.option("-w", "--watch/--no-watch", default=True, help="Keep printing until it is done, which is the default.")
 @click.option("--timeout", type=Duration(), help="Give up after this long, such as 10m. Default: never.")
 def status(client: Client, agent: Obj, watch: bool, timeout: timedelta | None) -> None:
     """Show the progress until every pod has the current revision. Fails if the rollout halts."""

@@ -80,9 +80,8 @@ def endure(cluster, operator, audit, users, count, seed):
             writes = checks.only_the_holder_of_the_lease_wrote(audit, since)
             checks.everything_converges(users)
             click.echo(f"     converged, after {stream.actions} user actions and {writes} writes by the controller")
-    click.echo(
-        f"{users.services.bad_revisions} bad revisions reached one workload each; at most {users.services.peak} rolled at once"
-    )
+    bad, peak = users.services.bad_revisions, users.services.peak
+    click.echo(f"{bad} bad revisions reached one workload each, and at most {peak} workloads rolled at once")
     for replica in (faults.webhook, *faults.controllers):
         if not replica.process.running or "Traceback" in replica.process.log.read_text():
             raise Violation(f"{replica.process.name} crashed")

@@ -38,7 +38,7 @@ def parse(words: tuple[str, ...]) -> tuple[Resource, str]:
         guess = closest(kind, _BY_NAME)
         kinds = ", ".join(resource.kind.lower() for resource in (*_NATIVE.values(), *RESOURCES))
         hint = f"did you mean {guess}?" if guess else f"choose from {kinds}"
-        raise click.UsageError(f"cannot explain a {kind!r}; {hint}")
+        raise click.UsageError(f"{kind!r} is not a kind that kubegraft knows; {hint}")
     return _BY_NAME[kind.lower()], name
 
 

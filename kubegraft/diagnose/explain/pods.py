@@ -39,7 +39,9 @@ def pod_checks(client: Client, fixes: Fixes) -> Iterator[Check]:
         yield skipped("Pods", "it has none at the moment")
     elif injection and not faults:
         ready = sum(pod.is_ready for pod in pods)
-        yield passed("Pods", f"{counted(len(pods), 'pod')} with the current revision, {ready} ready and none failing")
+        yield passed(
+            "Pods", f"{counted(len(pods), 'pod')} with the template's revision, {ready} ready and none failing"
+        )
 
 
 def _pods_of(client: Client, workload: Obj) -> list[CachedPod]:

@@ -11,6 +11,7 @@ from kube import manifests
 from kubegraft.bundle import CHART
 from kubegraft.commands import controller, webhook
 from tests.support.chart import EVERYTHING, named, of_kind
+from tests.support.lightrun import env_of
 from tests.support.space import kubegraft, run
 
 
@@ -117,3 +118,16 @@ def test_alerts_and_dashboard_use_only_metrics_that_are_exported(helms, operator
     exported = operator.webhook.get("/metrics")[1] + operator.controller.get("/metrics")[1]
     assert len(used) > 5
     assert used <= set(re.findall(r"# TYPE (\w+)", exported))
+
+
+@pytest.mark.parametrize(
+    ("rollout", "expected"),
+    [({"strategy": "OnNextDeploy", "maxConcurrent": 2}, ("OnNextDeploy", "2")), (None, ("Paced", "5"))],
+    ids=["given", "absent-as-with-reuse-values"],
+)
+def test_the_rollout_values_reach_the_controller(helm, rollout, expected):
+    deployment = named(
+        render(helm, {"kinds": {"lightrun": {"rollout": rollout}}}), "Deployment", "kubegraft-controller"
+    )
+    env = env_of(deployment, "controller")
+    assert (env["KUBEGRAFT_ROLLOUT_STRATEGY"], env["KUBEGRAFT_ROLLOUT_MAX_CONCURRENT"]) == expected

@@ -6,6 +6,7 @@ from kube.objects import condition_of, controller_of
 from kube.resources import EVENTS, PODS
 from kubegraft.sandbox.installation import NAMESPACE
 from tests.support.audit import lease_renewals
+from tests.support.fleet import progress
 from tests.support.lightrun import (
     ARGUMENT,
     BY_LABEL,
@@ -138,11 +139,12 @@ def test_a_flapping_secret_stops_restarting_pods_and_a_retry_rolls_it_out(inject
         before = seen()
         injected.patch(SECRET, {"stringData": {"lightrun_key": key}})
         eventually(lambda before=before: seen() != before)
-    assert condition_of(injected.settled(agent()), "RolledOut")["reason"] == "SecretUnsettled"
+    progress(injected, "SecretUnsettled")
+    injected.settled(agent())
     assert revisions(injected) <= 4
     held = template_of(injected.get(workload()))
     injected.patch(agent(), {"metadata": {"annotations": {"lightrun.com/retry": "now"}}})
-    injected.kubectl("wait", "--for=condition=RolledOut", "lrja/agent", "--timeout=60s")
+    assert progress(injected, "Complete")["status"]["credentials"]["recentRotations"] == 1
     assert template_of(injected.get(workload())) != held
 
 

@@ -171,7 +171,10 @@ def test_a_waiting_workload_keeps_what_it_has_and_leaves_the_agent_ready(live):
     stored = complete(live, app)
     assert (image_of(stored), settings_of(live, stored)["agent.config"], revisions(live)) == (old, "v=1\n", 1)
     assert reasons(ask(live.cluster, "explain", "deploy/app", "-n", live.name), "warning") == ["Waiting"]
-    assert "timed out" in rollout(live, "status", "agent", "--timeout=1s", status=1)
+    assert "timed out" in rollout(live, "status", "-w", "agent", "--timeout=1s", status=1)
+    assert rollout(live, "status", "agent", "--watch=false").startswith(
+        "0 of 1 updated, 1 waiting, 0 withdrawn. Paused"
+    )
 
     assert "resumed" in rollout(live, "resume", "agent")
     lines = rollout(live, "status", "agent", "--timeout=2m").splitlines()
@@ -208,6 +211,15 @@ def test_on_next_deploy_restarts_nothing_and_can_be_the_default(live, controller
         live.kubectl("rollout", "restart", "deployment/app")
         progress(live, "Complete")
         assert (image_of(live.get(app)), revisions(live)) == (installer, 2)
+
+
+def test_the_clusters_limit_is_a_setting_that_an_agent_cannot_raise(live, controller_with):
+    start(live, *services(5))
+    settings = {"KUBEGRAFT_KINDS": "lightrun", "KUBEGRAFT_ROLLOUT_MAX_CONCURRENT": "2"}
+    with controller_with(**settings), watched(live.client, live.name) as history:
+        live.create(paced(rollout={"maxConcurrent": 4}))
+        progress(live, "Complete", updated=5)
+    assert history.peak == 2
 
 
 def test_immediate_waits_for_nothing(live, kubelet):
