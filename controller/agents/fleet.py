@@ -1,8 +1,9 @@
 """The caches of agents, workloads and pods, and which agent a change to one of them wakes."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from controller.agents.pods import NOT_SUCCEEDED, CachedPod
 from controller.agents.precheck import Answers
@@ -23,7 +24,8 @@ from webhook.injection.select import index_terms, search_terms
 from webhook.injection.target import WORKLOADS
 
 
-class _Image(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Image:
     """An index term: the agents whose status says this of an installer image."""
 
     relation: Literal["names", "failed", "worked"]

@@ -9,6 +9,7 @@ from crds.rollout import RETRY_ANNOTATION, ROLLED_OUT, Failure, RolloutStatus
 from kube.objects import Obj, annotations_of
 from kube.text import shorten
 from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.reasons import Code
 
 MAX_FAILURES = 10
 MAX_REFUSED = 200
@@ -68,12 +69,17 @@ def judge_image(rollout: RolloutStatus, agent: LightrunAgent, fleet: Fleet, now:
         failure
         for other in fleet.agents_that("failed", agent.image)
         for failure in other.status.rollout.failures
-        if failure.workload and (failure.time or "") > (rollout.retried_at or "")
+        if _may_be_the_images_fault(failure) and (failure.time or "") > (rollout.retried_at or "")
     ]
     if len(failures) >= IMAGE_FAILURES and not rollout.failures:
         # It names no workload, since those may be in namespaces that this agent's readers cannot see.
         message = f"{agent.image} has failed in {len(failures)} workloads ({failures[0].reason}) and worked in none"
         rollout.failures = [Failure(reason="InstallerImageFailed", message=message, time=now)]
+
+
+def _may_be_the_images_fault(failure: Failure) -> bool:
+    """Pods that a quota refused have not tried it."""
+    return bool(failure.workload) and failure.reason != Code.PODS_REFUSED
 
 
 def halt_message(failure: Failure, agent: LightrunAgent) -> str:

@@ -51,7 +51,7 @@ def by_image(pod):
 def paced(installer=None, name="agent", **spec):
     """An agent for every Java workload, which does not linger over its canary."""
     base = BY_LABEL | {"initContainer": {"image": installer or image("good")}, "rollout": {"soak": "0s"}}
-    return agent(name, **base | spec | {"rollout": base["rollout"] | spec.get("rollout", {})})
+    return agent(name, **merged(base, spec))
 
 
 def set_image(space, installer, **spec):

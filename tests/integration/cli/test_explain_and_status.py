@@ -14,6 +14,7 @@ from kube.objects import Key
 from kube.resources import PODS, SERVICE_ACCOUNTS
 from tests.support.cli import ask, invoke, reasons
 from tests.support.features import FLUX, Catalogue, crd
+from tests.support.fleet import image
 from tests.support.lightrun import BY_LABEL, JAVA, SECRET, agent, container, opt_in, workload
 from tests.support.space import Space, run
 from tests.support.waiting import eventually
@@ -87,7 +88,7 @@ def test_under_a_selector_a_cure_touches_only_that_workload(space):
 
 def test_a_pod_leads_to_its_workload_and_a_stuck_installer_is_named(space):
     opt_in(space)
-    space.create(SECRET, agent(), workload(replicas=1))
+    space.create(SECRET, agent(initContainer={"image": image("absent")}), workload(replicas=1))
     (pod,) = eventually(lambda: space.items(PODS))
     waiting = {"name": "lightrun-installer", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
     space.client.patch(PODS, Key.of(pod), {"status": {"initContainerStatuses": [waiting]}}, Patch.MERGE, "status")

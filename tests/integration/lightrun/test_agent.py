@@ -6,7 +6,7 @@ from kube.objects import condition_of, controller_of
 from kube.resources import EVENTS, PODS
 from kubegraft.sandbox.installation import NAMESPACE
 from tests.support.audit import lease_renewals
-from tests.support.fleet import progress
+from tests.support.fleet import image, progress
 from tests.support.lightrun import (
     ARGUMENT,
     BY_LABEL,
@@ -369,7 +369,7 @@ def test_conditions_turn_false_and_keep_their_time_otherwise(shop):
     ids=["pull", "exit"],
 )
 def test_a_failing_installer_shows_in_status(shop, state, reason):
-    shop.create(agent(), workload(replicas=1))
+    shop.create(agent(initContainer={"image": image("failing")}), workload(replicas=1))
     shop.settled(agent())
     (pod,) = eventually(lambda: shop.items(PODS))
     installer = {"name": "lightrun-installer", "image": "installer:1", "imageID": "", "ready": False, "restartCount": 0}
