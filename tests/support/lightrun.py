@@ -17,6 +17,7 @@ SECRET = {
     "metadata": {"name": "lightrun"},
     "stringData": {"lightrun_key": "key-one", "pinned_cert_hash": "pin-one"},
 }
+OTHER_SECRET = SECRET | {"metadata": {"name": "other"}, "stringData": {"lightrun_key": "2", "pinned_cert_hash": "2"}}
 BY_LABEL = {"workloadName": None, "workloadType": None, "workloadSelector": {"matchLabels": {"runtime": "java"}}}
 
 
@@ -130,3 +131,8 @@ def as_stored(space, obj):
     resource, _ = space.locate(obj)
     metadata = {"name": obj["metadata"]["name"], "namespace": "default"}
     return template_of(space.client.dry_run().create(resource, obj | {"metadata": metadata}))
+
+
+def restored(space, app):
+    eventually(lambda: template_of(space.get(app)) == as_stored(space, app))
+    assert "lightrun.com/injected" not in space.get(app)["metadata"].get("labels", {})

@@ -277,6 +277,18 @@ def test_nor_is_one_whose_own_template_changed_during_the_step(live, kubelet):
     unblamed(live, app)
 
 
+def test_withdrawal_goes_on_under_immediate_and_during_a_pause(live, kubelet):
+    apps = start(live, service(), service(name="other"))
+    kubelet.switch_to(FATES["pending"])
+    live.create(paced(image("crash"), rollout={"strategy": "Immediate"}))
+    progress(live, "Progressing", updated=2)
+    live.patch(agent(), {"spec": {"rollout": {"paused": True}}})
+    progress(live, "Progressing")
+    kubelet.switch_to(by_image)
+    progress(live, "Halted", withdrawn=2)
+    assert [image_of(complete(live, app)) for app in apps] == [None, None]
+
+
 def test_with_withdrawal_off_the_agent_halts_and_the_workload_stays(live):
     start(live, service(), service(name="other"))
     live.create(paced(bad := image("crash"), rollout={"withdraw": False}))
