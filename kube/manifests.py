@@ -21,6 +21,10 @@ MAX_NODES = 2_000_000
 
 _TAG = "tag:yaml.org,2002:"
 _MERGE = f"{_TAG}merge"
+_COLLECTION_TAGS = {
+    yaml.MappingStartEvent: (None, "!", f"{_TAG}map", f"{_TAG}set"),
+    yaml.SequenceStartEvent: (None, "!", f"{_TAG}seq", f"{_TAG}omap", f"{_TAG}pairs"),
+}
 _TRUE = "y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON"
 _FALSE = "n|N|no|No|NO|false|False|FALSE|off|Off|OFF"
 _PLAIN_SCALARS = (
@@ -46,7 +50,11 @@ class ManifestError(ValueError):
     def __init__(self, cause: str, line: int | None = None, column: int | None = None) -> None:
         self.line, self.in_line = line, f"column {column}: {cause}" if column else cause
         """The number of the line, and the rest of the message."""
-        super().__init__(f"line {line}{',' if column else ':'} {self.in_line}" if line else cause)
+        super().__init__(cause, line, column)
+
+    def __str__(self) -> str:
+        cause, line, column = self.args
+        return f"line {line}{',' if column else ':'} {self.in_line}" if line else str(cause)
 
 
 class Repeat(NamedTuple):
@@ -94,33 +102,93 @@ def _merged(node: yaml.Node) -> list[yaml.Node]:
 class Loader(yaml.CSafeLoader):
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 - PyYAML's own way of starting afresh
 
-    def __init__(self, stream: str) -> None:
-        super().__init__(stream)
-        self.repeats: list[Repeat] = []
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        if not isinstance(node, yaml.MappingNode):
-            raise ManifestError("a mapping is expected here", node.start_mark.line + 1)
+class _Builder:
+    """Makes values straight from the parser's events. PyYAML's tree of nodes would take ten times their memory."""
+
+    def __init__(self, text: str) -> None:
+        self._loader = Loader(text)
+        self._anchors: dict[str | None, Any] = {}
+        self._keys: dict[str, str] = {}
+        self._repeats: list[Repeat] = []
+
+    def documents(self) -> Iterator[tuple[Any, tuple[Repeat, ...]]]:
+        while event := self._next():
+            if isinstance(event, yaml.DocumentStartEvent):
+                self._anchors, self._repeats = {}, []
+                yield self._value(self._next()), tuple(self._repeats)
+
+    def _next(self) -> Any:
+        return self._loader.get_event()
+
+    def _value(self, event: Any) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise ManifestError("found undefined alias", _line(event), _column(event))
+            return self._anchors[event.anchor]
+        if isinstance(event, yaml.ScalarEvent):
+            value = self._scalar(event)
+        elif event.tag not in _COLLECTION_TAGS[type(event)]:
+            raise ManifestError("this value does not fit its tag", _line(event))
+        else:
+            value = self._mapping() if isinstance(event, yaml.MappingStartEvent) else self._sequence()
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _scalar(self, event: Any) -> Any:
+        if (tag := self._tag(event)) == f"{_TAG}str":
+            return event.value
+        if any(tag in tags for tags in _COLLECTION_TAGS.values()):
+            raise ManifestError("this value does not fit its tag", _line(event))
+        return self._loader.construct_document(yaml.ScalarNode(tag, event.value, event.start_mark, event.end_mark))
+
+    def _tag(self, event: Any) -> str:
+        explicit = event.tag not in (None, "!")
+        return str(event.tag if explicit else self._loader.resolve(yaml.ScalarNode, event.value, event.implicit))  # type: ignore[no-untyped-call]
+
+    def _sequence(self) -> list[Any]:
+        items = []
+        while not isinstance(event := self._next(), yaml.SequenceEndEvent):
+            items.append(self._value(event))
+        return items
+
+    def _mapping(self) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         written: set[str] = set()
-        for key_node, value_node in node.value:
-            line = key_node.start_mark.line + 1
-            entries: dict[str, Any] = {}
-            if key_node.tag == _MERGE:
-                # Kubernetes merges where the `<<` stands, so it overrides the keys above it.
-                for source in reversed(_merged(value_node)):
-                    if not isinstance(source, yaml.MappingNode):
-                        raise ManifestError("<< takes a mapping, or a list of mappings", line)
-                    entries |= self.construct_object(source)
-            elif isinstance(key_node, yaml.ScalarNode):
-                entries[_as_key(self.construct_object(key_node))] = self.construct_object(value_node)
-            else:
-                raise ManifestError("a key must be plain text; is this a template that is not rendered?", line)
-            self.repeats += [Repeat(key, line) for key in entries if key in written and mapping[key] != entries[key]]
+        while not isinstance(event := self._next(), yaml.MappingEndEvent):
+            key, value, line = self._value(event), self._value(self._next()), _line(event)
+            # Kubernetes merges where the `<<` stands, so it overrides the keys above it.
+            merging = key == "<<" and isinstance(event, yaml.ScalarEvent) and self._tag(event) == _MERGE
+            entries = _entries_to_merge(value, line) if merging else {self._key(key, line): value}
+            self._repeats += [Repeat(key, line) for key in entries if key in written and mapping[key] != entries[key]]
             mapping |= entries
-            if key_node.tag != _MERGE:
+            if not merging:
                 written.update(entries)
         return mapping
+
+    def _key(self, key: Any, line: int) -> str:
+        if isinstance(key, dict | list):
+            raise ManifestError("a key must be plain text; is this a template that is not rendered?", line)
+        text = _as_key(key)
+        return self._keys.setdefault(text, text)  # one copy of each
+
+
+def _entries_to_merge(value: Any, line: int) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for source in reversed(value if isinstance(value, list) else [value]):
+        if not isinstance(source, dict):
+            raise ManifestError("<< takes a mapping, or a list of mappings", line)
+        entries |= source
+    return entries
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _column(event: Any) -> int:
+    return int(event.start_mark.column) + 1
 
 
 def _as_key(key: Any) -> str:
@@ -149,13 +217,6 @@ def _verbatim(loader: Loader, node: yaml.ScalarNode) -> str:
     return str(loader.construct_scalar(node))
 
 
-def _sequence(loader: Loader, node: yaml.SequenceNode) -> list[Any]:
-    """Built at once rather than lazily, as PyYAML would, so that a merge finds it complete."""
-    if not isinstance(node, yaml.SequenceNode):
-        raise ManifestError("a list is expected here", node.start_mark.line + 1)
-    return list(map(loader.construct_object, node.value))
-
-
 def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     # Only double quotes preserve the line breaks that are not a newline.
     style = '"' if re.search("[\r\x85\u2028\u2029]", text) else "|" if "\n" in text else None
@@ -170,10 +231,6 @@ Loader.add_constructor(f"{_TAG}int", _integer)
 Loader.add_constructor(f"{_TAG}float", _float)
 for _name in ("timestamp", "merge"):
     Loader.add_constructor(_TAG + _name, _verbatim)
-for _name in ("map", "set"):
-    Loader.add_constructor(_TAG + _name, Loader.construct_mapping)
-for _name in ("seq", "omap", "pairs"):
-    Loader.add_constructor(_TAG + _name, _sequence)
 # Kubernetes drops every underscore before it tries a number, and knows more ways to write a time.
 for _pattern in (
     r"[-+]?(?=[0-9_.])[0-9_]*(\.[0-9_]*)?([eE][-+_0-9]+)?",
@@ -195,17 +252,17 @@ def decode(data: bytes) -> str:
 
 def load_all(text: str) -> list[Any]:
     """Every document of a stream, with None for the empty ones."""
-    return [document.value for document in documents(text)]
+    with _explained(text):
+        check_limits(text)
+        return [value for value, _ in _Builder(text).documents()]
 
 
 def documents(text: str) -> Iterator[Document]:
     """The same, each with the places of its fields."""
     with _explained(text):
         check_limits(text)
-        loader = Loader(text)
-        while loader.check_node() and (node := loader.get_node()):
-            loader.repeats = []
-            yield Document(loader.construct_document(node), node, tuple(loader.repeats))
+        for (value, repeats), node in zip(_Builder(text).documents(), yaml.compose_all(text, Loader), strict=True):
+            yield Document(value, node, repeats)
 
 
 @contextmanager
@@ -236,8 +293,16 @@ def _slip(text: str, index: int) -> str:
     return ""
 
 
-def check_limits(text: str) -> None:
-    """Refuse a stream that is too big, from its events alone, before anything is built from it."""
+def expanded_size(text: str) -> int:
+    """About how long the text would be with its aliases written out. This parses it, if it may have any."""
+    try:
+        return max(len(text), 4 * check_limits(text)) if "*" in text else len(text)
+    except (ManifestError, yaml.YAMLError):
+        return len(text)  # nothing will be built from it
+
+
+def check_limits(text: str) -> int:
+    """Refuse a stream that is too big, from its events alone, before anything is built. Counts its values."""
     if len(text) > MAX_CHARACTERS:
         raise ManifestError(f"it is longer than {MAX_CHARACTERS} characters; split it")
     nodes = 0
@@ -270,6 +335,7 @@ def check_limits(text: str) -> None:
             problem = f"with its aliases written out it has more than {MAX_NODES} values"
         if problem:
             raise ManifestError(problem, event.start_mark.line + 1 if event.start_mark else None)
+    return nodes
 
 
 def dump(document: Any, *, sort_keys: bool = False) -> str:
