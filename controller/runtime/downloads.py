@@ -1,7 +1,9 @@
 """Fetching what a resource points at, within limits of size, time and destination."""
 
+import copy
 import io
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -9,19 +11,22 @@ from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import IO, Annotated, Any
+from typing import IO, Annotated, Any, Self
 from urllib.parse import urljoin
 
 import requests
 from requests.adapters import HTTPAdapter
 from urllib3 import HTTPConnectionPool, HTTPSConnectionPool, PoolManager
 from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
 from crds.urls import address_refusal, redacted, url_refusal
 
 MAX_REDIRECTS = 10
 CONNECT_SECONDS = 10
+
+_HARMLESS_HEADERS = ("Accept", "If-None-Match", "If-Modified-Since")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,15 @@ class DownloadError(Exception):
         super().__init__(f"cannot fetch {redacted(url)}: {cause}")
         self.status = status
 
+    @property
+    def concerns_credentials(self) -> bool:
+        """Whether a login, a CA or a client certificate may be the cure."""
+        return self.status in (401, 403) or isinstance(self, TlsFailed)
+
+
+class TlsFailed(DownloadError):
+    """One side did not accept the other's certificate."""
+
 
 class TooLarge(DownloadError):
     """Trying again will not help."""
@@ -53,6 +67,12 @@ class Downloader:
 
     def __init__(self, settings: DownloadSettings) -> None:
         self._hosts, self._seconds = settings.download_hosts, settings.download_timeout.total_seconds()
+        self._tls: ssl.SSLContext | None = None
+
+    def with_tls(self, context: ssl.SSLContext | None) -> Self:
+        changed = copy.copy(self)
+        changed._tls = context
+        return changed
 
     def read(
         self,
@@ -74,36 +94,48 @@ class Downloader:
         limit: int,
         headers: Mapping[str, str] | None = None,
         cancelled: Callable[[], bool] = lambda: False,
-    ) -> None:
-        """Write the body of a 2xx answer to `sink`. Anything else raises DownloadError."""
+        verbatim: bool = False,
+    ) -> Mapping[str, str]:
+        """Write the body of a 2xx answer to `sink`, and give its headers. Anything else raises DownloadError.
+
+        `verbatim` ignores Content-Encoding, with which some servers describe a file that is compressed by nature.
+        """
         with self.open(url, headers=headers, cancelled=cancelled) as response:
             if not 200 <= response.status_code < 300:
                 raise DownloadError(url, f"the server answered {response.status_code}", response.status_code)
             size = 0
-            for chunk in response.iter_content(64 * 1024):
+            for chunk in response.raw.stream(64 * 1024, decode_content=not verbatim):
                 if (size := size + len(chunk)) > limit:
                     raise TooLarge(url, f"it is larger than the limit of {limit} bytes")
                 sink.write(chunk)
+        return response.headers
 
     @contextmanager
     def open(
-        self, url: str, *, headers: Mapping[str, str] | None = None, cancelled: Callable[[], bool] = lambda: False
+        self,
+        url: str,
+        *,
+        method: str = "GET",
+        headers: Mapping[str, str] | None = None,
+        cancelled: Callable[[], bool] = lambda: False,
     ) -> Iterator[requests.Response]:
-        """The answer at the end of the redirects, whatever its status. `headers` go to the first origin only."""
+        """The answer at the end of the redirects, whatever its status. Credentials go to the first origin only."""
         with closing(_Watchdog(self._seconds, cancelled)) as watchdog, requests.Session() as session:
             for scheme in ("http://", "https://"):
-                session.mount(scheme, _GuardedAdapter())
+                session.mount(scheme, _GuardedAdapter(self._tls))
             try:
-                with self._follow(session, url, headers or {}) as response:
+                with self._follow(session, method, url, headers or {}) as response:
                     yield response
             except _Refused as refusal:
                 raise DownloadError(url, str(refusal)) from None
-            except (requests.RequestException, UnicodeError) as error:
-                raise DownloadError(url, watchdog.cause or _cause(error)) from None
+            except (requests.RequestException, HTTPError, UnicodeError) as error:
+                raise DownloadError(url, watchdog.cause) if watchdog.cause else _explained(url, error) from None
             if watchdog.cause:  # a body of unstated length looks complete when its socket is shut
                 raise DownloadError(url, watchdog.cause)
 
-    def _follow(self, session: requests.Session, url: str, headers: Mapping[str, str]) -> requests.Response:
+    def _follow(
+        self, session: requests.Session, method: str, url: str, headers: Mapping[str, str]
+    ) -> requests.Response:
         origin = None
         for _ in range(MAX_REDIRECTS + 1):
             if refusal := url_refusal(url, self._hosts):
@@ -112,8 +144,8 @@ class Downloader:
             here = parts.scheme, parts.host, parts.port
             origin = origin or here
             # Prepared apart from the session, which would add credentials from ~/.netrc.
-            own = {"User-Agent": "kubegraft", **(headers if here == origin else {})}
-            request = requests.Request("GET", url, headers=own).prepare()
+            passed = {name: value for name, value in headers.items() if here == origin or name in _HARMLESS_HEADERS}
+            request = requests.Request(method, url, headers={"User-Agent": "kubegraft", **passed}).prepare()
             environment: Any = session.merge_environment_settings(url, {}, True, None, None)
             if requests.utils.select_proxy(url, environment["proxies"]):
                 # The proxy makes the connection, so the most we can do is look the name up too.
@@ -131,13 +163,18 @@ class Downloader:
         raise _Refused(f"it redirects more than {MAX_REDIRECTS} times")
 
 
-def _cause(error: BaseException) -> str:
-    """The innermost reason. The outer ones quote the URL, with whatever is in its query."""
+def _explained(url: str, error: BaseException) -> DownloadError:
+    """By the innermost reason. The outer ones quote the URL, with whatever is in its query."""
     while inner := error.__cause__ or error.__context__:
         error = inner
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return TlsFailed(url, f"its certificate is not trusted: {error.verify_message}")
+    if isinstance(error, ssl.SSLError) and error.reason:
+        return TlsFailed(url, f"TLS failed: {error.reason.lower().replace('_', ' ')}")
     if isinstance(error, OSError) and not isinstance(error, requests.RequestException):
-        return error.strerror or str(error)
-    return "the answer was cut short" if type(error).__name__ == "IncompleteRead" else type(error).__name__
+        return DownloadError(url, error.strerror or str(error))
+    name = type(error).__name__
+    return DownloadError(url, "the answer was cut short" if name == "IncompleteRead" else name)
 
 
 def _vetted(host: str, port: int | None) -> list[str]:
@@ -202,12 +239,16 @@ class _SecurePool(HTTPSConnectionPool):
 
 
 class _GuardedAdapter(HTTPAdapter):
+    def __init__(self, tls: ssl.SSLContext | None) -> None:
+        self._tls: dict[str, Any] = {"ssl_context": tls} if tls else {}
+        super().__init__()
+
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
-        super().init_poolmanager(*args, **kwargs)
+        super().init_poolmanager(*args, **(kwargs | self._tls))
         _guard(self.poolmanager)
 
     def proxy_manager_for(self, proxy: str, **kwargs: Any) -> PoolManager:
-        return _guard(super().proxy_manager_for(proxy, **kwargs))
+        return _guard(super().proxy_manager_for(proxy, **(kwargs | self._tls)))
 
 
 def _guard(manager: PoolManager) -> PoolManager:

@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Site:
-    def __init__(self, port):
-        self.port, self.url = port, f"http://127.0.0.1:{port}"
+    def __init__(self, port, scheme="http"):
+        self.port, self.url = port, f"{scheme}://127.0.0.1:{port}"
         self.routes = {}
         """By path: a body, a (status, headers, body) triple, or a function that is given the handler."""
         self.requests = []
@@ -33,9 +33,9 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in ({"Content-Length": len(body)} | headers).items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(b"" if self.command == "HEAD" else body)
 
-    do_CONNECT = do_GET = do_POST = answer
+    do_CONNECT = do_GET = do_HEAD = do_POST = answer
 
     def log_message(self, *_):
         pass
@@ -46,7 +46,7 @@ def serving(port=0, tls=None):
     with ThreadingHTTPServer(("127.0.0.1", port), _Handler) as server:
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.site = Site(server.server_port)
+        server.site = Site(server.server_port, "https" if tls else "http")
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server.site
