@@ -13,7 +13,8 @@ from controller.armada.helm.process import Workspace
 from controller.armada.helm.storage import ROLLBACK, UNINSTALL, Release, ReleaseStore
 from controller.armada.source.archive import has_crds_for, write_without_templates
 from controller.armada.state import Desired
-from controller.runtime.tasks import Failure, IsCancelled
+from controller.runtime.context import IsCancelled
+from controller.runtime.failures import Failure
 from controller.runtime.term import Term
 from crds.armada import ChartData
 from kube.client import Client

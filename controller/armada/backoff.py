@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from controller.runtime.tasks import Failure
+from controller.runtime.failures import Failure
 from crds.outcome import Stalled
 from kube.backoff import backoff
 

@@ -20,7 +20,8 @@ from controller.armada.state import Desired, ReleaseState, last_good, marked_for
 from controller.armada.wait.dependencies import Find, held_back
 from controller.armada.wait.readiness import enumerated
 from controller.armada.wait.waiter import WAIT_FAILED, Waiter
-from controller.runtime.tasks import Failure, Task
+from controller.runtime.failures import Failure
+from controller.runtime.tasks import Task
 from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
 from crds.urls import redacted
 from kube.client import Client

@@ -17,9 +17,10 @@ from controller.armada.source.fetch import Fetched, fetch
 from controller.armada.wait.dependencies import dependencies_of
 from controller.runtime.deployer import Deployers, DeployerSettings
 from controller.runtime.downloads import Downloader, DownloadSettings
+from controller.runtime.failures import Failure
 from controller.runtime.reconciler import GONE, Reconciler
 from controller.runtime.runtime import Runtime
-from controller.runtime.tasks import Failure, Limit, Task
+from controller.runtime.tasks import Limit, Task
 from crds.armada import CHART, MAX_RELEASE_NAME, ChartData, ChartStatus, ValuesReference
 from crds.outcome import Outcome, Retrying, Stalled, Waiting
 from kube.client import Client
@@ -43,7 +44,7 @@ class ChartReconciler(Reconciler[ChartData, ChartStatus]):
         self._interval, self._binary = settings.armada_interval.total_seconds(), Binary(settings)
         self._deployers, self._downloader = Deployers(runtime, deployer), Downloader(downloads)
         self._references = {resource: runtime.references(resource) for resource in (CONFIG_MAPS, SECRETS)}
-        self._helms = Limit("helm", settings.helm_processes)
+        self._helms = Limit("helm", runtime.tasks.memory.capacity // (32 << 20))
         self._progress: dict[Key, Progress] = {}
         self.resources.on_change(self._wake_dependents)
         runtime.on_stop(self._stop)
@@ -157,7 +158,7 @@ class ChartReconciler(Reconciler[ChartData, ChartStatus]):
         work = partial(
             fetch, self._downloader, request.spec.source, lambda name: client.find(SECRETS, Key(key.namespace, name))
         )
-        return self.runtime.tasks.start(DOWNLOADS, work, self.waker(key))
+        return self.runtime.tasks.start(DOWNLOADS, lambda context: work(context.cancelled), self.waker(key))
 
     def _values_holder(self, request: ChartRequest, client: Client, reference: ValuesReference) -> Obj | None:
         resource = SECRETS if reference.kind == "Secret" else CONFIG_MAPS

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from controller.armada.backoff import Backoff
 from controller.armada.progress import Action, Progress, RunningAction
+from controller.runtime.context import IsCancelled
 from controller.runtime.request import Request
-from controller.runtime.tasks import IsCancelled, Limit, Pool
+from controller.runtime.tasks import Limit, Pool
 from crds.armada import ChartData, ChartStatus
 from crds.outcome import Outcome, Retrying, Stalled, Waiting
 
@@ -62,7 +63,7 @@ class Runner:
         outcome = self.progressing(description)
         if action is not Action.TEST:
             self.begin_revision(outcome)
-        task = self.pool.start(self.limit, work, self.wake, lengthy=lengthy)
+        task = self.pool.start(self.limit, lambda context: work(context.cancelled), self.wake, lengthy=lengthy)
         self.progress.running = RunningAction(action, description, task)
         return outcome
 

@@ -15,12 +15,13 @@ from controller.installer.listener import INTERVAL_SECONDS, RunListener
 from controller.installer.settings import InstallerSettings
 from controller.installer.steps import StepResult
 from controller.installer.telemetry import Stage, Telemetry
+from controller.runtime.context import Context, IsCancelled
 from controller.runtime.deployer import Deployers, DeployerSettings
 from controller.runtime.downloads import Downloader, DownloadSettings
 from controller.runtime.reconciler import GONE, Reconciler
 from controller.runtime.request import Request
 from controller.runtime.runtime import Runtime
-from controller.runtime.tasks import IsCancelled, Limit, Task
+from controller.runtime.tasks import Limit, Task
 from controller.runtime.term import TermEnded
 from crds.installer import INSTALLER, INVALID_SPEC, InstallerSpec, InstallerStatus, Sync, SyncState
 from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
@@ -115,8 +116,8 @@ class InstallerReconciler(Reconciler[InstallerSpec, InstallerStatus]):
     ) -> Outcome:
         key, inputs = request.key, _inputs(request.obj)
 
-        def while_wanted(cancelled: IsCancelled) -> StepResult:
-            return work(lambda: cancelled() or _inputs(self.resources.get(key)) != inputs)
+        def while_wanted(context: Context) -> StepResult:
+            return work(lambda: context.cancelled() or _inputs(self.resources.get(key)) != inputs)
 
         if not self._is_outdated(request):
             task = self.runtime.tasks.start(SCRIPTS, while_wanted, self.waker(key))

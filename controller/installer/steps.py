@@ -18,8 +18,9 @@ from controller.installer.listener import RunListener
 from controller.installer.machine import ConfinedMachine, TrustedMachine, fetch
 from controller.installer.status import RunLog
 from controller.installer.telemetry import Stage
+from controller.runtime.context import IsCancelled
 from controller.runtime.downloads import Downloader, DownloadError
-from controller.runtime.tasks import Cancelled, Failure, IsCancelled, crash_message
+from controller.runtime.failures import Cancelled, Failure, crash_message
 from controller.runtime.term import TermEnded
 from crds.installer import InstallerSpec, Sync
 from kube.client import Client

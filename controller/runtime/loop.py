@@ -7,8 +7,8 @@ from collections.abc import Callable
 import structlog
 from prometheus_client import Counter, Gauge, Histogram
 
+from controller.runtime.failures import crash_message
 from controller.runtime.queue import WorkQueue
-from controller.runtime.tasks import crash_message
 from controller.runtime.term import Term, TermEnded
 from crds.outcome import Outcome, Retrying, Waiting
 from kube.backoff import backoff

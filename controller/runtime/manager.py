@@ -27,6 +27,7 @@ class Manager:
     ) -> None:
         self._client, self._namespaces, self._install = client, namespaces, install
         self._own_namespace = settings.own_namespace or client.namespace
+        self._memory_budget = settings.memory_budget
         lease = Key(self._own_namespace, settings.lease_name)
         self._election = Election(client, lease, settings.lease_seconds) if settings.leader_elect else None
 
@@ -41,7 +42,7 @@ class Manager:
 
     def _lead(self, term: Term, stop: threading.Event) -> None:
         # Nothing carries over between terms: another leader may have been at work meanwhile.
-        runtime = Runtime(self._client, term, self._namespaces, self._own_namespace)
+        runtime = Runtime(self._client, term, self._namespaces, self._own_namespace, self._memory_budget)
         self._install(runtime)
         runtime.start()
         _LEADER.set(1)

@@ -1,5 +1,6 @@
 """The watches and workers of one term of leadership."""
 
+import sys
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -25,7 +26,14 @@ GRACE_SECONDS = 20
 class Runtime:
     """Kinds register what they need while they are constructed; `start` then sets it all going."""
 
-    def __init__(self, client: Client, term: Term, namespaces: Sequence[str], own_namespace: str) -> None:
+    def __init__(
+        self,
+        client: Client,
+        term: Term,
+        namespaces: Sequence[str],
+        own_namespace: str,
+        memory_budget: int = sys.maxsize,
+    ) -> None:
         self.client = client.guarded(term.check)
         self.term = term
         self.namespaces = tuple(namespaces)
@@ -33,7 +41,7 @@ class Runtime:
         self.own_namespace = own_namespace
         self.reflectors = Reflectors(self.client)
         """Informers of the same selection share one list and one watch, whichever kinds they serve."""
-        self.tasks = Pool(term)
+        self.tasks = Pool(term, memory_budget)
         self._informers: list[Informer[Any]] = []
         self._loops: list[Loop] = []
         self._references: dict[Resource, References] = {}

@@ -3,6 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from controller.runtime.memory import MIB
+
+# For the controller's own caches, for small inputs, and for the pages of helm's program.
+_RESERVED_MIB = 160
+# Under a lower limit, one helm at a time is still worth a try.
+_LEAST_BUDGET_MIB = 96
+
 
 @dataclass(frozen=True)
 class RuntimeSettings:
@@ -13,3 +20,10 @@ class RuntimeSettings:
     leader_elect: Annotated[bool, "Work only while holding the Lease. Turn it off only for a single replica."] = True
     lease_name: Annotated[str, "The name of that Lease."] = "kubegraft-controller"
     lease_seconds: Annotated[int, "How long a leader that has died keeps others from taking over."] = 15
+    memory_mib: Annotated[int, "The memory that the controller shares with its helm processes and scripts."] = 4096
+    helm_memory_mib: Annotated[int, "Another name for that. If set, it wins."] = 0
+
+    @property
+    def memory_budget(self) -> int:
+        """The bytes that tasks may claim."""
+        return max(_LEAST_BUDGET_MIB, (self.helm_memory_mib or self.memory_mib) - _RESERVED_MIB) * MIB

@@ -12,11 +12,13 @@ from typing import Generic, NamedTuple, TypeVar
 
 import structlog
 
+from controller.runtime.context import Context
+from controller.runtime.failures import Cancelled, Failure, crash_message
+from controller.runtime.memory import Claim, MemoryBudget
 from controller.runtime.term import Term, TermEnded
 from kube.errors import KubeError
 
 T = TypeVar("T")
-IsCancelled = Callable[[], bool]
 
 # A task computes for its first seconds and then mostly waits, so only new ones compete for the CPU.
 STARTUP_SECONDS = 5
@@ -24,18 +26,6 @@ STARTUP_SECONDS = 5
 STOP_SECONDS = 7
 
 log = structlog.get_logger()
-
-
-class Cancelled(Exception):
-    """Unwinds a task whose result nobody wants any more."""
-
-
-class Failure(Exception):
-    """A step that did not succeed. The message is fit for status: it holds no value and no credential."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code, self.message = code, message
 
 
 @dataclass(frozen=True)
@@ -49,10 +39,11 @@ class Limit:
 
 
 class Task(Generic[T]):
-    def __init__(self, stopping: threading.Event) -> None:
+    def __init__(self, stopping: threading.Event, budget: MemoryBudget, wake: Callable[[], None]) -> None:
         self.done = False
         self.queued = False
         """Whether its limit is holding it back."""
+        self.memory = Claim(budget, self.cancelled, wake)
         self.result: T | None = None
         self.failure: Failure | None = None
         self._stopping, self._cancelled = stopping, False
@@ -71,21 +62,21 @@ class _Slot(NamedTuple):
 
 
 class Pool:
-    def __init__(self, term: Term) -> None:
-        self._term = term
+    def __init__(self, term: Term, memory: int) -> None:
+        self._term, self.memory = term, MemoryBudget(memory)
         self._changed = threading.Condition()
         self._slots: dict[object, _Slot] = {}
 
     def start(
-        self, limit: Limit, work: Callable[[IsCancelled], T], wake: Callable[[], None], *, lengthy: bool = False
+        self, limit: Limit, work: Callable[[Context], T], wake: Callable[[], None], *, lengthy: bool = False
     ) -> Task[T]:
-        """Run `work(cancelled)`. Tasks that are known to be `lengthy` leave a quarter of the limit to the others."""
-        task: Task[T] = Task(self._term.stopping)
+        """Run `work`. Tasks that are known to be `lengthy` leave a quarter of the limit to the others."""
+        task: Task[T] = Task(self._term.stopping, self.memory, wake)
 
         def run() -> None:
             try:
                 self._wait_for_slot(task, limit, lengthy, wake)
-                task.result = work(task.cancelled)
+                task.result = work(Context(task.cancelled, task.memory))
             except (Cancelled, TermEnded):
                 task.cancel()
             except Failure as failure:
@@ -95,6 +86,7 @@ class Pool:
             except Exception as error:
                 log.exception("task crashed")
                 task.failure = Failure("InternalError", crash_message(error))
+            task.memory.hold(0)
             with self._changed:
                 task.done = True
                 self._slots.pop(task, None)
@@ -125,8 +117,3 @@ class Pool:
                     return
                 self._changed.wait(0.5)
         raise Cancelled
-
-
-def crash_message(error: Exception) -> str:
-    """Names only the type: the text of an arbitrary exception may quote a Secret."""
-    return f"unexpected {type(error).__name__}; see the controller's log"

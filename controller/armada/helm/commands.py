@@ -8,7 +8,7 @@ from pathlib import Path
 from controller.armada.helm.process import Workspace
 from controller.armada.helm.values import for_helm, redact
 from controller.armada.settings import ArmadaSettings
-from controller.runtime.tasks import Failure
+from controller.runtime.failures import Failure
 from crds.armada import Wait
 from kube.objects import Key, Obj
 from kube.text import shorten

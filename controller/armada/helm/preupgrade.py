@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from controller.armada.helm.storage import objects_of
 from controller.armada.wait.readiness import enumerated
-from controller.runtime.tasks import Cancelled, Failure
+from controller.runtime.failures import Cancelled, Failure
 from crds.armada import DELETABLE, Deletion
 from kube.client import Client, Selection
 from kube.discovery import Discovery

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple, Self
 
 import orjson
 
-from controller.runtime.tasks import Cancelled, Failure
+from controller.runtime.failures import Cancelled, Failure
 from controller.runtime.term import Term
 from kube.client import Client
 from kube.objects import Obj

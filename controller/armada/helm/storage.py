@@ -18,7 +18,7 @@ import orjson
 
 from controller.armada.digests import digest
 from controller.armada.source.archive import MIB, default_digests, outline
-from controller.runtime.tasks import Failure
+from controller.runtime.failures import Failure
 from kube import manifests
 from kube.client import Client, Selection
 from kube.objects import Key, Obj, dig, labels_of

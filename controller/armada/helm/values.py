@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from controller.runtime.tasks import Failure
+from controller.runtime.failures import Failure
 from crds.armada import ChartData, ValuesReference
 from kube import manifests
 from kube.objects import Obj, dig

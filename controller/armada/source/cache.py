@@ -7,7 +7,8 @@ from typing import IO
 from controller.armada.backoff import Backoff
 from controller.armada.source.archive import Chart
 from controller.armada.source.fetch import Fetched, Outage
-from controller.runtime.tasks import Failure, Task
+from controller.runtime.failures import Failure
+from controller.runtime.tasks import Task
 
 
 class SourceCache:

@@ -4,7 +4,7 @@ import base64
 
 import orjson
 
-from controller.runtime.tasks import Failure
+from controller.runtime.failures import Failure
 from kube.objects import Obj, dig
 
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")

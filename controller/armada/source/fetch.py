@@ -12,7 +12,7 @@ from controller.armada.source.archive import MAX_ARCHIVE, BadArchive, Chart, ins
 from controller.armada.source.credentials import authorization
 from controller.armada.source.registry import Pull, sha256_of
 from controller.runtime.downloads import Downloader, DownloadError
-from controller.runtime.tasks import Failure
+from controller.runtime.failures import Failure
 from crds.armada import Source
 from crds.urls import OciReference, redacted
 from kube.objects import Obj

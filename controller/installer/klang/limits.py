@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from controller.runtime.tasks import Cancelled
+from controller.runtime.failures import Cancelled
 
 KIB, MIB = 1024, 1024 * 1024
 

@@ -8,7 +8,7 @@ import urllib3
 from kubernetes.client import Configuration
 
 from controller.armada.helm.process import Workspace
-from controller.runtime.tasks import Cancelled
+from controller.runtime.failures import Cancelled
 from controller.runtime.term import Term, TermEnded
 from kube.client import Client
 from tests.support.waiting import eventually

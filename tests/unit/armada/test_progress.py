@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from controller.armada.progress import Action, Progress, RunningAction
+from controller.runtime.memory import MemoryBudget
 from controller.runtime.tasks import Task
 
 
@@ -11,7 +12,7 @@ from controller.runtime.tasks import Task
     [(Action.DEPLOY, True, True), (Action.DEPLOY, False, False), (Action.UNINSTALL, True, False)],
 )
 def test_suspending_calls_off_what_has_not_begun(action, queued, cancelled):
-    task = Task(threading.Event())
+    task = Task(threading.Event(), MemoryBudget(0), lambda: None)
     task.queued = queued
     Progress(running=RunningAction(action, "", task)).suspend()
     assert task.cancelled() == cancelled

@@ -7,7 +7,7 @@ import pytest
 
 from controller.armada.source.fetch import fetch
 from controller.runtime.downloads import Downloader, DownloadSettings
-from controller.runtime.tasks import Failure
+from controller.runtime.failures import Failure
 from crds.armada import Source
 from tests.support.armada import chart
 from tests.support.web import serving

@@ -1,6 +1,5 @@
 import pytest
 
-from controller.armada.settings import ArmadaSettings
 from controller.armada.wait.readiness import WAITABLE
 from crds.armada import CHART, WAIT_TYPES, ChartData
 
@@ -41,10 +40,6 @@ def test_the_field_at_fault_is_named(data, field):
 def test_what_upstream_accepts_is_accepted():
     assert problems() == []
     assert problems(**entry(min_ready="100%", namespace="", condition="x"), test={}, protected={"a": 1}) == []
-
-
-def test_the_memory_limit_decides_how_many_helms_run():
-    assert [ArmadaSettings(helm_memory_mib=limit).helm_processes for limit in (64, 512)] == [2, 12]
 
 
 def test_every_type_that_is_accepted_can_be_waited_for():

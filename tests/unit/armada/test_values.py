@@ -8,7 +8,7 @@ from controller.armada.digests import digest
 from controller.armada.helm.commands import cause_in, redacted_message
 from controller.armada.helm.drift import differences
 from controller.armada.helm.values import for_helm, gather, redact
-from controller.runtime.tasks import Failure
+from controller.runtime.failures import Failure
 from crds.armada import ChartData
 from kube import manifests
 

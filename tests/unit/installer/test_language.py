@@ -4,7 +4,7 @@ import pytest
 
 from controller.installer.klang import limits
 from controller.installer.klang.values import NIL, UNSET, Error
-from controller.runtime.tasks import Cancelled
+from controller.runtime.failures import Cancelled
 from tests.support.installer import Run
 
 FAILED = Error("it failed")

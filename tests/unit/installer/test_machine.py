@@ -7,7 +7,7 @@ from controller.installer.klang import limits
 from controller.installer.klang.masking import Masker
 from controller.installer.klang.values import NIL, UNSET, Error
 from controller.installer.machine import ConfinedMachine
-from controller.runtime.tasks import Cancelled
+from controller.runtime.failures import Cancelled
 from tests.support.installer import Run, is_running
 from tests.support.waiting import eventually
 

@@ -1,0 +1,157 @@
+"""One budget of memory for all tasks and their child processes.
+
+A task claims what it expects to need, going by the size of its input, and waits until that is free.
+An estimate can be wrong, so a child is measured too: one that outgrows its claim is paused until
+the claim has grown. The oldest request that fits goes first, so a large one holds up no small one.
+"""
+
+import os
+import resource
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from controller.runtime.failures import Cancelled, Failure
+
+KIB, MIB = 1024, 1024 * 1024
+# Kept free above what a child was last seen to use, for what it takes before the next look.
+HEADROOM = 8 * MIB
+WAITING = "waiting for memory that other charts and scripts are using; a higher memory limit allows more at once"
+
+
+class OutOfMemory(Failure):
+    def __init__(self, message: str) -> None:
+        super().__init__("OutOfMemory", f"{message}; raise the controller's memory limit")
+
+
+class _Request(NamedTuple):
+    wanted: int
+    least: int
+    """What will do if no more can ever be free."""
+
+
+class MemoryBudget:
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._changed = threading.Condition()
+        self._held: dict[Claim, int] = {}
+        self._requests: dict[Claim, _Request] = {}
+
+    def held_by(self, claim: "Claim") -> int:
+        return self._held.get(claim, 0)
+
+    def resize(self, claim: "Claim", wanted: int, least: int, before_waiting: Callable[[], None]) -> None:
+        if least > self.capacity:
+            raise OutOfMemory(f"it needs more than the {self.capacity // MIB} MiB that charts and scripts may use")
+        with self._changed:
+            self._requests[claim] = _Request(wanted, least)
+            try:
+                while (granted := self._grant(claim)) is None:
+                    if claim.cancelled():
+                        raise Cancelled
+                    before_waiting()
+                    self._changed.wait(0.2)
+                self._held[claim] = granted
+                if not granted:
+                    del self._held[claim]
+            finally:
+                del self._requests[claim]
+                self._changed.notify_all()
+
+    def _grant(self, claim: "Claim") -> int | None:
+        """The claim's new size, or None while it has to wait."""
+        wanted = self._requests[claim].wanted
+        if wanted <= self.held_by(claim):
+            return wanted
+        if fitting := [each for each, request in self._requests.items() if request.wanted <= self._room_for(each)]:
+            return wanted if fitting[0] is claim else None
+        if self._held.keys() - self._requests.keys():
+            return None
+        # Whoever holds memory is waiting for more, so none will be given back. One makes do, or else one gives up.
+        holders = [each for each in self._requests if each in self._held]
+        if modest := [each for each in holders if self._requests[each].least <= self._room_for(each)]:
+            return self._room_for(claim) if modest[0] is claim else None
+        if holders[-1] is claim:
+            raise OutOfMemory("together, the charts and scripts that are under way need more memory than there is")
+        return None
+
+    def _room_for(self, claim: "Claim") -> int:
+        return self.capacity - sum(self._held.values()) + self.held_by(claim)
+
+
+class Claim:
+    """One task's part of the budget. Growing it may wait, and may raise Cancelled or OutOfMemory."""
+
+    def __init__(self, budget: MemoryBudget, cancelled: Callable[[], bool], on_change: Callable[[], None]) -> None:
+        self.cancelled, self._budget, self._on_change = cancelled, budget, on_change
+        self.waiting = False
+        self._without_child = 0
+
+    @property
+    def size(self) -> int:
+        return self._budget.held_by(self)
+
+    def hold(self, size: int) -> None:
+        """Say how much the task keeps in all, from now on."""
+        self._resize(size, size)
+
+    @contextmanager
+    def extra(self, size: int) -> Iterator[None]:
+        """Hold more for the length of a block."""
+        before = self.size
+        self.hold(before + size)
+        try:
+            yield
+        finally:
+            self.hold(before)
+
+    @contextmanager
+    def for_child(self, estimate: int) -> Iterator[int]:
+        """Hold more for a child process, on which `cover` is then called. Gives the size that was granted."""
+        self._without_child = before = self.size
+        # Were it to ask for everything, a single script that sleeps would keep it waiting.
+        self._resize(max(before, min(before + estimate, self._budget.capacity * 7 // 8)), before)
+        try:
+            yield self.size - before
+        finally:
+            self.hold(before)
+
+    def cover(self, pid: int) -> None:
+        """Grow to what the child really uses. It is paused while that waits, and killed if that fails."""
+        needed = self._without_child + private_memory(pid) + HEADROOM
+        if needed <= self.size:
+            return
+        try:
+            self._resize(needed, needed, lambda: os.kill(pid, signal.SIGSTOP))
+        except (Cancelled, OutOfMemory):
+            os.kill(pid, signal.SIGKILL)
+            raise
+        os.kill(pid, signal.SIGCONT)
+
+    def _resize(self, wanted: int, least: int, pause: Callable[[], None] = lambda: None) -> None:
+        def before_waiting() -> None:
+            if not self.waiting:
+                pause()
+                self._set_waiting(True)
+
+        try:
+            self._budget.resize(self, wanted, least, before_waiting)
+        finally:
+            if self.waiting:
+                self._set_waiting(False)
+
+    def _set_waiting(self, waiting: bool) -> None:
+        self.waiting = waiting
+        self._on_change()
+
+
+def private_memory(pid: int) -> int:
+    """Resident bytes, less the program's own pages, which its copies share. Only Linux tells; elsewhere it is 0."""
+    try:
+        _, resident, shared = Path(f"/proc/{pid}/statm").read_text().split()[:3]
+    except OSError:
+        return 0
+    return (int(resident) - int(shared)) * resource.getpagesize()

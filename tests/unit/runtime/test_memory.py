@@ -1,0 +1,150 @@
+import os
+import queue
+import random
+import threading
+from pathlib import Path
+
+import pytest
+
+from controller.runtime import parsing
+from controller.runtime.memory import MIB
+from controller.runtime.tasks import Limit, Pool
+from controller.runtime.term import Term
+from kube import manifests
+from tests.support.waiting import eventually
+
+MANY = Limit("many", running=100, starting=100)
+LARGE = parsing.SMALL + 1
+
+
+def start(pool, work):
+    return pool.start(MANY, work, lambda: None)
+
+
+class Holder:
+    """A task that holds each size that it is given, and ends on None."""
+
+    def __init__(self, pool, size):
+        self._sizes = queue.Queue()
+        self.task = start(pool, lambda context: [context.memory.hold(each) for each in iter(self._sizes.get, None)])
+        self.hold(size)
+
+    def hold(self, size):
+        self._sizes.put(size)
+        memory = self.task.memory
+        eventually(lambda: memory.size == size or memory.waiting or self.task.done)
+
+    def end(self):
+        self._sizes.put(None)
+        eventually(lambda: self.task.done)
+
+
+def test_a_task_waits_its_turn_and_holds_up_no_smaller_one():
+    pool = Pool(Term(), memory=100)
+    first, second, third, small = (Holder(pool, size) for size in (60, 70, 70, 30))
+    assert [each.task.memory.size for each in (first, second, third, small)] == [60, 0, 0, 30]
+    first.end()
+    eventually(lambda: second.task.memory.size == 70 and not second.task.memory.waiting)
+    assert third.task.memory.waiting
+    third.task.cancel()
+    eventually(lambda: third.task.done)
+    assert third.task.failure is None
+
+
+def test_more_than_there_is_fails_at_once():
+    holder = Holder(Pool(Term(), memory=100 * MIB), 101 * MIB)
+    assert holder.task.failure.code == "OutOfMemory"
+    assert "more than the 100 MiB" in holder.task.failure.message
+
+
+def test_of_two_that_wait_for_each_other_the_later_gives_up():
+    pool = Pool(Term(), memory=100)
+    first, second = Holder(pool, 40), Holder(pool, 40)
+    first.hold(80)
+    second.hold(80)
+    eventually(lambda: first.task.memory.size == 80)
+    assert second.task.failure.code == "OutOfMemory"
+
+
+def test_an_estimate_gives_way_before_anyone_fails():
+    pool, both_hold = Pool(Term(), memory=100), threading.Barrier(2)
+
+    def work(context):
+        context.memory.hold(40)
+        both_hold.wait()
+        with context.memory.for_child(1000) as granted:
+            return granted
+
+    tasks = [start(pool, work) for _ in range(2)]
+    eventually(lambda: all(task.done for task in tasks))
+    assert sorted(task.result for task in tasks) == [20, 47]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_budget_is_never_overdrawn_and_everyone_ends(seed):
+    pool, claims, overdrawn = Pool(Term(), memory=100), [], []
+
+    def work(context, sizes):
+        claims.append(context.memory)
+        for size in sizes:
+            context.memory.hold(size)
+            with pool.memory._changed:
+                overdrawn.append(sum(claim.size for claim in claims) > 100)
+
+    chance = random.Random(seed)
+    plans = [chance.choices(range(101), k=10) for _ in range(12)]
+    tasks = [start(pool, lambda context, sizes=sizes: work(context, sizes)) for sizes in plans]
+    eventually(lambda: all(task.done for task in tasks))
+    assert len(overdrawn) >= 10
+    assert not any(overdrawn)
+
+
+def test_only_a_large_input_gets_a_process():
+    pool = Pool(Term(), memory=100 * MIB)
+    task = start(pool, lambda context: [parsing.parse(context, size, os.getpid) for size in (parsing.SMALL, LARGE)])
+    small, large = eventually(lambda: task.result)
+    assert small == os.getpid() != large
+
+
+def test_a_childs_error_is_raised_as_it_was():
+    def work(context):
+        with pytest.raises(manifests.ManifestError) as raised:
+            parsing.parse(context, LARGE, manifests.load_all, "a: 1\n\tb: 2")
+        return raised.value
+
+    task = start(Pool(Term(), memory=100 * MIB), work)
+    error = eventually(lambda: task.result)
+    assert (error.line, str(error)) == (2, "line 2, column 1: YAML is indented with spaces, and this is a tab")
+
+
+def test_aliases_count_towards_the_size():
+    text = "a: &a [1, 2, 3, 4]\n" + "".join(
+        f"{b}: &{b} [{f'*{a}, ' * 9}]\n" for a, b in zip("abcde", "bcdef", strict=True)
+    )
+    assert len(text) < 300 < parsing.SMALL < parsing.yaml_size(text)
+
+
+def grow(context, mebibytes):
+    """A child that takes this much, and keeps it for a moment."""
+    code = f"(kept := b'x' * {mebibytes * MIB}, __import__('time').sleep(0.5), len(kept))[-1]"
+    return parsing.parse(context, LARGE, eval, code, {})
+
+
+linux_only = pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="only Linux tells a process's memory")
+
+
+@linux_only
+def test_a_child_that_outgrows_its_estimate_is_paused_until_there_is_room():
+    pool = Pool(Term(), memory=150 * MIB)
+    other = Holder(pool, 100 * MIB)
+    task = start(pool, lambda context: grow(context, 80))
+    eventually(lambda: task.memory.waiting)
+    assert task.memory.size > 0
+    other.end()
+    assert eventually(lambda: task.result) == 80 * MIB
+
+
+@linux_only
+def test_a_child_that_outgrows_the_budget_is_killed():
+    task = start(Pool(Term(), memory=50 * MIB), lambda context: grow(context, 80))
+    assert eventually(lambda: task.failure).code == "OutOfMemory"
