@@ -35,6 +35,13 @@ spec:
     - name: Tested
       type: boolean
       jsonPath: .status.tested
+    - name: Drifted
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Drifted")].status
+    - name: Version
+      type: string
+      jsonPath: .status.chartVersion
+      priority: 10
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -65,7 +72,18 @@ spec:
               source:
                 properties:
                   location:
-                    description: 'A packaged chart: an http(s) URL, or oci://host/repository:version.'
+                    description: 'A packaged chart: an http(s) URL, or oci://host/repository:version. With chart, a repository: an http(s) URL, or oci://host/path.'
+                    type: string
+                  chart:
+                    description: The name of a chart in the repository at location.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a chart's name, without its repository
+                      rule: self.matches(r'''^(?:(\w[-.\w]*)?)$''')
+                  version:
+                    description: 'Its version, or a range such as 1.2.x, of which the highest is used. Default: the highest release.'
+                    maxLength: 128
                     type: string
                   type:
                     description: Accepted and ignored.
@@ -81,7 +99,7 @@ spec:
                     - message: must be 64 hex digits, as sha256sum prints them
                       rule: self.matches(r'''^(?:([0-9a-fA-F]{64})?)$''')
                   secret_name:
-                    description: A Secret of this namespace with username and password, token, or .dockerconfigjson.
+                    description: A Secret of this namespace with a login (username and password, token, or .dockerconfigjson), a private CA (ca.crt), or a client certificate (tls.crt and tls.key).
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -145,7 +163,7 @@ spec:
                     items:
                       properties:
                         type:
-                          description: pod, job, deployment, daemonset, statefulset, armadachart, installation or tigerastatus.
+                          description: pod, job, deployment, daemonset, statefulset, armadachart, installation or tigerastatus; or any kind with its group, such as certificate.cert-manager.io.
                           type: string
                         labels:
                           additionalProperties:
@@ -162,7 +180,7 @@ spec:
                           description: Seconds to pause before this entry.
                           type: integer
                         condition:
-                          description: Accepted and ignored.
+                          description: 'For a kind with its group, the condition to wait for. Default: Ready. Otherwise ignored.'
                           type: string
                       type: object
                     type: array
@@ -201,6 +219,38 @@ spec:
                   rollback_on_failure:
                     description: Roll a failed upgrade back, and try no more until the chart, the values or data change.
                     type: boolean
+                type: object
+              skip_crds:
+                description: Do not install the chart's crds/.
+                type: boolean
+              drift:
+                properties:
+                  repair:
+                    description: Put back what was changed or deleted, except for Jobs and Pods.
+                    type: boolean
+                  ignore:
+                    description: What others may change, such as the replicas that an autoscaler sets.
+                    items:
+                      properties:
+                        kind:
+                          description: 'Only in objects of this kind. Default: in all.'
+                          maxLength: 63
+                          type: string
+                        name:
+                          description: 'Only in objects of this name. Default: in all.'
+                          maxLength: 253
+                          type: string
+                        paths:
+                          description: 'Fields as the Drifted condition spells them, such as spec.replicas. Default: the whole object.'
+                          items:
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          maxItems: 32
+                          type: array
+                      type: object
+                    maxItems: 64
+                    type: array
                 type: object
               depends_on:
                 description: ArmadaCharts that must be Ready before this one is installed or upgraded.
@@ -243,7 +293,7 @@ spec:
                 description: The generation this status describes.
                 type: integer
               conditions:
-                description: Ready; while they hold, Drifted, SourceUnavailable and WaitForbidden.
+                description: Ready; while they hold, Drifted, SourceUnavailable, Stalled and WaitForbidden; and Requested.
                 items:
                   description: One aspect of the resource's state.
                   properties:
@@ -294,13 +344,38 @@ spec:
               lastAttemptedChartSource:
                 description: Where the deployed chart is from, less credentials.
                 type: string
-              lastAttemptedValuesChecksum:
-                description: Accepted for compatibility; never written.
+              chartVersion:
+                description: The deployed version of the chart that source.chart names.
                 type: string
               installFailures:
-                description: Accepted for compatibility; never written.
+                description: Installs that count towards the limit of 3 tries.
                 type: integer
               upgradeFailures:
-                description: Accepted for compatibility; never written.
+                description: The same for upgrades, rollbacks and uninstalls.
                 type: integer
+              lastAttemptedValuesChecksum:
+                description: Of the chart and values of those tries.
+                type: string
+              outsideObjects:
+                description: The release's objects outside this namespace, so that they can be removed when that is deleted.
+                items:
+                  properties:
+                    apiVersion:
+                      description: Its group and version.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                type: array
             type: object

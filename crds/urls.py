@@ -65,6 +65,15 @@ def address_refusal(address: str) -> str:
     return ""
 
 
+def origin_of(url: str) -> tuple[str, str] | None:
+    """The scheme, and the host with its port if it has one."""
+    try:
+        parts = parse_url(url)
+    except LocationParseError:
+        return None
+    return (parts.scheme, parts.netloc) if parts.scheme and parts.netloc else None
+
+
 def redacted(url: str) -> str:
     """A URL fit for logs and status: without the user, password and query, where credentials travel."""
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from kube.client import Client
 from kube.errors import ApiError, NotFound
@@ -30,6 +31,18 @@ class Discovery:
         for fresh in (False, True):
             for served in self.group_version(api_version, fresh=fresh):
                 if served.resource.kind == kind:
+                    return served.resource
+        return None
+
+    def in_group(self, group: str, name: str) -> Resource | None:
+        """The resource that has this kind, plural or short name, in the most preferred version that serves it."""
+        try:
+            versions = self._client.request("GET", f"/apis/{quote(group, safe='')}")["versions"] if group else ()
+        except NotFound:
+            return None
+        for api_version in [version["groupVersion"] for version in versions] if group else ["v1"]:
+            for served in self.group_version(api_version, fresh=True):
+                if name.lower() in served.names:
                     return served.resource
         return None
 

@@ -298,7 +298,7 @@ def expanded_size(text: str) -> int:
     try:
         return max(len(text), 4 * check_limits(text)) if "*" in text else len(text)
     except (ManifestError, yaml.YAMLError):
-        return len(text)  # nothing will be built from it
+        return MAX_CHARACTERS  # its documents may yet be read one by one
 
 
 def check_limits(text: str) -> int:

@@ -1,33 +1,26 @@
 """The state machine of a release. Each pass takes one step, and `_step_from` is the whole table of them."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-import structlog
-
 from controller.armada.actions import Actions
 from controller.armada.digests import digest
-from controller.armada.helm.commands import redacted_message
-from controller.armada.helm.drift import drifted
+from controller.armada.helm import record
 from controller.armada.helm.storage import REVISION, Release
 from controller.armada.progress import Action, Progress
 from controller.armada.runner import ChartRequest, Runner
-from controller.armada.source.cache import SourceCache
-from controller.armada.source.fetch import Fetched
+from controller.armada.source.cache import SourceCache, StartFetch
 from controller.armada.state import Desired, ReleaseState, last_good, marked_for_rollback, state_of
+from controller.armada.verification import Verification
 from controller.armada.wait.dependencies import Find, held_back
-from controller.armada.wait.readiness import enumerated
-from controller.armada.wait.waiter import WAIT_FAILED, Waiter
+from controller.runtime.context import Context
 from controller.runtime.failures import Failure
-from controller.runtime.tasks import Task
-from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
+from controller.runtime.memory import WAITING
+from crds.outcome import Outcome, Retrying, Stalled, Waiting
 from crds.urls import redacted
 from kube.client import Client
-from kube.errors import Forbidden, KubeError
-
-log = structlog.get_logger()
+from kube.errors import Forbidden
 
 
 @dataclass(kw_only=True)
@@ -40,7 +33,7 @@ class StateMachine:
     runner: Runner
     actions: Actions
     values_digest: str
-    start_fetch: Callable[[], Task[Fetched]]
+    start_fetch: StartFetch
     find_chart: Find
     operator: Client
     """With the controller's own rights, where `actions` has the ServiceAccount's."""
@@ -48,10 +41,11 @@ class StateMachine:
     _failed_fetch: Failure | None = None
     """Of a fetch that has ended since the last pass."""
 
-    def step(self) -> Outcome:
+    def step(self, release: Release | None) -> Outcome:
         self._failed_fetch = self.source.collect()
         self.source.refresh(self.start_fetch)
-        outcome = self._step_from(self.progress.release, self._desired())
+        self._notice_new_inputs()
+        outcome = self._step_from(release, self._desired())
         recheck = self.interval if outcome.recheck is None else outcome.recheck
         return replace(outcome, recheck=min(self.source.next_fetch, recheck))
 
@@ -66,7 +60,7 @@ class StateMachine:
             case ReleaseState.ABANDONED:
                 return self._unlock(release)
             case ReleaseState.HALF_UNINSTALLED:
-                work = partial(self.actions.uninstall, "DeleteHelmStatusFailed")
+                work = partial(self.actions.uninstall, "DeleteHelmStatusFailed", release)
                 return self.runner.start(Action.UNINSTALL, "finishing an interrupted uninstall", work)
             case ReleaseState.NEEDS_ROLLBACK:
                 return self._roll_back(release)
@@ -77,33 +71,41 @@ class StateMachine:
             case ReleaseState.IN_SYNC:
                 return self._verify(release)
 
+    def _notice_new_inputs(self) -> None:
+        """Another chart or other values get tries of their own."""
+        if not self.source.chart:
+            return
+        self.progress.checksum = digest([self.source.chart.digest, self.values_digest])[:12]
+        if self.request.status.last_attempted_values_checksum not in ("", self.progress.checksum):
+            self.request.status.reset_tries()
+            self.progress.backoffs.clear()
+
     def _desired(self) -> Desired:
         data, status, generation = self.request.spec, self.request.status, self.request.generation
-        ready = status.ready_for(generation)
+        ready, source = status.ready_for(generation), data.source
         was_ready = ready is not None and ready.status == "True"
         return Desired(
-            generation=generation,
-            source=digest([data.source.location, data.source.sha256.lower()]),
+            occasion=f"{generation}.{digest(status.request)[:8]}" if status.request else str(generation),
+            source=digest([source.location, source.sha256.lower(), *filter(None, (source.chart, source.version))]),
             values=self.values_digest,
             chart=self.source.chart,
             timeout=data.wait.seconds,
-            source_was_deployed=was_ready and status.last_attempted_chart_source == data.source.location,
+            source_was_deployed=was_ready and status.last_attempted_chart_source == source.location,
         )
 
     # The steps
 
     def _deploy(self, release: Release | None, desired: Desired) -> Outcome:
-        if too_soon := self.runner.backing_off(Action.DEPLOY):
-            return too_soon
-        # Each try fetches anew, so a chart that was mended in place is picked up.
-        self.source.refresh(self.start_fetch, need_archive=True)
-        if not self.source.archive or not desired.chart:
+        if held := self.runner.held_back(Action.DEPLOY):
+            return held
+        if not desired.chart:
             return self._wait_for_chart()
-        self.request.status.remove_condition("SourceUnavailable")
         if held := held_back(self.request.obj, self.find_chart):
             return held
-        archive, self.source.archive = self.source.archive, None
-        verb = "upgrading to" if release and release.status != "uninstalled" else "installing"
+        if not (archive := self.source.lend_archive(self.start_fetch)):
+            return self._wait_for_chart()
+        self.request.status.remove_condition("SourceUnavailable")
+        verb = "upgrading to" if release and release.is_installed else "installing"
         helm_waits = self.request.spec.wait.by_helm
         description = f"{verb} {desired.chart.title}" + (", with Helm's own wait" if helm_waits else "")
         work = partial(self.actions.deploy, archive, desired, release)
@@ -119,17 +121,12 @@ class StateMachine:
 
     def _unlock(self, release: Release) -> Outcome:
         message = f"revision {release.newest.number} was left {release.status} by a helm that has ended"
-        try:
-            self.actions.storage.note(release.newest, {}, fail_as=f"Unlocked by kubegraft: {message}")
-        except Forbidden as error:
-            return Retrying("UpdateHelmStatusFailed", f"{message}, and cannot be unlocked: {error}")
-        self.request.event("Unlocked", message, warning=True)
-        return replace(self.runner.progressing(message), recheck=0)
+        return self.runner.start(Action.UNLOCK, message, partial(self.actions.unlock, release.newest, message))
 
     def _roll_back(self, release: Release) -> Outcome:
         good = last_good(release)
         assert good
-        work = partial(self.actions.roll_back, good.number)
+        work = partial(self.actions.roll_back, release, good.number)
         return self.runner.start(Action.ROLL_BACK, f"rolling back to revision {good.number}", work)
 
     def _stay_rolled_back(self, release: Release) -> Outcome:
@@ -137,12 +134,14 @@ class StateMachine:
         self.progress.backoffs.clear()
         failed = marked_for_rollback(release)
         assert failed
-        cause = self.actions.storage.record(failed.number)["info"].get("description", "")
-        return Stalled(
-            "RolledBack",
-            f"revision {failed.number} failed and was rolled back; change the chart, the values or data to try again: "
-            + redacted_message(cause, self.actions.values),
-        )
+
+        def read_cause(context: Context) -> str:
+            description = self.actions.storage.read(context, failed.number, record.description_of)
+            return self.actions.explain(context, description, release.contents)
+
+        cause = self.progress.background.result("reading why it failed", (failed, self.values_digest), read_cause)
+        cure = "change the chart, the values or data, or run `kubegraft reconcile`, to try again"
+        return Stalled("RolledBack", f"revision {failed.number} failed and was rolled back; {cure}: {cause}")
 
     def _adopt(self, release: Release, desired: Desired) -> Outcome | None:
         newest = release.newest
@@ -157,31 +156,27 @@ class StateMachine:
         return None
 
     def _verify(self, release: Release) -> Outcome:
-        """The right revision is deployed. It is Ready once its waits and tests have passed."""
+        """The right revision is deployed."""
         self.source.drop_archive()
-        for action in (Action.DEPLOY, Action.ROLL_BACK, Action.UNINSTALL):
+        self.request.status.reset_tries()
+        for action in set(Action) - {Action.TEST}:
             self.progress.backoffs.pop(action, None)
-        if unfinished := self._check_source() or self._wait(release) or self._test():
-            return unfinished
-        self._check_drift(release)
-        message = f"{release.contents.title} is deployed as revision {release.newest.number}"
-        next_check = max(0, self.progress.drift_check_due - time.monotonic())
-        return Ready("ReconciliationSucceeded", message, recheck=next_check)
+        verification = Verification(self.runner, self.actions, self.operator, release, self.interval)
+        return self._check_source(verification) or verification.outcome()
 
-    # The parts of verifying
-
-    def _check_source(self) -> Outcome | None:
+    def _check_source(self, verification: Verification) -> Outcome | None:
         """The same URL may hold another chart by now. Only an outage excuses a new generation from looking."""
         source, status = self.source, self.request.status
-        has_looked = source.chart or status.wait_completed or self._wait_has_timed_out()
+        has_looked = source.chart or status.wait_completed or verification.wait_has_timed_out
         if not has_looked and not (source.backoff and source.outage):
             return self._wait_for_chart()
         if source.backoff:
-            self._warn("SourceUnavailable", "ArtifactFailed", source.backoff.message)
+            self.runner.warn("SourceUnavailable", "ArtifactFailed", source.backoff.message)
         elif source.chart:
             status.remove_condition("SourceUnavailable")
         if source.chart:
             status.last_attempted_chart_source = redacted(self.request.spec.source.location)
+            status.chart_version = source.version
         return None
 
     def _wait_for_chart(self) -> Outcome:
@@ -189,56 +184,5 @@ class StateMachine:
             self.request.report(Retrying(self._failed_fetch.code, self._failed_fetch.message))
         if self.source.backoff:
             return self.source.backoff.outcome
-        return self.runner.progressing(f"fetching {redacted(self.request.spec.source.location)}")
-
-    def _wait(self, release: Release) -> Outcome | None:
-        request, status = self.request, self.request.status
-        if status.wait_completed:
-            return None
-        if not self.progress.waiter:
-            timed_out = self._wait_has_timed_out()
-            self.progress.waiter = Waiter(
-                request.key, request.spec, self.operator, self.runner.wake, timed_out=timed_out
-            )
-        outcome = self.progress.waiter.check(self.actions.client, release.contents.workloads)
-        if isinstance(outcome, Retrying):
-            status.set_condition("WaitForbidden", "True", outcome.code, outcome.message, request.generation)
-        else:
-            status.remove_condition("WaitForbidden")
-        status.wait_completed = outcome is None
-        return outcome
-
-    def _wait_has_timed_out(self) -> bool:
-        """Read from status, so that a restarted controller does not start the clock again."""
-        status = self.request.status
-        ready = status.ready_for(self.request.generation)
-        return ready is not None and ready.reason == WAIT_FAILED and not status.condition("WaitForbidden")
-
-    def _test(self) -> Outcome | None:
-        if self.request.spec.test.enabled and not self.request.status.tested:
-            return self.runner.start(Action.TEST, "running the chart's tests", self.actions.test, lengthy=True)
-        self.request.status.tested = True
-        return None
-
-    def _check_drift(self, release: Release) -> None:
-        if time.monotonic() < self.progress.drift_check_due:
-            return
-        self.progress.drift_check_due = time.monotonic() + self.interval
-        stopping, number = self.actions.term.stopping.is_set, release.newest.number
-        try:
-            manifest = self.actions.storage.record(number).get("manifest") or ""
-            changed = drifted(self.actions.client, self.request.key.namespace, manifest, stopping)
-        except KubeError as error:
-            log.warning("could not check for drift", error=str(error))
-            return
-        if stopping():
-            return  # the check was cut short
-        if changed:
-            self._warn("Drifted", "ObjectsChanged", f"changed since revision {number}: {enumerated(changed)}")
-        else:
-            self.request.status.remove_condition("Drifted")
-
-    def _warn(self, condition: str, code: str, message: str) -> None:
-        """Set a condition that exists only while it holds."""
-        if self.request.status.set_condition(condition, "True", code, message, self.request.generation):
-            self.request.event(condition, message, warning=True)
+        waiting = f": {WAITING}" if self.source.waits_for_memory else ""
+        return self.runner.progressing(f"fetching {redacted(self.request.spec.source.location)}{waiting}")

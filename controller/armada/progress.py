@@ -4,11 +4,15 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from controller.armada.background import Background
 from controller.armada.backoff import Backoff
-from controller.armada.helm.storage import Release
+from controller.armada.helm.record import Contents
 from controller.armada.source.cache import SourceCache
 from controller.armada.wait.waiter import Waiter
 from controller.runtime.tasks import Task
+from crds.armada.status import OutsideObject
+
+CHECKING_DRIFT = "checking for drift"
 
 
 class Action(StrEnum):
@@ -18,6 +22,7 @@ class Action(StrEnum):
     ROLL_BACK = "RollbackSucceeded"
     TEST = "Tested"
     UNINSTALL = "Uninstalled"
+    UNLOCK = "Unlocked"
 
 
 @dataclass(frozen=True)
@@ -29,16 +34,23 @@ class RunningAction:
 
 @dataclass
 class Progress:
+    background: Background
     goal: Hashable = None
     """Identifies the desired state that the rest is about."""
     source_key: Hashable = None
     """The same for `source`."""
     source: SourceCache | None = None
-    release: Release | None = None
+    checksum: str = ""
+    """Of the chart and the values, once both are known."""
     running: RunningAction | None = None
     backoffs: dict[Action, Backoff] = field(default_factory=dict)
     waiter: Waiter | None = None
     drift_check_due: float = 0
+    peak_memory: int = 0
+    """What the latest action needed, if that failed for lack of it."""
+    outside: list[OutsideObject] = field(default_factory=list)
+    """As in status, where upstream's CRD prunes them."""
+    outside_is_of: Contents | None = None
 
     def set_goal(self, goal: Hashable) -> None:
         """Work towards any other goal is dropped."""
@@ -48,10 +60,10 @@ class Progress:
             self.forget_revision()
             self._cancel_action()
 
-    def source_for(self, key: Hashable, interval: float) -> SourceCache:
+    def source_for(self, key: Hashable, interval: float, *, pinned: bool) -> SourceCache:
         if self.source is None or self.source_key != key:
             self._close_source()
-            self.source_key, self.source = key, SourceCache(interval)
+            self.source_key, self.source = key, SourceCache(interval, pinned=pinned)
         return self.source
 
     def forget_revision(self) -> None:
@@ -59,13 +71,20 @@ class Progress:
         if self.waiter:
             self.waiter.close()
         self.waiter, self.drift_check_due = None, 0
+        self.background.forget(CHECKING_DRIFT)
 
     def suspend(self) -> None:
         """Stop watching and fetching. A helm that is running is left to finish, but one that is queued never starts."""
         self.forget_revision()
-        if self.running and self.running.task.queued:
+        if self.running and self.running.task.is_held_back:
             self._cancel_action()
         self._close_source()
+
+    def start_afresh(self) -> None:
+        """For a request to reconcile, once no action is running."""
+        self.running = None
+        self.backoffs.clear()
+        self.suspend()
 
     def _close_source(self) -> None:
         if self.source:

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from controller.armada.helm import storage
 from controller.armada.helm.storage import Release, Revision
-from controller.armada.source.archive import Chart
+from controller.armada.source.chart import Chart
 
 
 class ReleaseState(Enum):
@@ -28,7 +28,8 @@ class ReleaseState(Enum):
 
 @dataclass(frozen=True)
 class Desired:
-    generation: int
+    occasion: str
+    """The generation, and the request to reconcile if there has been one."""
     source: str
     values: str
     chart: Chart | None
@@ -81,7 +82,7 @@ def last_good(release: Release) -> Revision | None:
 def _is_attempt(revision: Revision, desired: Desired) -> bool:
     labels = revision.labels
     return (
-        labels[storage.ROLLBACK] == f"{revision.number}.{desired.generation}"
+        labels[storage.ROLLBACK] == f"{revision.number}.{desired.occasion}"
         and labels.get(storage.VALUES) == desired.values
         and (desired.chart is None or labels.get(storage.CHART) == desired.chart.digest)
     )

@@ -35,4 +35,8 @@ class Deployers:
                 f"ServiceAccount {account} does not exist; create it with the rights that are needed, "
                 "or add this namespace to the chart's deployer.namespaces",
             )
-        return self._client.impersonating(f"system:serviceaccount:{account.namespace}:{account.name}")
+        return self.acting_as(account.namespace, account.name)
+
+    def acting_as(self, namespace: str, name: str = "") -> Client:
+        """Whether the account exists or not: its bindings outlive it. Whoever deletes one expects it to be unused."""
+        return self._client.impersonating(f"system:serviceaccount:{namespace}:{name or self._default}")

@@ -23,8 +23,9 @@ WAITING = "waiting for memory that other charts and scripts are using; a higher 
 
 
 class OutOfMemory(Failure):
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, *, even_alone: bool) -> None:
         super().__init__("OutOfMemory", f"{message}; raise the controller's memory limit")
+        self.even_alone = even_alone
 
 
 class _Request(NamedTuple):
@@ -45,7 +46,8 @@ class MemoryBudget:
 
     def resize(self, claim: "Claim", wanted: int, least: int, before_waiting: Callable[[], None]) -> None:
         if least > self.capacity:
-            raise OutOfMemory(f"it needs more than the {self.capacity // MIB} MiB that charts and scripts may use")
+            message = f"it needs more than the {self.capacity // MIB} MiB that charts and scripts may use"
+            raise OutOfMemory(message, even_alone=True)
         with self._changed:
             self._requests[claim] = _Request(wanted, least)
             try:
@@ -75,7 +77,8 @@ class MemoryBudget:
         if modest := [each for each in holders if self._requests[each].least <= self._room_for(each)]:
             return self._room_for(claim) if modest[0] is claim else None
         if holders[-1] is claim:
-            raise OutOfMemory("together, the charts and scripts that are under way need more memory than there is")
+            message = "together, the charts and scripts that are under way need more memory than there is"
+            raise OutOfMemory(message, even_alone=False)
         return None
 
     def _room_for(self, claim: "Claim") -> int:
@@ -88,20 +91,29 @@ class Claim:
     def __init__(self, budget: MemoryBudget, cancelled: Callable[[], bool], on_change: Callable[[], None]) -> None:
         self.cancelled, self._budget, self._on_change = cancelled, budget, on_change
         self.waiting = False
-        self._without_child = 0
+        self.peak = 0
+        self._kept = 0
+        """For this process."""
+        self._lent = 0
+        """For a child."""
 
     @property
     def size(self) -> int:
         return self._budget.held_by(self)
 
+    @property
+    def capacity(self) -> int:
+        return self._budget.capacity
+
     def hold(self, size: int) -> None:
-        """Say how much the task keeps in all, from now on."""
-        self._resize(size, size)
+        """Say how much the task keeps in this process, from now on."""
+        self._resize(size + self._lent, size + self._lent)
+        self._kept = size
 
     @contextmanager
     def extra(self, size: int) -> Iterator[None]:
         """Hold more for the length of a block."""
-        before = self.size
+        before = self._kept
         self.hold(before + size)
         try:
             yield
@@ -110,26 +122,29 @@ class Claim:
 
     @contextmanager
     def for_child(self, estimate: int) -> Iterator[int]:
-        """Hold more for a child process, on which `cover` is then called. Gives the size that was granted."""
-        self._without_child = before = self.size
+        """Hold more for child processes, one at a time, on which `cover` is called. Gives the size that was granted."""
+        before = self._lent
         # Were it to ask for everything, a single script that sleeps would keep it waiting.
-        self._resize(max(before, min(before + estimate, self._budget.capacity * 7 // 8)), before)
+        self._resize(max(self.size, min(self._kept + estimate, self.capacity * 7 // 8)), self.size)
+        self._lent = self.size - self._kept
         try:
-            yield self.size - before
+            yield self._lent
         finally:
-            self.hold(before)
+            self._lent = before
+            self.hold(self._kept)
 
-    def cover(self, pid: int) -> None:
-        """Grow to what the child really uses. It is paused while that waits, and killed if that fails."""
-        needed = self._without_child + private_memory(pid) + HEADROOM
-        if needed <= self.size:
-            return
-        try:
-            self._resize(needed, needed, lambda: os.kill(pid, signal.SIGSTOP))
-        except (Cancelled, OutOfMemory):
-            os.kill(pid, signal.SIGKILL)
-            raise
-        os.kill(pid, signal.SIGCONT)
+    def cover(self, pid: int) -> int:
+        """Grow to what the child really uses, and give that. It is paused during a wait, and killed on failure."""
+        used = private_memory(pid)
+        if (needed := self._kept + used + HEADROOM) > self.size:
+            try:
+                self._resize(needed, needed, lambda: os.kill(pid, signal.SIGSTOP))
+            except (Cancelled, OutOfMemory):
+                os.kill(pid, signal.SIGKILL)
+                raise
+            self._lent = needed - self._kept
+            os.kill(pid, signal.SIGCONT)
+        return used
 
     def _resize(self, wanted: int, least: int, pause: Callable[[], None] = lambda: None) -> None:
         def before_waiting() -> None:
@@ -139,6 +154,7 @@ class Claim:
 
         try:
             self._budget.resize(self, wanted, least, before_waiting)
+            self.peak = max(self.peak, self.size)
         finally:
             if self.waiting:
                 self._set_waiting(False)

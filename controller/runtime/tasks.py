@@ -48,6 +48,11 @@ class Task(Generic[T]):
         self.failure: Failure | None = None
         self._stopping, self._cancelled = stopping, False
 
+    @property
+    def is_held_back(self) -> bool:
+        """Whether it has yet to begin, for lack of a slot or of memory."""
+        return self.queued or (self.memory.waiting and not self.memory.peak)
+
     def cancel(self) -> None:
         self._cancelled = True
 

@@ -2,25 +2,20 @@
 
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
+from controller.armada.helm.errors import HelmError
 from controller.armada.helm.process import Workspace
-from controller.armada.helm.values import for_helm, redact
 from controller.armada.settings import ArmadaSettings
 from controller.runtime.failures import Failure
-from crds.armada import Wait
-from kube.objects import Key, Obj
-from kube.text import shorten
+from crds.armada.spec import ChartData
+from kube.objects import Key
 
 OLDEST = (3, 13)  # the first with --labels
 UNINSTALL_SECONDS = 300
-MAX_MESSAGE = 2000
-
-_UNSERVED = re.compile(r'no matches for kind \\?"(\w+)')
-_FORBIDDEN = re.compile(
-    r'User \\?"\S+ cannot \w+ resource \S+ in API group \S+ (in the namespace \S+?"|at the cluster scope)'
-)
+DEPLOY_FAILED = "InstallUpgradeFailed"
 
 
 class Binary:
@@ -41,38 +36,41 @@ class Binary:
         return self._major
 
 
-class Helm:
-    """The commands for one release. A failure's message is free of `values`."""
+class Package(NamedTuple):
+    """What is to be deployed."""
 
-    def __init__(self, binary: Binary, workspace: Workspace, release: Key, values: Obj, wait: Wait) -> None:
-        self._binary, self._workspace = binary, workspace
-        self._release, self._values, self._wait = release, values, wait
+    chart: Path
+    values: bytes
+
+
+class Helm:
+    """The commands for one release. Each raises HelmError when it fails."""
+
+    def __init__(self, binary: Binary, workspace: Workspace, release: Key, data: ChartData) -> None:
+        self._binary, self._workspace, self._release, self._data = binary, workspace, release, data
+        self.folder = workspace.folder
         four = binary.major(workspace) == 4
         self._wait_flag = "--wait=legacy" if four else "--wait"
+        self._history = f"--history-max={binary.history}"
         self._applying = [
-            f"--history-max={binary.history}",
             # Server-side apply would fail on each field that someone has edited, where Helm 3 overwrites it.
             *(["--server-side=false"] if four else []),
-            *([self._wait_flag] if wait.by_helm else []),
+            *([self._wait_flag] if data.wait.by_helm else []),
         ]
 
-    def deploy(self, chart: Path, labels: Mapping[str, str]) -> None:
-        self._upgrade(chart, "--labels=" + ",".join(f"{key}={value}" for key, value in labels.items()))
+    def deploy(self, package: Package, labels: Mapping[str, str], *, install: bool) -> None:
+        self._deploy(package, "--labels=" + ",".join(f"{key}={value}" for key, value in labels.items()), install)
 
-    def dry_run(self, chart: Path, coming: Callable[[list[str]], bool]) -> None:
-        """Fail as `deploy` would for a chart that does not render, unless all it lacks are kinds that are `coming`."""
+    def dry_run(self, package: Package, *, install: bool) -> None:
+        self._deploy(package, "--dry-run=server", install)
 
-        def forgive(errors: str) -> bool:
-            return bool(kinds := _UNSERVED.findall(errors)) and coming(kinds)
-
-        self._upgrade(chart, "--dry-run=server", forgive)
-
-    def crds(self, chart: Path, kubernetes_version: str) -> str:
-        arguments = [str(chart), "--include-crds", "--values=-", f"--kube-version={kubernetes_version}"]
-        return self._run("CRDUpdateFailed", "template", *arguments, capture=True)
+    def crds(self, package: Package, kubernetes_version: str, code: str) -> str:
+        """Of a chart without templates."""
+        arguments = [str(package.chart), "--include-crds", "--values=-", f"--kube-version={kubernetes_version}"]
+        return self._run(code, "template", *arguments, stdin=package.values, capture=True)
 
     def rollback(self, revision: int) -> None:
-        self._run("RollbackFailed", "rollback", str(revision), *self._applying)
+        self._run("RollbackFailed", "rollback", str(revision), self._history, *self._applying)
 
     def test(self) -> None:
         self._run("TestFailed", "test")
@@ -81,41 +79,25 @@ class Helm:
         # Only its debug log says which deletion was refused.
         self._run(code, "uninstall", self._wait_flag, "--debug", step_seconds=UNINSTALL_SECONDS)
 
-    def _upgrade(self, chart: Path, flag: str, forgive: Callable[[str], bool] | None = None) -> None:
-        flags = ["--install", "--values=-", "--reset-values", "--disable-openapi-validation", *self._applying, flag]
-        self._run("InstallUpgradeFailed", "upgrade", str(chart), *flags, forgive=forgive)
+    def _deploy(self, package: Package, flag: str, install: bool) -> None:
+        flags = [str(package.chart), "--values=-", "--disable-openapi-validation", *self._applying, flag]
+        if install:
+            # --replace takes over what a failed install has left, and refuses a release that is deployed.
+            skipping = ["--skip-crds"] if self._data.skip_crds else []
+            self._run(DEPLOY_FAILED, "install", *flags, "--replace", *skipping, stdin=package.values)
+        else:
+            self._run(DEPLOY_FAILED, "upgrade", *flags, "--reset-values", self._history, stdin=package.values)
 
     def _run(
-        self,
-        code: str,
-        verb: str,
-        *arguments: str,
-        step_seconds: int = 0,
-        capture: bool = False,
-        forgive: Callable[[str], bool] | None = None,
+        self, code: str, verb: str, *arguments: str, stdin: bytes = b"", step_seconds: int = 0, capture: bool = False
     ) -> str:
-        step, (namespace, name) = step_seconds or self._wait.seconds, self._release
+        step, (namespace, name) = step_seconds or self._data.wait.seconds, self._release
         done = self._workspace.run(
             [self._binary.path, verb, name, *arguments, f"--namespace={namespace}", f"--timeout={step}s"],
             seconds=3 * step + 300,  # --timeout is for each step: hooks before, the wait, hooks after
-            stdin=for_helm(self._values) if "--values=-" in arguments else b"",
+            stdin=stdin,
             capture=capture,
         )
-        if not done.ok and not (forgive and forgive(done.errors)):
-            raise Failure(code, redacted_message(cause_in(done.errors), self._values))
+        if not done.ok:
+            raise HelmError(code, done.errors)
         return done.output
-
-
-def cause_in(errors: str) -> str:
-    """Helm's own error, without the warnings before it and the stack trace after it."""
-    found = re.search(r"(?ms)^Error: (.*?)(?=^helm\.go:\d+:|^level=|\Z)", errors)
-    cause = found[1] if found else errors or "helm failed without saying why"
-    if (refusal := _FORBIDDEN.search(errors)) and not _FORBIDDEN.search(cause):
-        cause = cause.rstrip() + ": " + refusal[0].replace("\\", "")
-    return cause
-
-
-def redacted_message(text: str, values: Obj) -> str:
-    # A refused patch is quoted whole, with whatever the templates made of the values.
-    text = re.sub(r'Invalid value: ("\{.*\}"|[\w.]*\{.*\})', "Invalid value", redact(text, values))
-    return shorten(" ".join(text.split()), MAX_MESSAGE)

@@ -1,23 +1,25 @@
-"""Running helm as a ServiceAccount, such that it cannot outlive the term or the controller."""
+"""Running helm as a ServiceAccount, such that it cannot outlive the term or the controller, or outgrow the budget."""
 
 import os
 import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
 import orjson
 
+from controller.runtime.context import Context
 from controller.runtime.failures import Cancelled, Failure
+from controller.runtime.memory import MIB
 from controller.runtime.term import Term
 from kube.client import Client
 from kube.objects import Obj
 
-MAX_OUTPUT = 32 * 1024 * 1024
+MAX_OUTPUT = 32 * MIB
 MAX_ERRORS = 256 * 1024
 # Most runs end this soon by themselves, which is better than one stopped halfway through applying.
 FINISH_SECONDS = 3
@@ -37,10 +39,10 @@ class Finished(NamedTuple):
 class Workspace:
     """A private folder and process group for the helm runs of one action."""
 
-    def __init__(self, client: Client, term: Term, cancelled: Callable[[], bool]) -> None:
+    def __init__(self, client: Client, term: Term, context: Context) -> None:
         if not client.acting_as:
             raise ValueError("helm never runs with the operator's own rights")
-        self._client, self._term, self._cancelled = client, term, cancelled
+        self._client, self._term, self._cancelled, self._memory = client, term, context.cancelled, context.memory
 
     def __enter__(self) -> Self:
         self._scratch = tempfile.TemporaryDirectory(prefix="kubegraft-helm-", ignore_cleanup_errors=True)
@@ -91,7 +93,8 @@ class Workspace:
             return Finished(child.returncode == 0, _tail(output, MAX_OUTPUT), _tail(errors, MAX_ERRORS))
 
     def _supervise(self, child: subprocess.Popen[bytes], seconds: float) -> bool:
-        began = refreshed = time.monotonic()
+        began = refreshed = busy = time.monotonic()
+        used = 0
         while child.poll() is None:
             now = time.monotonic()
             self._term.check()
@@ -102,7 +105,10 @@ class Workspace:
             if now - refreshed > TOKEN_SECONDS:
                 self._write_credentials()
                 refreshed = now
-            time.sleep(0.03 if now - began < FINISH_SECONDS else 0.25)
+            before, used = used, self._memory.cover(child.pid)
+            if abs(used - before) > MIB:
+                busy = time.monotonic()
+            time.sleep(0.02 if time.monotonic() - busy < FINISH_SECONDS else 0.1)
         return True
 
     def _stop(self, child: subprocess.Popen[bytes]) -> None:
@@ -122,6 +128,7 @@ class Workspace:
             "TMPDIR": str(self.folder),
             "KUBECONFIG": str(self.folder / "kubeconfig"),
             "GOMAXPROCS": "2",  # Go sizes itself for the node's cores, not the pod's
+            "GOMEMLIMIT": str(self._memory.capacity * 3 // 4),  # it collects harder before it is out of memory
         }
 
     def _write_credentials(self) -> None:

@@ -4,25 +4,19 @@ Our own notes are labels on those Secrets. Helm copies labels to later revisions
 them, so a note counts only on the revision whose number it carries.
 """
 
-import base64
-import gzip
-import hashlib
-import io
-import re
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from typing import Concatenate, ParamSpec, TypeVar
 
-import orjson
-
-from controller.armada.digests import digest
-from controller.armada.source.archive import MIB, default_digests, outline
-from controller.runtime.failures import Failure
-from kube import manifests
+from controller.armada.helm.record import Contents, Record
+from controller.runtime.context import Context
+from controller.runtime.parsing import parse
 from kube.client import Client, Selection
-from kube.objects import Key, Obj, dig, labels_of
+from kube.objects import Key, Obj, created_at, dig, labels_of, version_of
 from kube.resources import SECRETS
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 REVISION = "kubegraft.armada.airshipit.org/revision"
 CHART = "kubegraft.armada.airshipit.org/chart"
@@ -30,10 +24,7 @@ VALUES = "kubegraft.armada.airshipit.org/values"
 SOURCE = "kubegraft.armada.airshipit.org/source"
 UNINSTALL = "kubegraft.armada.airshipit.org/uninstall"
 ROLLBACK = "kubegraft.armada.airshipit.org/rollback"
-"""On a failed upgrade that is to be undone: its revision, a dot, and the generation that asked for it."""
-
-# A Secret's 1 MiB unpacks to about ten times that at most, unless it was made to exhaust us.
-MAX_RECORD = 32 * MIB
+"""On a failed upgrade that is to be undone: its revision, a dot, and the generation and request that asked for it."""
 
 
 @dataclass(frozen=True)
@@ -46,29 +37,27 @@ class Revision:
     touched: float
     """When Helm last wrote it, in Unix seconds."""
     resource_version: str = ""
+    created: float = 0
+    """By the API server's clock."""
 
     @property
     def ours(self) -> bool:
         return self.labels.get(REVISION) == str(self.number)
 
+    @property
+    def came_through(self) -> bool:
+        """Whether it is, or once was, the deployed one."""
+        return self.status != "failed" and not self.status.startswith("pending-")
 
-@dataclass(frozen=True)
-class Contents:
-    """What its payload says, in short."""
 
-    status: str
-    title: str
-    values: str
-    outline: str
-    defaults: Mapping[str, str]
-    workloads: tuple[tuple[str, Key], ...] = ()
-    """The kind and key of each Deployment, StatefulSet and DaemonSet."""
+History = Sequence[Revision]
+"""Oldest first."""
 
 
 @dataclass(frozen=True)
 class Release:
-    history: tuple[Revision, ...]
-    """Oldest first, and never empty."""
+    history: History
+    """Never empty."""
     contents: Contents
     """Of the newest revision."""
 
@@ -80,6 +69,11 @@ class Release:
     def status(self) -> str:
         return self.contents.status
 
+    @property
+    def is_installed(self) -> bool:
+        """Whether what comes next is an upgrade."""
+        return self.status != "uninstalled" and any(revision.came_through for revision in self.history)
+
 
 class ReleaseStore:
     def __init__(self, client: Client, release: Key) -> None:
@@ -88,99 +82,42 @@ class ReleaseStore:
     def secret(self, number: int) -> Key:
         return Key(self._release.namespace, f"sh.helm.release.v1.{self._release.name}.v{number}")
 
-    def history(self) -> tuple[Revision, ...]:
+    def history(self) -> History:
         labels = f"owner=helm,name={self._release.name}"
         pages = self._client.pages(Selection(SECRETS, self._release.namespace, labels, metadata_only=True))
-        found = (_revision(secret) for page in pages for secret in page["items"])
+        found = (self._revision(secret) for page in pages for secret in page["items"])
         return tuple(sorted(filter(None, found), key=lambda revision: revision.number))
 
-    def read(self, known: Release | None) -> Release | None:
-        """The release as it is now. The payload is fetched only if it is not the one `known` has."""
-        if not (history := self.history()):
-            return None
-        if known and known.newest == history[-1]:
-            return Release(history, known.contents)
-        if (secret := self._client.find(SECRETS, self.secret(history[-1].number))) is None:
-            return self.read(None) if self.history() != history else None
-        # Helm may have written since the list, and the labels must be those of this payload.
-        return Release((*history[:-1], _revision(secret) or history[-1]), self._contents(secret))
+    def read(
+        self,
+        context: Context,
+        number: int,
+        function: Callable[Concatenate[Record, P], T],
+        /,
+        *args: P.args,
+        **kw: P.kwargs,
+    ) -> T:
+        """Apply one of `record`'s functions to a revision."""
+        secret = self._client.get(SECRETS, self.secret(number))
+        record = Record(secret["metadata"]["name"], dig(secret, "data", "release") or "")
+        return parse(context, record.size, function, record, *args, **kw)
 
-    def record(self, number: int) -> Obj:
-        """A revision in full. It holds values and rendered Secrets."""
-        return _decode(self._client.get(SECRETS, self.secret(number)))
-
-    def note(self, revision: Revision, labels: Mapping[str, str], *, fail_as: str = "") -> None:
-        """Label a revision, and with `fail_as` unlock it. Raises Conflict if it has changed since it was seen."""
+    def note(self, revision: Revision, labels: Mapping[str, str], data: str = "") -> None:
+        """Label a revision, and perhaps replace its record. Raises Conflict if it has changed since it was seen."""
         secret = self._client.get(SECRETS, self.secret(revision.number))
         secret["metadata"]["resourceVersion"] = revision.resource_version
         secret["metadata"]["labels"].update(labels)
-        if fail_as:
-            record = _decode(secret)
-            record["info"].update(status="failed", description=fail_as)
-            secret["metadata"]["labels"]["status"] = "failed"
-            packed = gzip.compress(orjson.dumps(record))
-            secret["data"]["release"] = base64.b64encode(base64.b64encode(packed)).decode()
+        if data:
+            secret["data"]["release"] = data
         self._client.replace(SECRETS, secret)
 
-    def _contents(self, secret: Obj) -> Contents:
-        record = _decode(secret)
-        chart = record.get("chart") or {}
-        metadata = chart.get("metadata") or {}
-        files = {
-            file["name"]: hashlib.sha256(base64.b64decode(file.get("data") or "")).digest()
-            for file in (*(chart.get("templates") or ()), *(chart.get("files") or ()))
-        }
-        workloads = (
-            (obj["kind"], Key(obj["metadata"].get("namespace") or self._release.namespace, obj["metadata"]["name"]))
-            for obj in objects_of(record.get("manifest") or "", mentioning="apps/v1")
-            if obj["apiVersion"] == "apps/v1" and obj["kind"] in ("Deployment", "StatefulSet", "DaemonSet")
-        )
-        return Contents(
-            status=record["info"]["status"],
-            title=f"{metadata.get('name')}-{metadata.get('version')}"[:200],
-            values=digest(record.get("config") or {}),
-            outline=outline(metadata, files),
-            defaults=default_digests(chart.get("values") or {}),
-            workloads=tuple(workloads),
-        )
+    def remove(self, revision: Revision) -> None:
+        self._client.delete(SECRETS, self.secret(revision.number))
 
-
-def objects_of(manifest: str, *, mentioning: str = "", strict: bool = False) -> Iterator[Obj]:
-    """The objects that Helm rendered, parsed one file at a time to keep memory low."""
-    for text in re.split(r"(?m)^---\n(?=# Source: )", manifest):
-        try:
-            documents = manifests.load_all(text) if mentioning in text else []
-        except manifests.ManifestError:
-            if strict:
-                raise
-            continue  # Helm's parser forgives a little more than ours
-        for document in documents:
-            for obj in (dig(document, "items") or ()) if dig(document, "kind") == "List" else [document]:
-                if all(isinstance(dig(obj, *path), str) for path in (["apiVersion"], ["kind"], ["metadata", "name"])):
-                    yield obj
-
-
-def _revision(secret: Obj) -> Revision | None:
-    labels, metadata = labels_of(secret), secret["metadata"]
-    if not labels.get("version", "").isdigit():
-        return None
-    stamps = [int(stamp) for name in ("createdAt", "modifiedAt") if (stamp := labels.get(name, "")).isdigit()]
-    touched = max(stamps, default=datetime.fromisoformat(metadata["creationTimestamp"]).timestamp())
-    return Revision(int(labels["version"]), labels.get("status", ""), labels, touched, metadata["resourceVersion"])
-
-
-def _decode(secret: Obj) -> Obj:
-    try:
-        data = base64.b64decode(base64.b64decode(secret["data"]["release"]))
-        if data.startswith(b"\x1f\x8b\x08"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_RECORD)
-        record: Obj = orjson.loads(data)
-        if isinstance(dig(record, "info", "status"), str):
-            return record
-    except (KeyError, ValueError, OSError, EOFError, zlib.error):
-        pass
-    raise Failure(
-        "GetLastReleaseFailed",
-        f"Secret {secret['metadata']['name']} is not a Helm release of at most {MAX_RECORD // MIB} MiB; "
-        "restore it, or delete it to fall back on the revision before",
-    )
+    def _revision(self, secret: Obj) -> Revision | None:
+        labels, created = labels_of(secret), created_at(secret).timestamp()
+        if not labels.get("version", "").isdigit() or Key.of(secret) != self.secret(int(labels["version"])):
+            return None
+        stamps = [int(stamp) for name in ("createdAt", "modifiedAt") if (stamp := labels.get(name, "")).isdigit()]
+        touched = max(stamps, default=created)
+        return Revision(int(labels["version"]), labels.get("status", ""), labels, touched, version_of(secret), created)

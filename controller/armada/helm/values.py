@@ -1,48 +1,94 @@
-"""Helm values: gathering them, writing them for helm, and keeping them out of messages."""
+"""Helm values: gathering them, and writing them for helm."""
 
 import base64
 import json
-import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+import orjson
 import yaml
 
+from controller.armada.digests import digest
 from controller.runtime.failures import Failure
-from crds.armada import ChartData, ValuesReference
+from controller.runtime.memory import MIB
+from controller.runtime.parsing import yaml_size
+from crds.armada.spec import ChartData, ValuesReference
 from kube import manifests
 from kube.objects import Obj, dig
 
-# Anything shorter is no secret, and would match all over a message.
-MIN_REDACTED = 4
-
-# The API server's words for a missing permission, which must survive even if a value spells one of them.
-_PERMISSION = re.compile(
-    r'(User "system:serviceaccount:[-.:\w]+" cannot \w+ resource "[-./\w]+" in API group "[-.\w]*")'
-)
+# Helm stores them, compressed and in base64, in a Secret of 1 MiB.
+MAX_VALUES_FROM = 8 * MIB
 
 
-def gather(data: ChartData, find: Callable[[ValuesReference], Obj | None]) -> Obj:
-    values: Obj = {}
+class _Text(NamedTuple):
+    place: str
+    """For messages."""
+    content: str
+
+
+@dataclass(frozen=True)
+class Values:
+    """As they were given. Whatever looks into them goes through `parse`, with their `size`."""
+
+    texts: tuple[_Text, ...] = field(default=(), repr=False)
+    own: bytes = field(default=b"{}", repr=False)
+    """data.values as JSON."""
+
+    @classmethod
+    def of(cls, own: object, texts: tuple[_Text, ...] = ()) -> "Values":
+        return cls(texts, orjson.dumps(own if isinstance(own, dict) else {}))
+
+    @property
+    def size(self) -> int:
+        return len(self.own) + sum(yaml_size(text.content) for text in self.texts)
+
+    def merged(self) -> Obj:
+        values: Obj = {}
+        for place, content in self.texts:
+            try:
+                documents = [each for each in manifests.load_all(content) if each is not None]
+            except manifests.ManifestError as error:
+                raise _unusable(place, error) from None
+            for document in documents:
+                if not isinstance(document, dict) or not _is_json(document):
+                    raise Failure("InitFailed", f"{place} must hold a map of plain values")
+                values = merge(values, document)
+        return merge(values, orjson.loads(self.own))
+
+    def digest(self) -> str:
+        return digest(self.merged())
+
+    def for_helm(self) -> bytes:
+        """Helm reads even JSON as YAML. Only quoting and tagging everything brings each value through intact."""
+        return yaml.dump(self.merged(), Dumper=_Dumper, default_style='"', width=1 << 30, encoding="ascii")
+
+
+def gather(data: ChartData, find: Callable[[ValuesReference], Obj | None]) -> Values:
+    texts: list[_Text] = []
     for index, reference in enumerate(data.values_from):
         place = f"data.values_from[{index}]: {reference.kind} {reference.name}"
         holder = find(reference)
         try:
-            if (text := _text(holder, reference)) is None:
-                if reference.optional:
-                    continue
-                cause = "does not exist" if holder is None else f"has no key {reference.key}"
-                raise Failure("InitFailed", f"{place} {cause}; create it, or set optional: true")
-            documents = [each for each in manifests.load_all(text) if each is not None]
+            text = _text(holder, reference)
         except manifests.ManifestError as error:
-            # Even the parser's complaint may quote an anchor or a tag, which is what some passwords look like.
-            at = f" at line {error.line}" if error.line else ""
-            raise Failure("InitFailed", f"{place}: {reference.key} is not usable YAML{at}") from None
-        for document in documents:
-            if not isinstance(document, dict) or not _is_json(document):
-                raise Failure("InitFailed", f"{place}: {reference.key} must hold a map of plain values")
-            values = merge(values, document)
-    return merge(values, data.values or {})
+            raise _unusable(f"{place}: {reference.key}", error) from None
+        if text is not None:
+            texts.append(_Text(f"{place}: {reference.key}", text))
+        elif not reference.optional:
+            cause = "does not exist" if holder is None else f"has no key {reference.key}"
+            raise Failure("InitFailed", f"{place} {cause}; create it, or set optional: true")
+        if sum(len(each.content) for each in texts) > MAX_VALUES_FROM:
+            limit = f"{MAX_VALUES_FROM // MIB} MiB"
+            raise Failure(
+                "InitFailed", f"{place} takes the values past {limit}, more than Helm can store; shorten them"
+            )
+    return Values.of(data.values, tuple(texts))
+
+
+def _unusable(place: str, error: manifests.ManifestError) -> Failure:
+    # Even the parser's complaint may quote an anchor or a tag, which is what some passwords look like.
+    return Failure("InitFailed", f"{place} is not usable YAML" + (f" at line {error.line}" if error.line else ""))
 
 
 def merge(base: Obj, over: Obj) -> Obj:
@@ -54,38 +100,9 @@ def merge(base: Obj, over: Obj) -> Obj:
     return merged
 
 
-def for_helm(values: Obj) -> bytes:
-    """Helm reads even JSON as YAML. Only quoting and tagging everything brings each value through intact."""
-    return yaml.dump(values, Dumper=_Dumper, default_style='"', width=1 << 30, encoding="ascii")
-
-
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
-
-
-def redact(message: str, values: Obj) -> str:
-    """Helm and the API server quote what they refuse, as it was given, escaped, or in base64."""
-    forms: set[str] = set()
-    for text in _scalars(values):
-        if len(text) >= MIN_REDACTED:
-            encoded = base64.b64encode(text.encode(errors="replace")).decode()
-            forms.update((text, json.dumps(text, ensure_ascii=False)[1:-1], encoded), map(str.strip, text.splitlines()))
-    found = sorted((form for form in forms if len(form) >= MIN_REDACTED and form in message), key=len, reverse=True)
-    if not found:
-        return message
-    # A short value counts only as a whole word; a long one cannot be there by chance.
-    pattern = "|".join(re.escape(form) if len(form) >= 8 else rf"(?<!\w){re.escape(form)}(?!\w)" for form in found)
-    parts = _PERMISSION.split(message)
-    return "".join(part if index % 2 else re.sub(pattern, "[value]", part) for index, part in enumerate(parts))
-
-
-def _scalars(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _scalars(each)
-    elif not isinstance(value, bool | None):
-        yield str(value)
 
 
 def _text(holder: Obj | None, reference: ValuesReference) -> str | None:

@@ -12,7 +12,7 @@ from kube.objects import Obj, annotations_of, condition_holds, condition_of, dig
 from kube.pods import container_statuses, is_evicted
 from kube.resources import DAEMON_SETS, DEPLOYMENTS, JOBS, PODS, STATEFUL_SETS, Resource
 from kube.rollout import NOT_OBSERVED, Rollout
-from kube.text import listed
+from kube.text import listed, shorten
 
 MAX_NAMED = 10
 
@@ -54,6 +54,18 @@ def chart_pending(chart: Obj, _min_ready: str = "") -> str:
     if dig(chart, "status", "observedGeneration") != chart["metadata"].get("generation"):
         return NOT_OBSERVED
     return "" if condition_holds(chart, "Ready") else "not Ready"
+
+
+def unless_condition(kind: str, obj: Obj, _min_ready: str = "") -> str:
+    """For a kind that we do not know. Its generation counts where it says which one it has observed."""
+    condition = condition_of(obj, kind)
+    observed = dig(condition, "observedGeneration") or dig(obj, "status", "observedGeneration")
+    if isinstance(observed, int) and observed < obj["metadata"].get("generation", 0):
+        return NOT_OBSERVED
+    if condition_holds(obj, kind):
+        return ""
+    reason = dig(condition, "reason")
+    return f"not {kind}" + (f": {shorten(str(reason), 64)}" if reason else "")
 
 
 def _tigera(kind: str, obj: Obj, _min_ready: str) -> str:

@@ -6,11 +6,15 @@ Between checks, a watch on whatever is in the way brings the resource back.
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from controller.armada.wait.readiness import WAITABLE, enumerated
-from crds.armada import CHART, ChartData, WaitEntry
+from controller.armada.helm.manifest import ObjectName
+from controller.armada.wait.readiness import WAITABLE, Waitable, enumerated, unless_condition
+from crds.armada import CHART
+from crds.armada.spec import ChartData, WaitEntry
 from crds.outcome import Outcome, Retrying, Stalled, Waiting
 from kube.client import Client, Selection
+from kube.discovery import Discovery
 from kube.errors import Forbidden, NotFound
 from kube.informer import Informer
 from kube.objects import Key, Obj, dig
@@ -33,7 +37,7 @@ class Waiter:
         self._watched: Selection | None = None
         self._informer: Informer[str] | None = None
 
-    def check(self, client: Client, workloads: Sequence[tuple[str, Key]]) -> Outcome | None:
+    def check(self, client: Client, objects: Sequence[ObjectName]) -> Outcome | None:
         """None once every entry has passed. A wait that has timed out goes on, so that it can still succeed.
 
         The outcome is Retrying only where the ServiceAccount may not read the objects.
@@ -44,7 +48,7 @@ class Waiter:
             if spent < 0:
                 return Waiting("Progressing", f"pausing {entry.delay} s before the {entry.type} wait", recheck=-spent)
             try:
-                unready = self._unready(client, entry, workloads)
+                unready = self._unready(client, entry, objects)
             except Forbidden as error:
                 return Retrying(WAIT_FAILED, f"cannot wait for {entry.type} objects: {error}")
             if unready and (spent >= timeout or self._timed_out):
@@ -63,8 +67,10 @@ class Waiter:
             self._informer.stop()
         self._informer = self._watched = None
 
-    def _unready(self, client: Client, entry: WaitEntry, workloads: Sequence[tuple[str, Key]]) -> list[str]:
-        waitable, labels = WAITABLE[entry.type], entry.labels | self._data.wait.labels
+    def _unready(self, client: Client, entry: WaitEntry, objects: Sequence[ObjectName]) -> list[str]:
+        if not (waitable := WAITABLE.get(entry.type) or _any_kind(client, entry)):
+            return [f"the API {entry.type} (not served)"]
+        labels = entry.labels | self._data.wait.labels
         namespace = (self._data.namespace or self._key.namespace) if entry.namespace is None else entry.namespace
         selection = Selection(waitable.resource, namespace, to_query(labels))
         if waitable.resource == CHART.resource and namespace == self._key.namespace:
@@ -75,10 +81,10 @@ class Waiter:
             return "" if itself else waitable.pending(obj, entry.min_ready)
 
         # Before the pods are listed: the list is complete only if their controllers had made them by then.
-        behind = _behind(client, workloads, namespace, labels) if entry.type == "pod" else []
+        behind = _behind(client, self._workloads(objects), namespace, labels) if entry.type == "pod" else []
         try:
-            objects = client.items(waitable.resource, namespace, labels=selection.labels)
-            unready = [self._named(obj, cause) for obj in objects if (cause := pending(obj))]
+            matched = client.items(waitable.resource, namespace, labels=selection.labels)
+            unready = [self._named(obj, cause) for obj in matched if (cause := pending(obj))]
         except NotFound:
             unready = [f"the API {waitable.resource} (not served)"]
         if unready:
@@ -87,6 +93,13 @@ class Waiter:
             key, resource = Key.of(behind[0]), WAITABLE[behind[0]["kind"].lower()].resource
             self._watch(client, Selection(resource, key.namespace, fields=f"metadata.name={key.name}"), _pending_pods)
         return unready or [self._named(workload, _pending_pods(workload)) for workload in behind]
+
+    def _workloads(self, objects: Sequence[ObjectName]) -> list[tuple[str, Key]]:
+        return [
+            (each.kind, Key(each.namespace or self._key.namespace, each.name))
+            for each in objects
+            if each.api_version == "apps/v1" and each.kind in ("Deployment", "StatefulSet", "DaemonSet")
+        ]
 
     def _named(self, obj: Obj, cause: str) -> str:
         key = Key.of(obj)
@@ -99,6 +112,12 @@ class Waiter:
             self._watched, self._informer = selection, Informer(client, [selection], pending, optional=True)
             self._informer.on_change(lambda *_: self._wake())
             self._informer.start()
+
+
+def _any_kind(client: Client, entry: WaitEntry) -> Waitable | None:
+    name, _, group = entry.type.partition(".")
+    resource = Discovery(client).in_group(group, name)
+    return Waitable(resource, partial(unless_condition, entry.condition or "Ready")) if resource else None
 
 
 def _behind(client: Client, workloads: Sequence[tuple[str, Key]], namespace: str, labels: dict[str, str]) -> list[Obj]:

@@ -103,7 +103,7 @@ def test_a_killed_controller_takes_helm_with_it_and_the_next_recovers(controller
     releases.space.client.delete(LEASES, LEASE)  # saves waiting for it to expire
 
     controller.start()
-    for name in ("upgrading", "removing"):
+    for name in ("upgrading", "removing", "installing"):
         releases.pod(f"{name}-hook", other_than=hooks[name])
         releases.set_pod(f"{name}-hook", "Succeeded")
     releases.deployed("upgrading", 3)
@@ -124,7 +124,7 @@ def test_helms_own_wait_and_rollback(controller, releases):
 
     releases.change("native", wait={"timeout": 600})
     releases.waiting("native", "Helm's own wait")
-    eventually(lambda: releases.get("native")["status"]["helmStatus"] == "pending-upgrade")
+    eventually(lambda: releases.get("native")["status"]["helmStatus"] == "pending-install")
     releases.delete("native")  # ends the wait
 
     releases.deployed("undone", 1)

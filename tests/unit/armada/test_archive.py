@@ -13,16 +13,17 @@ from controller.armada.source.archive import (
     BadArchive,
     files_of,
     has_crds_for,
-    inspect,
     write_without_templates,
 )
+from controller.armada.source.chart import inspect
+from controller.runtime.context import Context
 from tests.support.armada import chart, pack
 
 GOOD = chart()
 
 
 def read(archive):
-    return inspect(io.BytesIO(archive))
+    return inspect(io.BytesIO(archive), Context.unlimited())
 
 
 def nested(depth):

@@ -6,9 +6,10 @@ import orjson
 import pytest
 
 from controller.armada.source.fetch import fetch
+from controller.runtime.context import Context
 from controller.runtime.downloads import Downloader, DownloadSettings
 from controller.runtime.failures import Failure
-from crds.armada import Source
+from crds.armada.spec import Source
 from tests.support.armada import chart
 from tests.support.web import serving
 
@@ -37,7 +38,7 @@ def registry(site):
 def pull(site, version=":1.0.0", secret=SECRET):
     source = Source(location=f"oci://127.0.0.1:{site.port}/team/web{version}", plain_http=True, secret_name="login")
     downloader = Downloader(DownloadSettings(download_hosts=("127.0.0.1",)))
-    found, archive = fetch(downloader, source, lambda _: secret, lambda: False)
+    _, found, archive = fetch(downloader, source, lambda _: secret, None, Context.unlimited())
     archive.close()
     return found
 

@@ -3,13 +3,14 @@ from dataclasses import replace
 import pytest
 
 from controller.armada.helm import storage
-from controller.armada.helm.storage import Contents, Release, Revision
-from controller.armada.source.archive import Chart
+from controller.armada.helm.record import Contents
+from controller.armada.helm.storage import Release, Revision
+from controller.armada.source.chart import Chart
 from controller.armada.state import Desired, ReleaseState, state_of
 
 NOW = 10_000
 CHART = Chart("web-1", "chart", "outline", {"a": "1"}, subcharts=False)
-DESIRED = Desired(generation=7, source="source", values="values", chart=CHART, timeout=900)
+DESIRED = Desired(occasion="7", source="source", values="values", chart=CHART, timeout=900)
 UNFETCHED = replace(DESIRED, chart=None)
 UMBRELLA = replace(DESIRED, chart=replace(CHART, subcharts=True))
 
@@ -87,7 +88,8 @@ CASES = {
     "a failed rollback": (release(GOOD, MARKED, ("failed", GOOD[1])), DESIRED, ReleaseState.NEEDS_ROLLBACK),
     "rolled back": (UNDONE, DESIRED, ReleaseState.ROLLED_BACK),
     "rolled back and unfetched": (UNDONE, UNFETCHED, ReleaseState.ROLLED_BACK),
-    "rolled back, then edited": (UNDONE, replace(DESIRED, generation=8), ReleaseState.OUTDATED),
+    "rolled back, then edited": (UNDONE, replace(DESIRED, occasion="8"), ReleaseState.OUTDATED),
+    "rolled back, then requested": (UNDONE, replace(DESIRED, occasion="7.abc"), ReleaseState.OUTDATED),
     "rolled back, then new values": (UNDONE, replace(DESIRED, values="new"), ReleaseState.OUTDATED),
     "rolled back, then a new chart": (
         UNDONE,

@@ -1,7 +1,8 @@
 import pytest
 
 from controller.armada.wait.readiness import WAITABLE
-from crds.armada import CHART, WAIT_TYPES, ChartData
+from crds.armada import CHART
+from crds.armada.spec import WAIT_TYPES, ChartData
 
 
 def problems(**data):

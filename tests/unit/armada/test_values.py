@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controller.armada.digests import digest
-from controller.armada.helm.commands import cause_in, redacted_message
 from controller.armada.helm.drift import differences
-from controller.armada.helm.values import for_helm, gather, redact
+from controller.armada.helm.errors import cause_in, message_for, redact
+from controller.armada.helm.values import Values, gather
 from controller.runtime.failures import Failure
-from crds.armada import ChartData
+from crds.armada.spec import ChartData
 from kube import manifests
 
 JSON = st.recursive(
@@ -26,12 +26,14 @@ JSON = st.recursive(
 def gathered(*texts, **data):
     references = [{"kind": "Secret", "name": f"s{index}"} for index in range(len(texts))]
     secrets = {f"s{index}": {"data": {"values.yaml": base64.b64encode(text)}} for index, text in enumerate(texts)}
-    return gather(ChartData.model_validate({"values_from": references, **data}), lambda each: secrets[each.name])
+    return gather(
+        ChartData.model_validate({"values_from": references, **data}), lambda each: secrets[each.name]
+    ).merged()
 
 
 @given(st.dictionaries(st.text(), JSON, max_size=3))
 def test_values_survive_being_written(values):
-    text = for_helm(values).decode()
+    text = Values.of(values).for_helm().decode()
     assert text.endswith("\n")
     assert manifests.load_all(text) == [values]
 
@@ -75,7 +77,7 @@ def test_values_are_kept_out_of_messages(value, message, shown):
 
 def test_a_refused_patch_is_not_quoted():
     error = r'patch: Invalid value: "{\"data\":{\"key\":\"derived\"}}": cannot unmarshal'
-    assert redacted_message(error, {}) == "patch: Invalid value: cannot unmarshal"
+    assert message_for(error, Values()) == "patch: Invalid value: cannot unmarshal"
 
 
 def test_only_helms_error_is_shown():

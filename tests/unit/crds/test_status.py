@@ -1,6 +1,6 @@
 import pytest
 
-from crds.armada import ChartStatus
+from crds.armada.status import ChartStatus
 from crds.catalog import DEFINITIONS
 from crds.installer import InstallerStatus
 from crds.lightrun import AgentStatus
