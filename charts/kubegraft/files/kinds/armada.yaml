@@ -17,6 +17,6 @@ settings:
   KUBEGRAFT_DEPLOYER_SERVICE_ACCOUNT: {{ .Values.deployer.serviceAccount | quote }}
   KUBEGRAFT_DOWNLOAD_HOSTS: {{ join "," .Values.downloads.hosts | quote }}
 env:
-  - name: KUBEGRAFT_HELM_MEMORY_MIB
+  - name: KUBEGRAFT_MEMORY_MIB
     valueFrom:
       resourceFieldRef: {resource: limits.memory, divisor: 1Mi}

@@ -4,10 +4,14 @@ rules:
   # Status is part of the object: this CRD has no status subresource.
   - apiGroups: [installer.devtron.ai]
     resources: [installers]
-    verbs: [list, watch, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get, list, watch, impersonate]
+  # Watched as metadata only; RBAC has no verb for that.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch]
   {{- if $keyed }}
   - apiGroups: [""]
     resources: [configmaps]
@@ -32,12 +36,16 @@ settings:
   {{- with $telemetry.optOutUrl }}
   KUBEGRAFT_TELEMETRY_OPT_OUT_URL: {{ quote . }}
   {{- end }}
-{{- if $telemetry.existingSecret }}
+  {{- if and $telemetry.apiKey (not $telemetry.existingSecret) }}
+  KUBEGRAFT_TELEMETRY_API_KEY: {{ quote $telemetry.apiKey }}
+  {{- end }}
 env:
+  - name: KUBEGRAFT_MEMORY_MIB
+    valueFrom:
+      resourceFieldRef: {resource: limits.memory, divisor: 1Mi}
+  {{- if $telemetry.existingSecret }}
   - name: KUBEGRAFT_TELEMETRY_API_KEY
     valueFrom:
       # Optional, so that a missing Secret turns telemetry off and not the controller.
       secretKeyRef: {name: {{ quote $telemetry.existingSecret }}, key: apiKey, optional: true}
-{{- else if $telemetry.apiKey }}
-  KUBEGRAFT_TELEMETRY_API_KEY: {{ quote $telemetry.apiKey }}
-{{- end }}
+  {{- end }}
