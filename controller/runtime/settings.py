@@ -20,6 +20,8 @@ class RuntimeSettings:
     leader_elect: Annotated[bool, "Work only while holding the Lease. Turn it off only for a single replica."] = True
     lease_name: Annotated[str, "The name of that Lease."] = "kubegraft-controller"
     lease_seconds: Annotated[int, "How long a leader that has died keeps others from taking over."] = 15
+    delegated_kinds: Annotated[tuple[str, ...], "Leave these kinds to another process, and say so on the Lease."] = ()
+    delegated_by: Annotated[str, "Work only while the Lease of this name leaves our kinds to us."] = ""
     memory_mib: Annotated[int, "The memory that the controller shares with its helm processes and scripts."] = 4096
     helm_memory_mib: Annotated[int, "Another name for that. If set, it wins."] = 0
 
