@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from controller.runtime.cleanup import CleanupStep
-from controller.runtime.election import Election
+from controller.runtime.delegation import ControllerElection
 from controller.runtime.settings import RuntimeSettings
 from kube.backoff import backoff
 from kube.client import Client
@@ -14,14 +14,14 @@ from kube.errors import ApiError, KubeError
 from kube.objects import Key
 from kube.resources import DEPLOYMENTS, MUTATING_WEBHOOKS
 
-# A stopping controller has 30 s, and a killed one's Lease outlasts it by 15.
+# A stopping controller has 30 s, and a killed one's Lease outlasts it by 15. A delegate's term takes 15 more.
 STOP_SECONDS = 90
 # API servers go on calling a deleted webhook for a moment, and rollouts cause conflicts.
 SWEEPS = 6
 
 
 def stopping_steps(client: Client, installation: Key) -> list[CleanupStep]:
-    """Keep both processes from undoing the cleanup."""
+    """Keep kubegraft's processes from undoing the cleanup."""
     controller, registration = (
         Key(installation.namespace, f"{installation.name}-controller"),
         Key("", installation.name),
@@ -43,8 +43,9 @@ def stopping_steps(client: Client, installation: Key) -> list[CleanupStep]:
 def _stop_controller(client: Client, controller: Key) -> None:
     if client.find(DEPLOYMENTS, controller, "scale"):
         client.patch(DEPLOYMENTS, controller, {"spec": {"replicas": 0}}, subresource="scale")
-    # Whoever holds the Lease knows that no controller is at work.
-    election, out_of_time = Election(client, controller, RuntimeSettings.lease_seconds), threading.Event()
+    # Whoever holds the Lease knows that no controller is at work. Nor is the release controller, which stands by
+    # from here on: it works only for as long as a controller that delegates was the last to hold this Lease.
+    election, out_of_time = ControllerElection(client, controller, RuntimeSettings.lease_seconds), threading.Event()
     timer = threading.Timer(STOP_SECONDS, out_of_time.set)
     timer.daemon = True
     timer.start()

@@ -15,7 +15,7 @@ import structlog
 from controller.runtime.term import Term
 from kube.client import Client
 from kube.errors import Conflict, KubeError
-from kube.objects import Key, Obj, utcnow
+from kube.objects import Key, Obj, dig, utcnow
 from kube.resources import LEASES
 
 log = structlog.get_logger()
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 class Election:
     def __init__(self, client: Client, lease: Key, seconds: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._key, self._seconds, self._clock = lease, seconds, clock
-        self._interval, self._validity = seconds / 7, seconds * 2 / 3
+        self._pace(seconds)
         self._client = client.with_timeout(max(self._interval, 1))
         self._identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:12]}"
         self._observed: tuple[Obj, float] = ({}, 0.0)
@@ -65,6 +65,13 @@ class Election:
             except KubeError as error:
                 log.warning("could not release the Lease; it will expire", error=str(error))
 
+    def _pace(self, seconds: int) -> None:
+        self._interval, self._validity = seconds / 7, seconds * 2 / 3
+
+    def _annotations(self, lease: Obj, spec: Obj) -> dict[str, str]:
+        """Those to write along with this spec. `lease` is as it was read, and empty if there is none."""
+        return dict(dig(lease, "metadata", "annotations") or {})
+
     def _keep_renewing(self, term: Term) -> None:
         while term.remaining > 0:
             time.sleep(max(0, min(self._interval, term.remaining)))
@@ -85,7 +92,7 @@ class Election:
         self.problem = ""
         return held
 
-    def _hold(self, lease: Obj | None) -> bool:
+    def _hold(self, lease: Obj | None) -> bool | None:
         spec = (lease or {}).get("spec") or {}
         if spec != self._observed[0] and lease:
             self._observed = spec, self._clock()
@@ -99,9 +106,12 @@ class Election:
         claim = {"holderIdentity": self._identity, "leaseDurationSeconds": self._seconds, "renewTime": now}
         if spec.get("holderIdentity") != self._identity:
             claim |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
+        annotated = {"annotations": self._annotations(lease or {}, spec | claim)}
         if lease:
-            written = self._client.replace(LEASES, {**lease, "spec": spec | claim})
+            written = self._client.replace(
+                LEASES, {**lease, "metadata": lease["metadata"] | annotated, "spec": spec | claim}
+            )
         else:
-            written = self._client.create(LEASES, {"metadata": self._key._asdict(), "spec": claim})
+            written = self._client.create(LEASES, {"metadata": self._key._asdict() | annotated, "spec": claim})
         self._observed = written["spec"], self._clock()
         return True

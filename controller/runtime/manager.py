@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import structlog
 from prometheus_client import Gauge
 
+from controller.runtime.delegation import ControllerElection, DelegateElection
 from controller.runtime.election import Election
 from controller.runtime.runtime import Runtime
 from controller.runtime.settings import RuntimeSettings
@@ -23,13 +24,13 @@ class Manager:
         client: Client,
         settings: RuntimeSettings,
         namespaces: Sequence[str],
+        kinds: Sequence[str],
         install: Callable[[Runtime], None],
     ) -> None:
         self._client, self._namespaces, self._install = client, namespaces, install
         self._own_namespace = settings.own_namespace or client.namespace
         self._memory_budget = settings.memory_budget
-        lease = Key(self._own_namespace, settings.lease_name)
-        self._election = Election(client, lease, settings.lease_seconds) if settings.leader_elect else None
+        self._election = _election(client, settings, self._own_namespace, kinds) if settings.leader_elect else None
 
     def unready(self) -> str:
         """A standby that can read the Lease is ready too, or a rolling update would never finish."""
@@ -53,3 +54,10 @@ class Manager:
             log.warning("lost the Lease; stopping work")
         if runtime.stop() and stop.is_set() and self._election:
             self._election.release()
+
+
+def _election(client: Client, settings: RuntimeSettings, namespace: str, kinds: Sequence[str]) -> Election:
+    lease = Key(namespace, settings.lease_name)
+    if settings.delegated_by:
+        return DelegateElection(client, lease, settings.lease_seconds, Key(namespace, settings.delegated_by), kinds)
+    return ControllerElection(client, lease, settings.lease_seconds, settings.delegated_kinds)

@@ -22,8 +22,8 @@ class CleanupSettings:
     ] = False
     installation: Annotated[
         str,
-        "First stop this installation, given as NAMESPACE/FULLNAME: its controller is scaled to zero and its "
-        "webhook registration deleted.",
+        "First stop this installation, given as NAMESPACE/FULLNAME: its controller is scaled to zero, its release "
+        "controller made to stand by, and its webhook registration deleted.",
     ] = ""
 
     def __post_init__(self) -> None:

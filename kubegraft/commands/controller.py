@@ -21,7 +21,10 @@ _OF_KINDS = [cls for kind in KINDS.values() for cls in kind.settings]
 def command(**values: Any) -> None:
     """Run the controller."""
     process, certificates = build(ProcessSettings, values), build(CertificateSettings, values)
-    kinds = [KINDS[name] for name in build(KindSettings, values).kinds]
+    runtime_settings = build(RuntimeSettings, values)
+    _check_delegation(runtime_settings)
+    names = [name for name in build(KindSettings, values).kinds if name not in runtime_settings.delegated_kinds]
+    kinds = [KINDS[name] for name in names]
     settings: dict[type, object] = {cls: build(cls, values) for kind in kinds for cls in kind.settings}
     logs.configure(process.log_level, process.log_format)
 
@@ -33,7 +36,7 @@ def command(**values: Any) -> None:
                 reconciler(runtime, *(settings[cls] for cls in kind.settings))
 
     client = Client.connect(values["kubeconfig"], values["context"])
-    manager = Manager(client, build(RuntimeSettings, values), process.namespaces, install)
+    manager = Manager(client, runtime_settings, process.namespaces, names, install)
     probes.ProbeServer(probes.application(manager.unready), process.bind_address, process.metrics_port).start()
 
     stop = threading.Event()
@@ -41,3 +44,14 @@ def command(**values: Any) -> None:
         # From a thread: the handler may have interrupted this one while it holds the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     manager.run(stop)
+
+
+def _check_delegation(settings: RuntimeSettings) -> None:
+    if unknown := [name for name in settings.delegated_kinds if name not in KINDS]:
+        raise click.UsageError(f"--delegated-kinds: there is no {unknown[0]!r}; choose from {', '.join(KINDS)}")
+    if settings.delegated_kinds and settings.delegated_by:
+        raise click.UsageError("--delegated-kinds is for the controller and --delegated-by for its delegate; give one")
+    if (settings.delegated_kinds or settings.delegated_by) and not settings.leader_elect:
+        raise click.UsageError("--no-leader-elect: kinds are delegated through the Lease, so leave election on")
+    if settings.delegated_by == settings.lease_name:
+        raise click.UsageError("--delegated-by names the controller's Lease; give this process another --lease-name")
