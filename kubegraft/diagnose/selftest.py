@@ -20,9 +20,12 @@ class _Fault(Exception):
     pass
 
 
-def run(fullname: str, *, webhook: bool) -> None:
+def run(fullname: str, *, webhook: bool, release_controller: bool) -> None:
     client = Client.connect()
     _check("a controller is renewing its Lease", _lease_check(client, Key(client.namespace, f"{fullname}-controller")))
+    if release_controller:
+        lease = Key(client.namespace, f"{fullname}-release-controller")
+        _check("a release controller is renewing its Lease", _lease_check(client, lease))
     if webhook:
         _check("the webhook is ready, with a certificate that caBundle vouches for", lambda: _call(client, fullname))
 
