@@ -39,8 +39,8 @@ kinds:
   installer:
     # Installer.
     enabled: true
-    # Where scripts may use shellScript and files. The shell runs in the controller's pod, beside its
-    # token, so whoever may create an Installer there has the controller's rights.
+    # Where scripts may use shellScript and files. The shell runs in the pod of the controller, or of
+    # the release controller, beside its token. Whoever may create an Installer there has that pod's rights.
     shellNamespaces: []
     # Nothing is sent unless both a host and a key are set.
     telemetry:
@@ -135,6 +135,23 @@ controller:
   podLabels: {}
   podAnnotations: {}
   env: []
+  # As in a pod and its container: for a CA bundle that REQUESTS_CA_BUNDLE names, for example.
+  extraVolumes: []
+  extraVolumeMounts: []
+
+# Runs ArmadaCharts and Installers in a Deployment and as a ServiceAccount of their own. The controller
+# then neither crashes with them nor may impersonate. With both kinds off, there is no such Deployment.
+releaseController:
+  enabled: false
+  # Added to the controller's, so a proxy or a CA bundle is given once. An entry replaces the
+  # controller's of the same name, or for a mount, of the same mountPath.
+  env: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  # Every other key of `controller` may be given here, and then replaces the controller's whole:
+  # replicas, metricsPort, podDisruptionBudget, resources, nodeSelector, tolerations, priorityClassName,
+  # podLabels, podAnnotations, affinity and topologySpreadConstraints. What is left out is as for the
+  # controller, except for rules that select pods: podAffinity, podAntiAffinity and spread constraints.
 
 # For every pod of the chart. The image's user is 65532; none is named here, so OpenShift may assign one.
 podSecurityContext:

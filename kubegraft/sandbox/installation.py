@@ -1,4 +1,4 @@
-"""kubegraft as its chart installs it, with local processes in the place of the two Deployments.
+"""kubegraft as its chart installs it, with local processes in the place of its Deployments.
 
 Roles, CRDs, the registration and the processes' settings all come from the rendered chart, so
 whatever works here works under the chart's own permissions.
@@ -30,7 +30,10 @@ from webhook.dry_run import webhook_answers
 NAMESPACE = "kubegraft-system"
 RELEASE = "kubegraft"
 CERTIFICATE_SECRET = Key(NAMESPACE, f"{RELEASE}-webhook-tls")
+RELEASE_CONTROLLER = "release-controller"
 
+# The user's variables reach every process, but these would make the release controller a second controller.
+_OF_THE_CONTROLLER = ("KUBEGRAFT_KINDS", "KUBEGRAFT_LEASE_NAME", "KUBEGRAFT_CERT_MODE", "KUBEGRAFT_DELEGATED_KINDS")
 _NEEDS_A_NODE = ("Deployment", "Service", "PodDisruptionBudget")
 
 
@@ -85,21 +88,32 @@ class Installation:
         self.webhook_port = supervisor.free_port()
         self._install(objects)
         self._mount = self._mount_certificate()
-        self._launch_both()
+        self._launch_all()
+
+    @property
+    def replicas(self) -> list[Replica]:
+        return list(filter(None, [self.controller, self.release_controller, self.webhook]))
 
     def upgrade(self, objects: list[Obj], env: Mapping[str, str]) -> None:
-        """Apply another rendering of the chart, and replace both processes."""
+        """Apply another rendering of the chart, and replace every process."""
+        self.apply(objects, env)
+        for replica in self.replicas:
+            replica.process.stop()
+        self._launch_all()
+        self.wait_until_ready()
+
+    def apply(self, objects: list[Obj], env: Mapping[str, str]) -> None:
+        """Apply another rendering, which replicas launched from now on follow. Nothing is deleted or stopped."""
         self._deployments, self._env = _deployments(objects), env
         self._install(objects)
-        self.controller.process.stop()
-        self.webhook.process.stop()
-        self._launch_both()
-        self.wait_until_ready()
 
     def launch(self, component: str, name: str = "", **settings: str) -> Replica:
         """Start a replica, without waiting for it. Later settings win: the chart's, the user's, these."""
         pod = self._deployments[f"{RELEASE}-{component}"]["spec"]["template"]["spec"]
-        charted = {entry["name"]: entry["value"] for entry in pod["containers"][0]["env"] if "value" in entry}
+        container = pod["containers"][0]
+        charted = {entry["name"]: entry["value"] for entry in container["env"] if "value" in entry}
+        withheld = _OF_THE_CONTROLLER if component == RELEASE_CONTROLLER else ()
+        users = {variable: value for variable, value in self._env.items() if variable not in withheld}
         port = self._supervisor.free_port()
         local = {
             "KUBEGRAFT_KUBECONFIG": str(self._plane.kubeconfig_for(Key(NAMESPACE, pod["serviceAccountName"]))),
@@ -108,23 +122,25 @@ class Installation:
             "KUBEGRAFT_CERT_HOSTS": LOOPBACK,
             "KUBEGRAFT_CERT_DIR": str(self.cert_dir),
         }
-        env = {**charted, **self._env, **local, **settings}
+        env = {**charted, **users, **local, **settings}
         del env["KUBECONFIG"]  # the administrator's
         # -P: a folder named like one of our packages in the user's working directory must not be imported.
-        command = [sys.executable, "-P", "-m", "kubegraft", component]
+        command = [sys.executable, "-P", "-m", "kubegraft", *container["args"]]
         return Replica(self._supervisor.start(name or component, command, env), port)
 
     def wait_until_ready(self) -> None:
         wait_until("the certificate", (self.cert_dir / "tls.key").exists, self.controller.process)
-        self.controller.start()
-        self.webhook.start()
+        for replica in self.replicas:
+            replica.start()
         wait_until("the API server to call the webhook", self._webhook_is_called, self.webhook.process)
 
     def close(self) -> None:
         self._mount.stop()
 
-    def _launch_both(self) -> None:
+    def _launch_all(self) -> None:
         self.controller = self.launch("controller")
+        is_rendered = f"{RELEASE}-{RELEASE_CONTROLLER}" in self._deployments
+        self.release_controller = self.launch(RELEASE_CONTROLLER) if is_rendered else None
         self.webhook = self.launch("webhook", KUBEGRAFT_PORT=str(self.webhook_port))
 
     def _install(self, rendered: list[Obj]) -> None:

@@ -1,6 +1,11 @@
 {{- $name := include "kubegraft.fullname" . }}
 {{- $webhook := printf "namespace=%q, job=\"%s-webhook\"" .Release.Namespace $name }}
-{{- $controller := printf "namespace=%q, job=\"%s-controller\"" .Release.Namespace $name -}}
+{{- $controller := printf "namespace=%q, job=\"%s-controller\"" .Release.Namespace $name }}
+{{- $delegating := include "kubegraft.delegatedKinds" . | fromJsonArray }}
+{{- $controllers := $controller }}
+{{- if $delegating }}
+{{- $controllers = printf "namespace=%q, job=~\"%s-(release-)?controller\"" .Release.Namespace $name }}
+{{- end -}}
 groups:
   - name: kubegraft
     rules:
@@ -10,6 +15,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No kubegraft controller is at work, so status, finalizers and certificates stand still.
+      {{- if $delegating }}
+      - alert: KubegraftReleaseControllerHasNoLeader
+        expr: absent(kubegraft_leader{ namespace={{ quote .Release.Namespace }}, job="{{ $name }}-release-controller" } == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No kubegraft release controller is at work, so ArmadaCharts and Installers stand still.
+      {{- end }}
       - alert: KubegraftWatchesFail
         expr: sum by (job, resource) (rate(kubegraft_watch_failures_total{namespace={{ quote .Release.Namespace }}}[5m])) > 0
         for: 15m
@@ -29,12 +42,12 @@ groups:
         annotations:
           summary: kubegraft has set an object aside and ignores its changes. Its log names the object.
       - alert: KubegraftQueueIsStuck
-        expr: min_over_time(kubegraft_queue_depth{ {{ $controller }} }[15m]) > 0
+        expr: min_over_time(kubegraft_queue_depth{ {{ $controllers }} }[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: Resources of one kind have been waiting for a worker for 15 minutes.
       - alert: KubegraftResourceIsNotReady
-        expr: max by (kind, resource_namespace, name) (kubegraft_resource_not_ready{ {{ $controller }}, reason!="NotEnabled" }) > 0
+        expr: max by (kind, resource_namespace, name) (kubegraft_resource_not_ready{ {{ $controllers }}, reason!="NotEnabled" }) > 0
         for: 30m
         labels: {severity: warning}
         annotations:

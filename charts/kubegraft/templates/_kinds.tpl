@@ -9,15 +9,30 @@
 {{- end }}
 
 {{/*
-What those kinds ask of the controller, gathered from files/kinds/<name>.yaml, as JSON:
+Those of them that the release controller runs, as a JSON list. If it is empty, there is no release controller.
+`helm upgrade --reuse-values` from an older release leaves out the whole of releaseController.
+*/}}
+{{- define "kubegraft.delegatedKinds" -}}
+{{- $names := list }}
+{{- if (.Values.releaseController | default dict).enabled }}
+{{- range include "kubegraft.kinds" . | fromJsonArray }}
+{{- if has . (list "armada" "installer") }}{{ $names = append $names . }}{{ end }}
+{{- end }}
+{{- end }}
+{{- toJson $names }}
+{{- end }}
+
+{{/*
+Takes (list $ names-of-kinds). What they ask of their process, gathered from files/kinds/<name>.yaml, as JSON:
   rules         granted in every namespace that kubegraft works in
   clusterRules  granted cluster-wide, in namespaced mode too
   settings      environment variables, by name
   env           environment variables that need more than a value
 */}}
 {{- define "kubegraft.needs" -}}
+{{- $ := first . }}
 {{- $needs := dict "rules" list "clusterRules" list "env" list "settings" dict }}
-{{- range include "kubegraft.kinds" . | fromJsonArray }}
+{{- range last . }}
 {{- $own := tpl ($.Files.Get (printf "files/kinds/%s.yaml" .)) $ | fromYaml }}
 {{- with $own.Error }}{{ fail . }}{{ end }}
 {{- range list "rules" "clusterRules" "env" }}

@@ -37,14 +37,42 @@ securityContext:
 {{- concat $env (last .) | toYaml }}
 {{- end }}
 
+{{/* The `container` and `pod` of a controller for kubegraft.process. Takes (list "name-of-its-values" values). */}}
+{{- define "kubegraft.volumes" -}}
+{{- $where := first . }}
+{{- $volumes := (last .).extraVolumes | default list }}
+{{- $mounts := (last .).extraVolumeMounts | default list }}
+{{- $names := list "scratch" }}
+{{- range $volumes }}
+{{- if has .name $names }}{{ fail (printf "%s.extraVolumes: the pod already has a volume named %s; choose another name" $where .name) }}{{ end }}
+{{- $names = append $names .name }}
+{{- end }}
+{{- $paths := list "/tmp" }}
+{{- range $mounts }}
+{{- if not (has .name $names) }}{{ fail (printf "%s.extraVolumeMounts: there is no volume named %s; add it to %s.extraVolumes" $where .name $where) }}{{ end }}
+{{- if has (clean .mountPath) $paths }}{{ fail (printf "%s.extraVolumeMounts: something is already mounted at %s; choose another mountPath" $where .mountPath) }}{{ end }}
+{{- $paths = append $paths (clean .mountPath) }}
+{{- end -}}
+container: |-
+  volumeMounts:
+    - {name: scratch, mountPath: /tmp}
+    {{- with $mounts }}{{ toYaml . | nindent 4 }}{{ end }}
+pod: |-
+  volumes:
+    - name: scratch
+      emptyDir: {sizeLimit: 2Gi}
+    {{- with $volumes }}{{ toYaml . | nindent 4 }}{{ end }}
+{{- end }}
+
 {{/*
-The Deployment, Service and disruption budget of one of the two processes. Takes a dict of root,
-component, settings and env, and as YAML text: pod, container, ports and servicePorts.
+The Deployment, Service and disruption budget of one process. Takes a dict of root, component, settings and env,
+and as YAML text: pod, container, ports and servicePorts. Its values and its command are those of the
+component's name, unless the dict has them too.
 */}}
 {{- define "kubegraft.process" -}}
 {{- $ := .root }}
 {{- $id := list $ .component }}
-{{- $values := get $.Values .component }}
+{{- $values := get . "values" | default (get $.Values .component) }}
 {{- $selector := include "kubegraft.selector" $id | fromYaml }}
 {{- $settings := dict "KUBEGRAFT_LOG_LEVEL" $.Values.logLevel "KUBEGRAFT_LOG_FORMAT" $.Values.logFormat }}
 {{- $_ := set $settings "KUBEGRAFT_NAMESPACES" (join "," $.Values.namespaces) }}
@@ -88,7 +116,7 @@ spec:
       {{- .pod | nindent 6 }}
       containers:
         - name: {{ .component }}
-          args: [{{ .component }}]
+          args: [{{ .command | default .component }}]
           {{- include "kubegraft.container" $ | nindent 10 }}
           env:
             {{- include "kubegraft.env" (list (merge $settings .settings) (concat (.env | default list) $values.env)) | nindent 12 }}

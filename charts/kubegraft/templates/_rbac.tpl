@@ -46,13 +46,13 @@ subjects:
 {{- end }}
 {{- end }}
 
-{{/* For ownRules: holding the controller's Lease. A creation cannot be limited by name. */}}
+{{/* For ownRules: holding a component's Lease. Takes (list $ "component"). A creation cannot be limited by name. */}}
 {{- define "kubegraft.leaseRules" -}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [{{ include "kubegraft.fullname" . }}-controller]
+  resourceNames: [{{ include "kubegraft.fullname" (first .) }}-{{ last . }}]
   verbs: [get, update]
 {{- end }}

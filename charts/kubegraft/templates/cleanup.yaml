@@ -24,7 +24,7 @@ clusterRules:
     resourceNames: [{{ $name | quote }}]
     verbs: [delete]
 ownRules:
-  {{- include "kubegraft.leaseRules" . | nindent 2 }}
+  {{- include "kubegraft.leaseRules" (list . "controller") | nindent 2 }}
   - apiGroups: [apps]
     resources: [deployments/scale]
     resourceNames: [{{ $name }}-controller]

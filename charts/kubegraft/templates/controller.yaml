@@ -3,8 +3,14 @@
 {{- $ours | ternary .Values.certificates.mode "off" }}
 {{- end }}
 
+{{- define "kubegraft.controller.needs" -}}
+{{- $kinds := include "kubegraft.kinds" . | fromJsonArray }}
+{{- range include "kubegraft.delegatedKinds" . | fromJsonArray }}{{ $kinds = without $kinds . }}{{ end }}
+{{- include "kubegraft.needs" (list . $kinds) }}
+{{- end }}
+
 {{- define "kubegraft.controller.rights" -}}
-{{- $needs := include "kubegraft.needs" . | fromJson }}
+{{- $needs := include "kubegraft.controller.needs" . | fromJson }}
 {{- $mode := include "kubegraft.certMode" . -}}
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -22,7 +28,7 @@ clusterRules:
     verbs: [get, list, watch, patch]
   {{- end }}
 ownRules:
-  {{- include "kubegraft.leaseRules" . | nindent 2 }}
+  {{- include "kubegraft.leaseRules" (list . "controller") | nindent 2 }}
   {{- if ne $mode "off" }}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - apiGroups: [""]
@@ -36,9 +42,10 @@ ownRules:
 {{- end }}
 
 {{- define "kubegraft.controller.process" -}}
-{{- $needs := include "kubegraft.needs" . | fromJson -}}
+{{- $needs := include "kubegraft.controller.needs" . | fromJson -}}
 settings:
   KUBEGRAFT_KINDS: {{ include "kubegraft.kinds" . | fromJsonArray | join "," }}
+  KUBEGRAFT_DELEGATED_KINDS: {{ include "kubegraft.delegatedKinds" . | fromJsonArray | join "," | quote }}
   KUBEGRAFT_LEASE_NAME: {{ include "kubegraft.fullname" . }}-controller
   KUBEGRAFT_CERT_MODE: {{ include "kubegraft.certMode" . | quote }}
   {{- if ne (include "kubegraft.certMode" .) "off" }}
@@ -53,13 +60,7 @@ settings:
   {{ $name }}: {{ toString $value | toJson }}
   {{- end }}
 env: {{ toJson $needs.env }}
-container: |-
-  volumeMounts:
-    - {name: scratch, mountPath: /tmp}
-pod: |-
-  volumes:
-    - name: scratch
-      emptyDir: {sizeLimit: 2Gi}
+{{ include "kubegraft.volumes" (list "controller" .Values.controller) }}
 {{- end }}
 
 {{- $id := dict "root" $ "component" "controller" }}

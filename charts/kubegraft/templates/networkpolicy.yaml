@@ -1,5 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
-{{- range .Values.kinds.lightrun.enabled | ternary (list "webhook" "controller") (list "controller") }}
+{{- $components := .Values.kinds.lightrun.enabled | ternary (list "webhook" "controller") (list "controller") }}
+{{- if include "kubegraft.delegatedKinds" . | fromJsonArray }}{{ $components = append $components "release-controller" }}{{ end }}
+{{- range $components }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

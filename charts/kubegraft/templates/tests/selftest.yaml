@@ -8,6 +8,9 @@ clusterRules:
 ownRules:
   - {apiGroups: [""], resources: [services], resourceNames: [{{ $name }}-webhook], verbs: [get]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}-controller], verbs: [get]}
+  {{- if include "kubegraft.delegatedKinds" . | fromJsonArray }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}-release-controller], verbs: [get]}
+  {{- end }}
 {{- end }}
 
 {{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
@@ -31,6 +34,9 @@ spec:
         - selftest
         - {{ include "kubegraft.fullname" . | quote }}
         - {{ .Values.kinds.lightrun.enabled | ternary "--webhook" "--no-webhook" }}
+        {{- if include "kubegraft.delegatedKinds" . | fromJsonArray }}
+        - --release-controller
+        {{- end }}
       {{- include "kubegraft.container" . | nindent 6 }}
       resources:
         {{- toYaml .Values.controller.resources | nindent 8 }}
