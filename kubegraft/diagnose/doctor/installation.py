@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from controller.kinds import KINDS
 from crds.catalog import DEFINITIONS
+from crds.definition import AnyDefinition
 from kube.client import Client
 from kube.objects import Key, Obj, dig, labels_of
-from kube.resources import DEPLOYMENTS, SERVICE_ACCOUNTS, Resource
+from kube.resources import DEPLOYMENTS, LEASES, SERVICE_ACCOUNTS, Resource
 from kubegraft.diagnose.registration import PART_OF, registrations
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -16,7 +17,7 @@ _COMPONENT, _INSTANCE = "app.kubernetes.io/component", "app.kubernetes.io/instan
 
 @dataclass(frozen=True)
 class Component:
-    """The webhook or the controller."""
+    """The webhook, the controller or the release controller."""
 
     component: str
     account: Key
@@ -38,6 +39,29 @@ class Component:
         return next((name for rule in self.rules(group, plural) for name in rule.get("resourceNames", ())), "")
 
     @property
+    def lease(self) -> Key:
+        name = self.setting("LEASE_NAME") or self.granted_name(LEASES.group, LEASES.plural)
+        return Key(self.account.namespace, name or self.account.name)
+
+    @property
+    def delegated(self) -> list[str]:
+        """The kinds that the controller leaves to the release controller."""
+        return list(filter(None, self.setting("DELEGATED_KINDS").split(",")))
+
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds that a controller works on itself."""
+        if listed := self.setting("KINDS"):
+            return [name for name in DEFINITIONS if name in listed.split(",") and name not in self.delegated]
+        return [name for name, definitions in DEFINITIONS.items() if any(map(self._may_patch, definitions))]
+
+    def _may_patch(self, definition: AnyDefinition) -> bool:
+        """Reading proves nothing: Features read ArmadaCharts."""
+        return any(
+            "patch" in rule["verbs"] for rule in self.rules(definition.resource.group, definition.resource.plural)
+        )
+
+    @property
     def namespaces(self) -> list[str]:
         """Where it works. One empty name stands for all namespaces."""
         if self.deployment:
@@ -51,20 +75,32 @@ class Installation:
     release: str
     namespace: str
     controller: Component
+    release_controller: Component | None
     webhook: Component | None
     registration: Obj | None
+
+    @property
+    def controllers(self) -> list[Component]:
+        return list(filter(None, [self.controller, self.release_controller]))
+
+    @property
+    def processes(self) -> list[Component]:
+        return list(filter(None, [*self.controllers, self.webhook]))
 
     @property
     def kinds(self) -> list[str]:
         """The switches that are on."""
         if listed := self.controller.setting("KINDS"):
             return [name for name in DEFINITIONS if name in listed.split(",")]
-        return [
-            name
-            for name, definitions in DEFINITIONS.items()
-            if any(self.controller.rules(each.resource.group, each.resource.plural) for each in definitions)
-            or (KINDS[name].webhook_permissions and self.webhook)
-        ]
+        granted = {name for process in self.controllers for name in process.kinds}
+        return [name for name in DEFINITIONS if name in granted or (KINDS[name].webhook_permissions and self.webhook)]
+
+    def kinds_of(self, process: Component) -> list[str]:
+        """Those of them that one of the controllers works on."""
+        if process is not self.controller:
+            return process.kinds
+        delegated = self.release_controller.kinds if self.release_controller else []
+        return [name for name in self.kinds if name in process.kinds or name not in (*delegated, *process.delegated)]
 
 
 def discover(client: Client, namespace: str) -> list[Installation]:
@@ -83,12 +119,16 @@ def discover(client: Client, namespace: str) -> list[Installation]:
         deployment = next((each for each in deployments if _beside(account, each, component)), None)
         return Component(component, key, own_roles, deployment)
 
+    def process_beside(account: Obj, component: str) -> Component | None:
+        return next((process(each) for each in accounts if _beside(account, each, component)), None)
+
     return [
         Installation(
             release=labels_of(account).get(_INSTANCE, ""),
             namespace=Key.of(account).namespace,
             controller=process(account),
-            webhook=next((process(each) for each in accounts if _beside(account, each, "webhook")), None),
+            release_controller=process_beside(account, "release-controller"),
+            webhook=process_beside(account, "webhook"),
             registration=next((each for each in registered if _is_registration_of(account, each)), None),
         )
         for account in controllers

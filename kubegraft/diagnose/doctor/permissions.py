@@ -1,4 +1,4 @@
-"""Whether the two ServiceAccounts may do what they have to. The API server is asked about each right."""
+"""Whether the ServiceAccounts may do what they have to. The API server is asked about each right."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -33,7 +33,7 @@ class Right(NamedTuple):
 
 
 def check_permissions(connection: Connection, installation: Installation) -> Iterator[Check]:
-    for process in filter(None, [installation.controller, installation.webhook]):
+    for process in installation.processes:
         rights = sorted({*_declared(process), *_essential(installation, process)})
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             answers = list(pool.map(partial(_may, connection.client, process.account), rights))
@@ -55,9 +55,11 @@ def _declared(process: Component) -> Iterator[Right]:
 def _essential(installation: Installation, process: Component) -> Iterator[Right]:
     """What it needs whatever its roles say, which it lacks if one of them was cut down or deleted."""
     needs: dict[Resource, str] = {}
-    if process is installation.controller:
+    if process is not installation.webhook:
         yield Right(LEASES.group, LEASES.plural, "create", installation.namespace)
-        for switch in installation.kinds:
+        if process is installation.release_controller:
+            yield Right(LEASES.group, LEASES.plural, "get", *installation.controller.lease)
+        for switch in installation.kinds_of(process):
             needs |= {each.resource: "list watch" for each in DEFINITIONS[switch]}
             needs |= KINDS[switch].permissions
     else:

@@ -1,9 +1,10 @@
-"""Whether the webhook and the controller are running, and whether a controller leads."""
+"""Whether the webhook and the controllers are running, and whether each controller has a leader."""
 
 import shlex
 import time
 from collections.abc import Iterator
 
+from controller.runtime.delegation import Delegation
 from kube.client import Client
 from kube.objects import Key, Obj, dig
 from kube.resources import LEASES
@@ -32,7 +33,7 @@ def reinstall(connection: Connection, installation: Installation) -> str:
 
 
 def check_deployments(connection: Connection, installation: Installation) -> Iterator[Check]:
-    for process in filter(None, [installation.controller, installation.webhook]):
+    for process in installation.processes:
         if process.deployment is None:
             yield skipped("Pods", f"the {process.component} has no Deployment; it may run outside the cluster")
             continue
@@ -51,18 +52,30 @@ def check_deployments(connection: Connection, installation: Installation) -> Ite
 
 
 def check_leader(connection: Connection, installation: Installation) -> Iterator[Check]:
-    controller = installation.controller
+    controller, release_controller = installation.controller, installation.release_controller
     if controller.setting("LEADER_ELECT").lower() in ("false", "0", "no", "off"):
         yield skipped("Leader", "leader election is off")
         return
-    name = controller.setting("LEASE_NAME") or controller.granted_name(LEASES.group, LEASES.plural)
-    key = Key(installation.namespace, name or controller.account.name)
-    if holder := live_holder(connection.client, connection.client.find(LEASES, key)):
-        yield passed("Leader", f"{holder} holds Lease {key.name}, and is renewing it")
-    else:
-        yield failed(
-            "Leader", "NoLeader", f"no controller is renewing Lease {key.name}", logs_of(connection, controller)
-        )
+    yield _leader_of(connection, controller)
+    if release_controller:
+        lease = connection.client.find(LEASES, controller.lease) or {}
+        delegation = Delegation.of(lease)
+        if delegation and delegation.permits(release_controller.kinds, lease):
+            yield _leader_of(connection, release_controller)
+        else:
+            kinds = " and ".join(release_controller.kinds) or "any kind"
+            message = f"{release_controller.account.name} stands by: no controller has delegated {kinds} to it"
+            yield failed("Leader", "NoLeader", message, logs_of(connection, controller))
+    elif controller.delegated:
+        message = f"the controller delegates {' and '.join(controller.delegated)}, but there is no release controller"
+        yield failed("Leader", "NoLeader", message, reinstall(connection, installation))
+
+
+def _leader_of(connection: Connection, process: Component) -> Check:
+    name = process.lease.name
+    if holder := live_holder(connection.client, connection.client.find(LEASES, process.lease)):
+        return passed("Leader", f"{holder} holds Lease {name}, and is renewing it")
+    return failed("Leader", "NoLeader", f"no controller is renewing Lease {name}", logs_of(connection, process))
 
 
 def live_holder(client: Client, lease: Obj | None) -> str:
