@@ -63,7 +63,7 @@ class ValuesReference(Model):
 
 
 class Requirements(Model):
-    """What a Feature with a HelmRelease needs before it is ready."""
+    """What a Feature with a release needs before it is ready."""
 
     features: list[Name] = Field([], max_length=MAX_NAMES, description="Features that must be enabled.")
 
@@ -130,8 +130,10 @@ class Observed(ReadyStatus):
 class FeatureStatus(Observed):
     """What the controller last observed."""
 
-    enabled: bool | None = Field(default=None, description="Whether it has a HelmRelease, or its checks find it.")
-    managed: bool | None = Field(default=None, description="Whether it has a HelmRelease. Absent unless it is enabled.")
+    enabled: bool | None = Field(default=None, description="Whether it has a release, or its checks find it.")
+    managed: bool | None = Field(
+        default=None, description="Whether it has a HelmRelease or an ArmadaChart. Absent unless it is enabled."
+    )
     ready: bool | None = Field(default=None, description="Whether it works. Absent unless it is enabled.")
     conditions: list[Condition] = Field(default=[], description="Ready and ReferencesResolved.")
 

@@ -95,7 +95,7 @@ spec:
                 description: Tells user interfaces not to offer it. The controller sets it while only a rival is enabled.
                 type: boolean
               requirements:
-                description: What a Feature with a HelmRelease needs before it is ready.
+                description: What a Feature with a release needs before it is ready.
                 properties:
                   features:
                     description: Features that must be enabled.
@@ -302,10 +302,10 @@ spec:
                 description: Why it is not ready, in a fixed wording.
                 type: string
               enabled:
-                description: Whether it has a HelmRelease, or its checks find it.
+                description: Whether it has a release, or its checks find it.
                 type: boolean
               managed:
-                description: Whether it has a HelmRelease. Absent unless it is enabled.
+                description: Whether it has a HelmRelease or an ArmadaChart. Absent unless it is enabled.
                 type: boolean
               ready:
                 description: Whether it works. Absent unless it is enabled.

@@ -35,9 +35,16 @@ class WorkloadMatches:
         return _first_problem(self.check.kind, self.objects) if self.objects else self.absence
 
 
+class Releases(NamedTuple):
+    """Those of one kind, of which there is at least one."""
+
+    kind: str
+    objects: Sequence[CachedObject]
+
+
 @dataclass(frozen=True)
 class Findings:
-    releases: Sequence[CachedObject]
+    releases: Sequence[Releases]
     unserved: Sequence[ApiCheck]
     workloads: Sequence[WorkloadMatches]
 
@@ -54,23 +61,25 @@ class _Fault(NamedTuple):
     message: str
 
 
-def release_labels(name: str, spec: FeatureSpec) -> dict[str, str]:
-    return {"app.kubernetes.io/component": name, "app.kubernetes.io/part-of": spec.feature_set}
+def release_labels(name: str, feature_set: str) -> dict[str, str]:
+    return {"app.kubernetes.io/component": name, "app.kubernetes.io/part-of": feature_set}
 
 
 def evaluate(name: str, spec: FeatureSpec, findings: Findings, find: Find) -> Evaluation[FeatureStatus]:
-    """A Feature is managed if it has a HelmRelease. Without one, it is enabled only if all that it checks is there."""
+    """A Feature is managed if it has a release. Without one, it is enabled only if all that it checks is there."""
     groups = _alternatives(findings.workloads)
     missing, unserved = list(_missing(groups)), list(_unregistered(findings.unserved))
     if findings.releases:
         faults = [*_unmet(spec, find), *missing, *_unreleased(findings.releases), *_unready(groups), *unserved]
-        success = f"HelmRelease {findings.releases[0].key} is ready, and every check passes"
+        first = findings.releases[0]
+        success = f"{first.kind} {first.objects[0].key} is ready, and every check passes"
         return _enabled(faults, success, managed=True)
 
+    # These two messages leave ArmadaCharts out, so that an upgrade rewrites no status. `explain` names both kinds.
     absent, has_checks = [*unserved, *missing], bool(groups or spec.readiness_checks.resources)
     if has_checks and not absent:
         return _enabled(list(_unready(groups)), "every check passes; it has no HelmRelease", managed=False)
-    labels = ",".join(map("=".join, release_labels(name, spec).items()))
+    labels = ",".join(map("=".join, release_labels(name, spec.feature_set).items()))
     cause = absent[0].message if absent else "spec.readinessChecks is empty"
     reason = Reason(NOT_ENABLED, f"{cause}, and no HelmRelease has the labels {labels}")
     return Evaluation(FeatureStatus(enabled=False), reason)
@@ -113,9 +122,10 @@ def _unready(groups: list[list[WorkloadMatches]]) -> Iterator[_Fault]:
             yield _Fault("WorkloadNotReady", "Required workload is not ready", _problems(found or group))
 
 
-def _unreleased(releases: Sequence[CachedObject]) -> Iterator[_Fault]:
-    if problem := _first_problem("HelmRelease", releases):
-        yield _Fault("ReleaseNotReady", "Respective HelmRelease is not ready", problem)
+def _unreleased(releases: Sequence[Releases]) -> Iterator[_Fault]:
+    for kind, objects in releases:
+        if problem := _first_problem(kind, objects):
+            yield _Fault("ReleaseNotReady", f"Respective {kind} is not ready", problem)
 
 
 def _unregistered(checks: Sequence[ApiCheck]) -> Iterator[_Fault]:

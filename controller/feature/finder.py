@@ -3,15 +3,15 @@
 from collections.abc import Callable
 
 from controller.feature.apis import Apis
-from controller.feature.evaluation import Findings, WorkloadMatches, release_labels
-from controller.feature.readiness import HELM_RELEASES, CachedObject
+from controller.feature.evaluation import Findings, Releases, WorkloadMatches, release_labels
+from controller.feature.readiness import RELEASES, CachedObject
 from controller.feature.watches import Query, Watches
 from controller.runtime.runtime import Runtime
 from crds.feature import ApiCheck, FeatureSpec
 from kube.objects import Key
 from kube.selectors import to_query
 
-_FLUX = ApiCheck(group=HELM_RELEASES.group, version=HELM_RELEASES.version, kind=HELM_RELEASES.kind)
+_RELEASES = [ApiCheck(group=each.group, version=each.version, kind=each.kind) for each in RELEASES]
 
 
 class Finder:
@@ -22,19 +22,22 @@ class Finder:
     def find(self, key: Key, spec: FeatureSpec) -> Findings:
         """Raises KubeError, Unreadable or NotSynced in preference to telling half the truth."""
         checks = spec.readiness_checks
-        self.apis.follow(key, (check.group for check in (_FLUX, *checks.resources, *checks.workloads)))
+        self.apis.follow(key, (check.group for check in (*_RELEASES, *checks.resources, *checks.workloads)))
         unserved = [check for check in checks.resources if not self.apis.find(check)]
-        searches = [
-            self._search(_FLUX, release_labels(key.name, spec)),
-            *(self._search(check, check.selector) for check in checks.workloads),
-        ]
+        for_releases = [self._search(check, release_labels(key.name, spec.feature_set)) for check in _RELEASES]
+        for_workloads = [self._search(check, check.selector) for check in checks.workloads]
+        searches = [*for_releases, *for_workloads]
         self._watches.follow(key, (query for query, watchable in filter(None, searches) if watchable))
-        releases, *found = map(self._results, searches)
+        releases = [
+            Releases(check.kind, objects)
+            for check, objects in zip(_RELEASES, map(self._results, for_releases), strict=True)
+            if objects
+        ]
         workloads = [
             WorkloadMatches(check, objects or [], served=objects is not None)
-            for check, objects in zip(checks.workloads, found, strict=True)
+            for check, objects in zip(checks.workloads, map(self._results, for_workloads), strict=True)
         ]
-        return Findings(releases or [], unserved, workloads)
+        return Findings(releases, unserved, workloads)
 
     def release(self, key: Key) -> None:
         self.apis.follow(key, ())

@@ -3,14 +3,17 @@
 from sys import intern
 from typing import NamedTuple
 
+from crds.armada import CHART
 from kube.objects import Key, Obj, condition_of, dig, labels_of
 from kube.resources import Resource
 from kube.rollout import Rollout
 
 HELM_RELEASES = Resource("helm.toolkit.fluxcd.io", "v2", "HelmRelease", "helmreleases")
+RELEASES = (HELM_RELEASES, CHART.resource)
+"""The kinds that can be a Feature's release."""
 
 # These get a Ready condition sooner or later, so one that has none yet has not started.
-_REPORT_READY = ("Pod", "GrafanaDashboard", HELM_RELEASES.kind)
+_REPORT_READY = ("Pod", "GrafanaDashboard", *(resource.kind for resource in RELEASES))
 _MAX_REASON = 100
 
 
@@ -54,6 +57,7 @@ def _unready_condition(obj: Obj) -> str:
         # Never the message: Flux quotes Helm's errors there, and those quote values.
         reason = str(condition.get("reason") or "")[:_MAX_REASON]
         return f"is not Ready ({reason})" if reason else "is not Ready"
+    # Upstream's ArmadaCharts give the generation only beside their conditions.
     if _is_stale(obj, condition.get("observedGeneration", dig(obj, "status", "observedGeneration"))):
         return "was Ready only before its latest change"
     return ""

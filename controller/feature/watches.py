@@ -8,7 +8,7 @@ from functools import cached_property
 
 from prometheus_client import Gauge
 
-from controller.feature.readiness import HELM_RELEASES, CachedObject
+from controller.feature.readiness import RELEASES, CachedObject
 from controller.runtime.runtime import Runtime
 from kube.client import Selection
 from kube.errors import KubeError, NotFound
@@ -18,7 +18,7 @@ from kube.resources import CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATE
 
 # A catalogue of Features has about a hundred selectors for these kinds, too many for a thread and a
 # connection each. Other kinds are seldom checked and may be huge, so the server filters those.
-_WATCHED_WHOLE = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, HELM_RELEASES)
+_WATCHED_WHOLE = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, *RELEASES)
 _CONTENTS_UNWANTED = (SECRETS, CONFIG_MAPS)
 
 POLL_SECONDS = 0.1

@@ -83,9 +83,11 @@ class Catalogue:
             status = {"phase": "Running", "conditions": [{"type": "Ready", "status": ready}]}
             self.client.patch(PODS, Key.of(pod), {"status": status}, Patch.STRATEGIC, "status")
 
+    def release_labels(self, feature, within="set"):
+        return {"app.kubernetes.io/component": self.name(feature), "app.kubernetes.io/part-of": self.name(within)}
+
     def release(self, feature, ready="True", *, name=None, within="set"):
-        labels = {"app.kubernetes.io/component": self.name(feature), "app.kubernetes.io/part-of": self.name(within)}
-        metadata = {"name": name or feature, "labels": labels}
+        metadata = {"name": name or feature, "labels": self.release_labels(feature, within)}
         release = self.space.create({"apiVersion": f"{FLUX}/v2", "kind": "HelmRelease", "metadata": metadata})
         return self.report(release, ready) if ready else release
 

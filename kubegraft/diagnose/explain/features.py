@@ -1,6 +1,6 @@
 """A Feature's dependencies as a tree, with the cause of its trouble marked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rich.text import Text
@@ -26,6 +26,13 @@ class FeatureNode:
     """Why what it requires is not shown here."""
     cause: bool = False
     requires: list["FeatureNode"] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
+    """What more there is to say about the release of a Feature that is the cause."""
+
+    def walk(self) -> Iterator["FeatureNode"]:
+        yield self
+        for child in self.requires:
+            yield from child.walk()
 
     def as_tree(self) -> Tree:
         colour = "green" if self.state == "Ready" else "red" if self.cause else "yellow"
@@ -37,7 +44,8 @@ class FeatureNode:
             Text("<- cause" if self.cause else "", "red"),
         ]
         branch = Tree(Text("  ").join(filter(None, words)))
-        branch.children = [child.as_tree() for child in self.requires]
+        branch.children = [Tree(Text(one_line(line), "dim")) for line in self.details]
+        branch.children += [child.as_tree() for child in self.requires]
         return branch
 
 

@@ -8,7 +8,7 @@ from crds.feature import FEATURE, FEATURE_SET
 from kube.objects import Key, Obj, dig
 from kubegraft import terminal
 from kubegraft.diagnose.connection import Connection
-from kubegraft.diagnose.explain import features
+from kubegraft.diagnose.explain import features, releases
 from kubegraft.diagnose.explain.workloads import Explanation
 from kubegraft.diagnose.states import ResourceState
 from webhook.injection.target import is_workload
@@ -36,7 +36,10 @@ def _workload(connection: Connection, obj: Obj, output: str | None) -> None:
 
 
 def _feature(connection: Connection, obj: Obj, output: str | None) -> None:
-    root = features.tree(obj, list(connection.client.items(FEATURE.resource)))
+    listed = list(connection.client.items(FEATURE.resource))
+    root = features.tree(obj, listed)
+    tops = [root] if obj["kind"] == FEATURE.resource.kind else root.requires
+    releases.add_details(connection.client, (node for top in tops for node in top.walk()), listed)
     if output:
         terminal.write_data(asdict(root), output)
     else:

@@ -37,6 +37,9 @@ def ready(status, **more):
         ("flux/HelmRelease", None, ready("True", observedGeneration=1), "before its latest change"),
         ("flux/HelmRelease", None, ready("True") | {"observedGeneration": 1}, "before its latest change"),
         ("flux/HelmRelease", None, ready("True", observedGeneration=2) | {"observedGeneration": 1}, ""),
+        ("armada/ArmadaChart", None, None, "no Ready condition"),
+        ("armada/ArmadaChart", None, ready("True") | {"observedGeneration": 1}, "before its latest change"),
+        ("armada/ArmadaChart", None, ready("True") | {"observedGeneration": 2}, ""),
     ],
 )
 def test_readiness(kind, replicas, status, problem):

@@ -9,6 +9,10 @@ rules:
   - apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
     verbs: [list, watch]
+  # Whoever reconciles them: this controller, the release controller or upstream's operator.
+  - apiGroups: [armada.airshipit.org]
+    resources: [armadacharts]
+    verbs: [list, watch]
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [helmrepositories]
     verbs: [list, watch]
