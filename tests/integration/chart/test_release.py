@@ -11,7 +11,7 @@ from kube.objects import Key
 from kube.resources import CRDS, DEPLOYMENTS, MUTATING_WEBHOOKS
 from kubegraft.bundle import CHART
 from kubegraft.sandbox.sandbox import bare_cluster, installed
-from tests.support.chart import EVERYTHING
+from tests.support.chart import APART, CA_BUNDLE, EVERYTHING
 from tests.support.lightrun import ENABLED, SECRET, agent, installer_of, opt_in, workload
 from tests.support.space import Space, run
 from tests.support.values import merged
@@ -79,6 +79,35 @@ def test_install_upgrade_rollback_and_uninstall(home, tmp_path):
     assert home.items(DEPLOYMENTS) == []
     assert home.find(agent())
     assert "will not upgrade it" not in home.helm("install", "kubegraft", CHART, values={}).stdout
+
+
+def test_reused_values_of_an_older_release_can_turn_the_release_controller_on_and_off(home, release):
+    def deployments():
+        return {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in home.items(DEPLOYMENTS)}
+
+    def upgrade(values):
+        done = home.helm(
+            "upgrade", "kubegraft", CHART, "--reuse-values", "-f-", stdin=orjson.dumps(values).decode() + "\n"
+        )
+        assert "PodSecurity" not in done.stderr
+
+    proxy = {"name": "HTTPS_PROXY", "value": "http://proxy.example:3128"}
+    older = {"kinds": {"armada": {"enabled": True}}, "crds": {"install": False}, "controller": {"env": [proxy]}}
+    home.helm("install", "kubegraft", release / "charts/kubegraft", values=older)
+    upgrade({})
+    before = deployments()
+    assert before.keys() == {"kubegraft-controller", "kubegraft-webhook"}
+
+    upgrade(APART | {"controller": {name: CA_BUNDLE[name] for name in ("extraVolumes", "extraVolumeMounts")}})
+    pod = deployments()["kubegraft-release-controller"]
+    (container,) = pod["containers"]
+    assert proxy in container["env"]
+    assert (container["resources"]["limits"], pod["nodeSelector"]) == ({"memory": "512Mi"}, {"pool": "a"})
+    assert container["volumeMounts"][1:] == CA_BUNDLE["extraVolumeMounts"]
+
+    upgrade({"releaseController": {"enabled": False}, "controller": {"extraVolumes": [], "extraVolumeMounts": []}})
+    assert deployments() == before
+    assert "release-controller" not in home.kubectl("get", "sa,svc,pdb,netpol,roles,clusterroles", "-oname").stdout
 
 
 def test_the_operator_deploys_in_its_own_labelled_namespace_with_the_webhook_down(home):

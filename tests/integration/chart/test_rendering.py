@@ -10,18 +10,9 @@ from crds.catalog import DEFINITIONS
 from kube import manifests
 from kubegraft.bundle import CHART
 from kubegraft.commands import controller, webhook
-from tests.support.chart import EVERYTHING, named, of_kind
+from tests.support.chart import EVERYTHING, named, of_kind, render, template
 from tests.support.lightrun import env_of
 from tests.support.space import kubegraft, run
-
-
-def template(helm, values=None, *flags, check=True):
-    command = [helm, "template", "kubegraft", CHART, "-n", "kubegraft-system", "--kube-version=1.29.0", "-f-", *flags]
-    return run(os.environ, *command, stdin=orjson.dumps(values or {}).decode() + "\n", check=check)
-
-
-def render(helm, values=None, *flags):
-    return list(filter(None, manifests.load_all(template(helm, values, *flags).stdout)))
 
 
 def only(kind):
@@ -59,6 +50,8 @@ def test_a_kind_that_is_off_has_no_crd_and_no_rules(helms, kind):
     }
     others = {each.resource.plural for name in DEFINITIONS.keys() - {kind} for each in DEFINITIONS[name]}
     rules = [rule for obj in objects if obj["kind"] in ("Role", "ClusterRole") for rule in obj["rules"]]
+    if kind == "feature":  # it watches ArmadaCharts, whoever reconciles them
+        rules.remove({"apiGroups": ["armada.airshipit.org"], "resources": ["armadacharts"], "verbs": ["list", "watch"]})
     assert not others & {resource.partition("/")[0] for rule in rules for resource in rule["resources"]}
     assert not any("*" in rule[field] for rule in rules for field in ("apiGroups", "resources", "verbs"))
     assert bool(of_kind(objects, "MutatingWebhookConfiguration")) == (kind == "lightrun")

@@ -108,6 +108,29 @@ def test_a_release_under_other_names_is_discovered_with_its_faults(space):
     assert messages(report, "Registration")[0].startswith("renamed intercepts")
 
 
+def test_each_controller_is_asked_only_for_the_rights_of_its_own_kinds(space):
+    with second_release(space, "fullnameOverride=apart", "releaseController.enabled=true") as objects:
+        by_name = {(each["kind"], Key.of(each).name): each for each in objects}
+        role = by_name["Role", "apart-release-controller"]
+        space.patch(role, {"rules": [rule for rule in role["rules"] if "armadacharts" not in rule["resources"]]})
+
+        def examined():
+            report = doctor(space.cluster, space.name)
+            ours, theirs, _ = messages(report, "Permissions")
+            assert ours.startswith("apart-controller has all")
+            assert theirs.startswith(f"apart-release-controller may not list armadacharts in {space.name}")
+            return report
+
+        report = eventually(examined)
+        assert "0 of 1 pods of apart-release-controller are ready" in messages(report, "Pods")
+        assert messages(report, "Leader")[1].startswith("apart-release-controller stands by")
+
+        space.delete(by_name["ServiceAccount", "apart-release-controller"])
+        report = doctor(space.cluster, space.name)
+        assert messages(report, "Permissions")[0].startswith("apart-controller has all")
+        assert messages(report, "Leader")[1].endswith("but there is no release controller")
+
+
 def test_with_lightrun_off_no_webhook_is_expected(space):
     with second_release(space, "kinds.lightrun.enabled=false"):
         eventually(lambda: reasons(doctor(space.cluster, space.name)) == ["PodsNotReady", "NoLeader"])
