@@ -81,7 +81,7 @@ def _option(name: str, default: Any, annotation: Any, text: str) -> Callable[[F]
     if annotation is bool:
         flag = f"{flag}/--no-{flag[2:]}"
     elif annotation is int:
-        kind = click.IntRange(1, 65535 if name.endswith("port") else None)
+        kind = click.IntRange(min(default, 1), 65535 if name.endswith("port") else None)
     elif annotation is Path:
         kind = click.Path(path_type=Path)
     elif annotation is timedelta:
