@@ -23,6 +23,8 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- /* So that a fault in the controller's volumes is reported under their own name. */}}
+{{- $_ := include "kubegraft.volumes" (list "controller" $controller) }}
 {{- /* The selectors in the controller's rules about other pods would be wrong for these. */}}
 {{- $values := omit $controller "topologySpreadConstraints" }}
 {{- $_ := set $values "affinity" (pick ($controller.affinity | default dict) "nodeAffinity") }}

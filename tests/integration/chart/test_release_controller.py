@@ -226,7 +226,7 @@ def test_turning_it_on_and_off_never_lets_two_processes_act(binaries, release, s
             releases = Releases(space, site)
             releases.account()
             space.create(installer(url=site.put("/script", script)))
-            releases.create("web", packaged(hook=hook("pre-install")))
+            releases.create("web", packaged(hook=hook("pre-install,pre-upgrade")))
             first_hook = releases.pod("web-hook")
             eventually(runs)
 
@@ -248,7 +248,7 @@ def test_turning_it_on_and_off_never_lets_two_processes_act(binaries, release, s
             assert (leads(whole), leads(delegate), len(runs())) == (False, True, 2)
             delegating.process.stop()
             eventually(lambda: len(runs()) >= 3)
-            releases.change("web", values={"greeting": "again"})
+            releases.change("web", packaged(), values={"greeting": "again"})
             releases.settled("web")
             assert releases.greeting("web") == "again"
             assert (leads(whole), leads(delegate), delegate.process.running, len(runs())) == (True, False, True, 3)
