@@ -69,7 +69,8 @@ def test_watches_are_shared_and_end_with_their_last_feature(catalogue, operator,
     features = [c.feature(name, c.check("shared"), c.check(name, "apps/v1", "StatefulSet")) for name in "abc"]
     for feature in features:
         c.expect(feature, OFF)
-    during = before | {"configmaps": before.get("configmaps", 0) + 1, "statefulsets.apps": 1}
+    for_releases = {"armadacharts.armada.airshipit.org": 1}  # every Feature needs it, with or without checks
+    during = before | for_releases | {"configmaps": before.get("configmaps", 0) + 1, "statefulsets.apps": 1}
     assert open_watches(operator.controller) == during
 
     def watches(stage):
@@ -83,8 +84,10 @@ def test_watches_are_shared_and_end_with_their_last_feature(catalogue, operator,
     assert open_watches(operator.controller) == during
 
     c.space.delete(features[2])
-    assert open_watches(operator.controller) == before
+    assert open_watches(operator.controller) == before | for_releases
     eventually(lambda: watches("ResponseStarted") == watches("ResponseComplete"))
+    c.space.delete(features[1])
+    assert open_watches(operator.controller) == before
 
 
 def test_secrets_are_checked_without_their_contents(catalogue, monkeypatch):
