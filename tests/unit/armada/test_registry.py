@@ -95,3 +95,35 @@ def test_the_token_service_must_be_an_allowed_host(registry):
 def test_an_unusable_secret_is_explained(registry, data, cause):
     with pytest.raises(Failure, match=cause):
         pull(registry, secret=SECRET | {"data": data})
+
+
+def index_of(registry, *manifests):
+    digests = ["sha256:" + hashlib.sha256(each).hexdigest() for each in manifests]
+    for digest, manifest in zip(digests, manifests, strict=True):
+        registry.put(f"/v2/team/web/manifests/{digest}", manifest)
+    registry.put("/v2/team/web/manifests/1.0.0", orjson.dumps({"manifests": [{"digest": each} for each in digests]}))
+    registry.put(BLOB, ARCHIVE)
+
+
+def test_an_index_may_hold_other_things_but_only_one_chart(registry):
+    index_of(registry, b'{"layers": []}', MANIFEST)
+    assert pull(registry).title == "web-1.0.0"
+    index_of(registry, MANIFEST, MANIFEST.replace(DIGEST.encode(), b"sha256:" + b"0" * 64))
+    with pytest.raises(Failure, match="several charts"):
+        pull(registry)
+
+
+def test_tags_are_read_page_by_page_from_the_registry_itself(registry):
+    def tags(request):
+        if request.headers["Authorization"] != "Bearer pass":
+            return registry.routes[BLOB](request)
+        if "last=" in request.path:
+            return '{"tags": ["1.0.0", "latest"]}'
+        return 200, {"Link": '<http://elsewhere.invalid/list?last=0.9.0>; rel="next"'}, '{"tags": ["0.9.0"]}'
+
+    registry.put("/v2/team/web/tags/list", tags)
+    source = Source(location=f"oci://127.0.0.1:{registry.port}/team/", chart="web", plain_http=True)
+    downloader = Downloader(DownloadSettings(download_hosts=("127.0.0.1",)))
+    resolved, _, archive = fetch(downloader, source, lambda _: None, None, Context.unlimited())
+    archive.close()
+    assert resolved.version == "1.0.0"
