@@ -21,6 +21,7 @@ COMMANDS = {
     "explain": "Say why a workload is or is not injected, or a Feature not ready.",
     "status": "List every resource with its state and reason.",
     "rollout": "Follow, pause, resume or retry an agent's rollout.",
+    "reconcile": "Fetch and try an ArmadaChart or an Installer again now.",
     "doctor": "Check an installation.",
     "completion": "Print the completion script for a shell.",
     "klang": "Check or run an Installer script.",

@@ -1,4 +1,3 @@
-import math
 from collections.abc import Callable
 from contextlib import closing
 from datetime import timedelta
@@ -14,7 +13,8 @@ from kube.objects import Key, Obj, dig, utcnow
 from kubegraft import flags, terminal
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.explain import objects
-from kubegraft.diagnose.progress import Progress, follow
+from kubegraft.diagnose.following import follow
+from kubegraft.diagnose.progress import Progress
 from kubegraft.settings import ClusterSettings, Duration, options
 
 
@@ -63,8 +63,8 @@ def status(client: Client, agent: Obj, watch: bool, timeout: timedelta | None) -
     shown = _show(Progress.of(agent), None)
     if shown.is_done or not watch:
         return
-    with closing(follow(client, Key.of(agent), timeout.total_seconds() if timeout else math.inf)) as changes:
-        for progress in changes:
+    with closing(follow(client, AGENT.resource, Key.of(agent), timeout)) as changes:
+        for progress in map(Progress.of, changes):
             if (shown := _show(progress, shown)).is_done:
                 return
     raise click.ClickException("timed out waiting for the rollout")
