@@ -9,7 +9,8 @@ from controller.runtime.tasks import Limit, Pool, Task
 
 T = TypeVar("T")
 
-READING = Limit("release-reading", 64)
+# Each may hold a Secret while it waits for memory.
+READING = Limit("release-reading", 32)
 
 
 class Pending(Exception):

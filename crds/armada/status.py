@@ -96,10 +96,9 @@ class ChartStatus(ReadyStatus):
         news = self.set_condition("Ready", outcome.status, outcome.code, outcome.message, generation)
         if isinstance(outcome, Ready):
             self.failures = 0
-        elif outcome.status == "False":
+        elif outcome.status == "False" and (news or isinstance(outcome, Retrying)):
             self.tested = False
-            if news or isinstance(outcome, Retrying):
-                self.failures += 1
+            self.failures += 1
 
     def state(self, generation: int | None) -> State:
         """A release that is Ready shows what is amiss, if anything is."""

@@ -9,7 +9,7 @@ import orjson
 
 from kube.objects import condition_of
 from kube.resources import SECRETS
-from tests.support.space import run
+from tests.support.space import kubegraft, run
 from tests.support.values import merged
 from tests.support.waiting import eventually
 
@@ -54,6 +54,18 @@ spec:
 """
 
 
+# The API server refuses it unless the value `port` is one.
+SERVICE = """
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  ports: [{port: {{ .Values.port }} }]
+"""
+ANY_FIELDS = "{type: object, x-kubernetes-preserve-unknown-fields: true}"
+
+
 def hook(events):
     """A pod that holds helm up until the test finishes it."""
     return f"""
@@ -63,6 +75,19 @@ metadata:
   name: {{{{ .Release.Name }}}}-hook
   annotations: {{helm.sh/hook: "{events}"}}
 spec: {POD_SPEC % "Never"}
+"""
+
+
+def crd(group, plural, versions=("v1",), schema="{type: object}"):
+    served = ", ".join(
+        f"{{name: {each}, served: true, storage: {each == 'v1'}, schema: {{openAPIV3Schema: {schema}}}}}"
+        for each in versions
+    )
+    return f"""
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {{name: {plural}.{group}}}
+spec: {{group: {group}, scope: Namespaced, names: {{plural: {plural}, kind: {plural.title()}}}, versions: [{served}]}}
 """
 
 
@@ -116,6 +141,12 @@ class Releases:
         self.allowed(name, "list", "secrets")
         self.space.create(named("ServiceAccount", name))
 
+    def cluster_admin(self, name="kubegraft-deployer"):
+        """Gives an account every right, everywhere."""
+        binding = ("clusterrolebinding", f"{self.space.name}-{name}", "--clusterrole=cluster-admin")
+        self.space.kubectl("create", *binding, f"--serviceaccount={self.space.name}:{name}")
+        self.allowed(name, "delete", "clusterroles", RBAC)
+
     def allowed(self, account, verb, resource, group=""):
         attributes = {"namespace": self.space.name, "verb": verb, "resource": resource, "group": group}
         review = {
@@ -163,6 +194,13 @@ class Releases:
 
     def deployed(self, name, revision):
         return self.settled(name, saying=f"as revision {revision}")
+
+    def remark(self, name, kind):
+        """The message of a condition that exists only while it holds."""
+        return (condition_of(self.get(name), kind) or {}).get("message", "")
+
+    def reconcile(self, name, **options):
+        return kubegraft(self.space.env, "reconcile", f"armadachart/{name}", "-n", self.space.name, **options)
 
     def history(self, name):
         """The status of each revision, by number."""

@@ -2,22 +2,24 @@
 
 import hashlib
 import re
+import tempfile
 import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, NamedTuple
 
 from controller.armada.digests import default_digests, digest
 from controller.armada.source.archive import MAX_FILE, SUBCHART, BadArchive, files_of
 from controller.runtime.context import Context
-from controller.runtime.parsing import parse, yaml_size
+from controller.runtime.parsing import SMALL, parse, yaml_size
 from kube import manifests
 from kube.objects import Obj, dig
 
 # Helm stores these parsed, or not at all.
 _NOT_STORED_AS_FILES = re.compile(r"charts/.*|Chart\.(yaml|lock)|values\.(yaml|schema\.json)|requirements\.(yaml|lock)")
-# Two files that are kept, one that is being read, and the subchart that it is in.
-_READING_BYTES = 4 * MAX_FILE
+# A file, the subchart that it is in, and a copy.
+_READING_BYTES = 3 * MAX_FILE
 # Threads take turns anyway, and each further one would delay those that have to be punctual.
 _ONE_READER = threading.Lock()
 
@@ -68,23 +70,24 @@ class Metadata(NamedTuple):
 def inspect(archive: IO[bytes], context: Context) -> Chart:
     hashes: dict[str, str] = {}
     sizes: dict[str, int] = {}
-    texts = {"values.yaml": ""}
-    with context.memory.extra(_READING_BYTES):
-        with _ONE_READER:
+    # On disk, so that nothing is held while there is no memory to parse them.
+    with tempfile.TemporaryDirectory(prefix="kubegraft-chart-") as folder:
+        description, values = Path(folder, "Chart.yaml"), Path(folder, "values.yaml")
+        values.touch()
+        with context.memory.extra(_READING_BYTES), _ONE_READER:
             for path, content in files_of(archive):
                 sizes[path] = len(content)
                 # A lock file is never rendered, and holds the time of the build.
                 if not re.fullmatch(rf"{SUBCHART}(Chart|requirements)\.lock", path):
                     hashes[path] = hashlib.sha256(content).hexdigest()
-                if path in ("Chart.yaml", "values.yaml"):
-                    texts[path] = _text(path, content)
-        if "Chart.yaml" not in texts:
+                if path in (description.name, values.name):
+                    Path(folder, path).write_bytes(content)
+        if not description.exists():
             raise BadArchive("it has no Chart.yaml in its top folder; make it with `helm package`")
-        metadata = parse(context, yaml_size(texts["Chart.yaml"]), _metadata, texts["Chart.yaml"])
+        metadata = parse(context, _size(description), _metadata, description)
         subcharts = {path.split("/")[1] for path in hashes if path.startswith("charts/")} | metadata.dependencies
         # Helm stores a subchart's section, and `global`, merged with the subchart's own defaults.
-        merged = subcharts | {"global"} if subcharts else set()
-        defaults = parse(context, yaml_size(texts["values.yaml"]), _defaults, texts["values.yaml"], merged)
+        defaults = parse(context, _size(values), _defaults, values, subcharts | {"global"} if subcharts else set())
     return Chart(
         title=metadata.title,
         digest=digest(hashes),
@@ -97,33 +100,30 @@ def inspect(archive: IO[bytes], context: Context) -> Chart:
     )
 
 
-def _metadata(text: str) -> Metadata:
-    metadata = Metadata.of(_mapping("Chart.yaml", text))
+def _size(file: Path) -> int:
+    size = file.stat().st_size
+    return size if size > SMALL else yaml_size(file.read_text("utf-8", "replace"))
+
+
+def _metadata(file: Path) -> Metadata:
+    metadata = Metadata.of(_mapping(file))
     if not metadata.name or not metadata.version:
         raise BadArchive("its Chart.yaml lacks a name or a version")
     return metadata
 
 
-def _defaults(text: str, without: Collection[str]) -> dict[str, bytes]:
-    values = _mapping("values.yaml", text)
+def _defaults(file: Path, without: Collection[str]) -> dict[str, bytes]:
     try:
-        return default_digests({key: each for key, each in values.items() if key not in without})
+        return default_digests({key: each for key, each in _mapping(file).items() if key not in without})
     except OverflowError:
         return {"": b"unreadable"}  # equal to no release's
 
 
-def _text(path: str, content: bytes) -> str:
+def _mapping(file: Path) -> Obj:
     try:
-        return manifests.decode(content)
+        document: object = next(filter(None, manifests.load_all(manifests.decode(file.read_bytes()))), {})
     except manifests.ManifestError as error:
-        raise BadArchive(f"its {path} is not valid YAML: {error}") from None
-
-
-def _mapping(path: str, text: str) -> Obj:
-    try:
-        document: object = next(filter(None, manifests.load_all(text)), {})
-    except manifests.ManifestError as error:
-        raise BadArchive(f"its {path} is not valid YAML: {error}") from None
+        raise BadArchive(f"its {file.name} is not valid YAML: {error}") from None
     if not isinstance(document, dict):
-        raise BadArchive(f"its {path} is not a map")
+        raise BadArchive(f"its {file.name} is not a map")
     return document

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kube.resources import CRDS, LEASES
-from tests.support.armada import DEPLOYMENT, FINALIZER, JOB, RBAC, chart, hook, named, ready
+from tests.support.armada import DEPLOYMENT, FINALIZER, JOB, RBAC, chart, crd, hook, named, ready
 from tests.support.audit import LEASE
 from tests.support.waiting import eventually
 
@@ -18,19 +18,6 @@ AWKWARD = {
     "a.b": {"on": "{{ .Release.Name }}", "1": "$(HOME)", "k" * 200: "long key"},
 }
 SECRETS_ONLY = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["*"]}]
-
-
-def crd(group, plural, versions=("v1",)):
-    served = ", ".join(
-        f"{{name: {each}, served: true, storage: {each == 'v1'}, schema: {{openAPIV3Schema: {{type: object}}}}}}"
-        for each in versions
-    )
-    return f"""
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {{name: {plural}.{group}}}
-spec: {{group: {group}, scope: Namespaced, names: {{plural: {plural}, kind: {plural.title()}}}, versions: [{served}]}}
-"""
 
 
 def children_of(pid):

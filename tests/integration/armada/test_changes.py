@@ -7,7 +7,7 @@ import time
 import orjson
 
 from kube.objects import condition_of
-from tests.support.armada import DEPLOYMENT, FINALIZER, JOB, NO_WAIT, armada_chart, chart, named, ready
+from tests.support.armada import DEPLOYMENT, FINALIZER, JOB, NO_WAIT, SERVICE, armada_chart, chart, named, ready
 from tests.support.audit import lease_renewals
 from tests.support.waiting import eventually
 
@@ -189,11 +189,10 @@ def test_deletion_without_the_account(releases):
 def test_periodic_passes_after_a_restart(releases, site, audit, controller_with):
     """They write nothing while all is well, ride out an outage, report drift and do not repeat a rollback."""
     space = releases.space
-    service = "{apiVersion: v1, kind: Service, metadata: {name: x}, spec: {ports: [{port: {{ .Values.port }} }]}}"
     archive = chart(web=DEPLOYMENT, random=RANDOM)
     releases.create("web", archive)
     releases.deployed("web", 1)
-    releases.create("undone", chart(service=service), values={"port": 80}, upgrade={"rollback_on_failure": True})
+    releases.create("undone", chart(service=SERVICE), values={"port": 80}, upgrade={"rollback_on_failure": True})
     releases.create("late", wait={"timeout": 1, "resources": [{"type": "deployment"}]})
     releases.deployed("undone", 1)
     releases.change("undone", values={"port": 0})
@@ -201,15 +200,12 @@ def test_periodic_passes_after_a_restart(releases, site, audit, controller_with)
     since = ready(releases.deployed("web", 1))["lastTransitionTime"]
     releases.failed("late", "WaitFailed", "deployment/web (0 of 1 available)")
 
-    def remark(kind):
-        return (condition_of(releases.get("web"), kind) or {}).get("message", "")
-
     mark = audit.mark()
     releases.serve("web", (503, {}, "down"))
     with controller_with(KUBEGRAFT_ARMADA_INTERVAL="1s", KUBEGRAFT_HELM_HISTORY="3"):
-        eventually(lambda: "503" in remark("SourceUnavailable"))
+        eventually(lambda: "503" in releases.remark("web", "SourceUnavailable"))
         releases.serve("web", archive)
-        eventually(lambda: not remark("SourceUnavailable"))
+        eventually(lambda: not releases.remark("web", "SourceUnavailable"))
         assert not [write for write in audit.writes(mark, space.name) if write[2] in ("undone", "late")]
 
         mark, fetches = audit.mark(), len(site.requests)
@@ -220,7 +216,7 @@ def test_periodic_passes_after_a_restart(releases, site, audit, controller_with)
         space.patch(named("Deployment", "web", "apps/v1"), {"spec": {"replicas": 5}})
         space.delete(named("ConfigMap", "web"))
         expected = "changed since revision 1: configmap/web (missing), deployment/web (spec.replicas)"
-        eventually(lambda: remark("Drifted") == expected)
+        eventually(lambda: releases.remark("web", "Drifted") == expected)
         assert ready(releases.deployed("web", 1))["lastTransitionTime"] == since
         assert list(releases.history("undone")) == [1, 2, 3]
 

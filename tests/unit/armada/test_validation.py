@@ -22,6 +22,13 @@ def entry(**fields):
         ({"wait": {"labels": {"a": "b,c=d"}}}, "data.wait.labels"),
         (entry(type=""), "data.wait.resources[0].type"),
         (entry(type="Pod"), "data.wait.resources[0].type"),
+        (entry(type="a.b/c"), "data.wait.resources[0].type"),
+        ({"source": {"version": "1.0.0"}}, "data.source.version"),
+        *(
+            ({"source": {"chart": "web", "version": text}}, "data.source.version")
+            for text in ("latest", "1.x ||", ">=1.0.0 <two", "!=", "1.x, !=y")
+        ),
+        ({"skip_crds": True, "upgrade": {"pre": {"update_crd": True}}}, "data.skip_crds"),
         (entry(delay=10**12), "data.wait.resources[0].delay"),
         *(
             (entry(min_ready=text), "data.wait.resources[0].min_ready")

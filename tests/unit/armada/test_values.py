@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controller.armada.digests import digest
-from controller.armada.helm.drift import differences
+from controller.armada.helm.drift import differences, excepting
 from controller.armada.helm.errors import cause_in, message_for, redact
+from controller.armada.helm.reinstall import merge_patch
 from controller.armada.helm.values import Values, gather
 from controller.runtime.failures import Failure
 from crds.armada.spec import ChartData
@@ -75,6 +76,25 @@ def test_values_are_kept_out_of_messages(value, message, shown):
     assert redact(message, {"deep": [{"key": value}]}) == shown
 
 
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("pod ucp-keystone-test failed", "pod ucp-keystone-test failed"),
+        ('Job.batch "keystone-db" is invalid: bad "keystone"', 'Job.batch "keystone-db" is invalid: bad "[value]"'),
+        ("at (keystone/templates/job.yaml:3): keystone", "at (keystone/templates/job.yaml:3): [value]"),
+        ("label ucp-keystone-test-keystone", "label ucp-[value]-test-[value]"),
+        ('Service "Keystone_keystone" is invalid', 'Service "Keystone_[value]" is invalid'),
+    ],
+)
+def test_names_stay_readable(message, shown):
+    assert redact(message, {"service": "keystone"}, ["ucp-keystone-test"]) == shown
+
+
+def test_values_from_has_a_limit():
+    with pytest.raises(Failure, match=r"values_from\[8\]: Secret s8 takes the values past 8 MiB"):
+        gathered(*[b"#" * 1_000_000] * 9)
+
+
 def test_a_refused_patch_is_not_quoted():
     error = r'patch: Invalid value: "{\"data\":{\"key\":\"derived\"}}": cannot unmarshal'
     assert message_for(error, Values()) == "patch: Invalid value: cannot unmarshal"
@@ -95,3 +115,28 @@ def test_only_helms_error_is_shown():
 )
 def test_drift_is_where_the_live_object_disagrees(wanted, live, paths):
     assert list(differences(wanted, live)) == paths
+
+
+@pytest.mark.parametrize(
+    ("ignored", "paths"),
+    [
+        ([], ["a.b", "a.c[0].d", "e.f/g"]),
+        (["a"], ["e.f/g"]),
+        (["a.c[0].d", "e.f/g"], ["a.b"]),
+        (["a.bc", "a.c[1]"], ["a.b", "a.c[0].d", "e.f/g"]),
+    ],
+)
+def test_ignored_paths_are_no_drift(ignored, paths):
+    wanted, live = ({"a": {"b": each, "c": [{"d": each}]}, "e.f/g": each} for each in (1, 2))
+    assert list(differences(excepting(wanted, live, ignored), live)) == paths
+
+
+@given(st.dictionaries(st.text(), JSON, max_size=3))
+def test_an_unchanged_object_needs_no_patch(obj):
+    assert merge_patch(obj, obj) == {}
+
+
+def test_a_patch_spares_the_labels_that_helm_has_added():
+    before = {"metadata": {"labels": {"a": "1"}}, "spec": {"gone": {"x": 1}, "same": 1, "list": [1]}}
+    after = {"metadata": {}, "spec": {"same": 1, "list": [2]}}
+    assert merge_patch(before, after) == {"metadata": {"labels": {"a": None}}, "spec": {"gone": None, "list": [2]}}
