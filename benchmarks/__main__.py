@@ -7,11 +7,11 @@ from typing import Any
 import click
 import orjson
 
-from benchmarks import admission, convergence
+from benchmarks import admission, convergence, memory
 from kubegraft.sandbox.binaries import BinarySettings, locate
 from kubegraft.settings import build, options
 
-SUITES = ("admission", "convergence", "footprint", "upstream")
+SUITES = ("admission", "convergence", "footprint", "memory", "upstream")
 
 
 @click.command()
@@ -32,6 +32,7 @@ def main(suites: tuple[str, ...], as_json: bool, upstream: Path | None, **settin
         "admission": admission.measure(binaries),
         "convergence": convergence.speed(binaries),
         "footprint": convergence.footprint(binaries),
+        "memory": memory.measure(binaries),
         "upstream": convergence.against_upstream(binaries, upstream) if upstream else (),
     }
     results = []

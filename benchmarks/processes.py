@@ -2,12 +2,14 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 
 def _kibibytes(pid: int, file: str, field: str) -> int:
     match = re.search(rf"^{field}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE)
-    assert match
+    if not match:
+        raise ProcessLookupError(pid)
     return int(match[1])
 
 
@@ -15,10 +17,19 @@ def peak_mib(pid: int) -> float:
     return _kibibytes(pid, "status", "VmHWM") / 1024
 
 
-def family_pss_mib(pid: int) -> float:
-    """Of a process and its children, with the pages that they share counted once."""
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return sum(_kibibytes(each, "smaps_rollup", "Pss") for each in (pid, *map(int, children))) / 1024
+def family_pss_mib(pid: int, *, forks: bool = True) -> float:
+    """Of a process and its children, with the pages that they share counted once. `forks` run its own program."""
+    children = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(OSError):  # it has ended
+            children += map(int, (thread / "children").read_text().split())
+    total = _kibibytes(pid, "smaps_rollup", "Pss")
+    for child in children:
+        with suppress(OSError):
+            # Until it has started its own program, a child shows its parent's memory as its own.
+            if Path(f"/proc/{child}/cmdline").read_bytes() != Path(f"/proc/{pid}/cmdline").read_bytes() or forks:
+                total += _kibibytes(child, "smaps_rollup", "Pss")
+    return total / 1024
 
 
 def cpu_seconds(pid: int) -> float:
