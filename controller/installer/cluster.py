@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from controller.installer.applying import Applier
 from controller.installer.klang.limits import Abort, Budget
-from controller.installer.klang.values import CallFailed
+from controller.installer.klang.values import Absent, BadArguments, CallFailed, NotServed
 from kube.backoff import backoff
 from kube.client import Client, Patch
-from kube.discovery import Discovery, Served
+from kube.discovery import Discovery
 from kube.errors import ApiError, Conflict, Forbidden, Invalid, KubeError, NotFound
 from kube.objects import Key, Obj, condition_holds, dig, is_deleting
 from kube.resources import CRDS, SECRETS, Resource
@@ -24,6 +24,10 @@ DELETION_SECONDS = 60
 MESSAGE_LENGTH = 400
 
 
+class _Undiscovered(KubeError):
+    """An API group that may hold a type did not say what it serves."""
+
+
 class ApiCluster:
     """Good for one run, which is as long as it remembers what the server serves."""
 
@@ -34,10 +38,9 @@ class ApiCluster:
 
     def resources_called(self, name: str) -> list[Resource]:
         if name not in self._called:
-            with _explained():
-                found = self._read(lambda: self._lookup(name, fresh=False) or self._lookup(name, fresh=True))
+            found = self._read(lambda: self._lookup(name, fresh=False) or self._lookup(name, fresh=True))
             if not found:
-                raise CallFailed(f"the server has no resource type {name[:100]!r}")
+                raise NotServed(f"the server has no resource type {name[:100]!r}")
             self._called[name] = found
         return self._called[name]
 
@@ -49,14 +52,12 @@ class ApiCluster:
         return resource
 
     def get(self, resource: Resource, key: Key) -> Obj:
-        with _explained():
-            return self._read(lambda: self._client.get(resource, key))
+        return self._read(lambda: self._client.get(resource, key))
 
     def items(self, resource: Resource, namespace: str) -> Iterator[Obj]:
         query: dict[str, str | int] = {"limit": 50}
         while True:
-            with _explained():
-                page = self._read(lambda: self._client.request("GET", resource.path(namespace), query=query))
+            page = self._read(lambda: self._client.request("GET", resource.path(namespace), query=query))
             for item in page.get("items") or ():
                 yield {"apiVersion": resource.api_version, "kind": resource.kind} | item
             if not (token := dig(page, "metadata", "continue")):
@@ -73,7 +74,7 @@ class ApiCluster:
             return self._applier.apply(resource, obj, live)
 
         with _explained(resource):
-            outcome = self._persistently(once, conflicts=True)
+            outcome = self._persistently(once, lambda error: _may_pass(error) or isinstance(error, Conflict))
             if resource == CRDS and outcome != "unchanged" and not self._client.is_dry_run:
                 self._wait(ESTABLISHED_SECONDS, lambda: condition_holds(self._client.get(CRDS, key), "Established"))
         return outcome
@@ -83,15 +84,32 @@ class ApiCluster:
         with _explained(resource):
             return self._client.patch(resource, key, body, Patch(content_type))
 
-    def delete(self, resource: Resource, key: Key) -> None:
+    def delete(self, resource: Resource, key: Key) -> bool:
         with _explained(resource):
-            if not self._persistently(lambda: self._client.delete(resource, key, propagation="Foreground")):
-                raise CallFailed("not found")
-            with suppress(Forbidden):  # the right to delete does not imply the right to look
-                self._await_deletion(resource, key)
+            try:
+                live = self._persistently(lambda: self._client.find(resource, key))
+            except Forbidden:  # the right to delete does not imply the right to look
+                # Without the UID, a second try might hit a successor.
+                return self._persistently(
+                    lambda: self._client.delete(resource, key, propagation="Foreground"), _was_turned_away
+                )
+            if live is None:
+                return False
+            self._persistently(lambda: self._delete_only(resource, key, dig(live, "metadata", "uid") or ""))
+            self._await_deletion(resource, key)
+        return True
+
+    def _delete_only(self, resource: Resource, key: Key, uid: str) -> None:
+        """Safe to repeat when an answer is lost: it spares a successor, such as a StatefulSet's next pod."""
+        try:
+            self._client.delete(resource, key, propagation="Foreground", uid=uid)
+        except Conflict:
+            live = self._client.find(resource, key)
+            if live and live["metadata"]["uid"] == uid and not is_deleting(live):
+                raise
 
     def _await_deletion(self, resource: Resource, key: Key) -> None:
-        # An object that is there and is not being deleted is a successor, such as a StatefulSet's next pod.
+        # An object that is there and is not being deleted is a successor.
         if not self._wait(DELETION_SECONDS, lambda: not is_deleting(self._client.find(resource, key) or {})):
             raise CallFailed(f"it is still being deleted after {DELETION_SECONDS} s; see its finalizers")
 
@@ -106,41 +124,66 @@ class ApiCluster:
     def _lookup(self, name: str, *, fresh: bool) -> list[Resource]:
         word, _, qualifier = name.lower().partition(".")
         members: dict[tuple[str, str], Resource] = {}
-        for served in self._discovery.everything(fresh=fresh):
-            if word in served.names and _is_in(served, qualifier):
-                return [served.resource]
-            if name.lower() in served.categories:
-                members.setdefault((served.resource.group, served.resource.kind), served.resource)
+        doubt = ""
+        for api_version in self._api_versions(qualifier):
+            try:
+                offered = self._discovery.group_version(api_version, fresh=fresh)
+            except ApiError as error:
+                # One broken aggregated API must not hide the others.
+                doubt = doubt or f"{api_version} does not say what it serves ({error}); repair it, or write type.group"
+                if _was_turned_away(error) or api_version == "v1":
+                    raise
+                continue
+            for served in offered:
+                if word in served.names:
+                    return [served.resource]
+                if name.lower() in served.categories:
+                    members.setdefault((served.resource.group, served.resource.kind), served.resource)
+        if doubt:
+            raise _Undiscovered(doubt)
         return list(members.values())
 
-    def _read(self, request: Callable[[], T]) -> T:
-        """Scripts take a failed read to mean that the object is absent, and then generate new passwords."""
-        try:
-            return self._persistently(request)
-        except KubeError as error:
-            if _may_pass(error):
-                raise Abort(f"a read kept failing, which the script would take for absence: {error}") from None
-            raise
+    def _api_versions(self, qualifier: str) -> Iterator[str]:
+        """Those that a type's `.group` or `.version.group` allows, in the server's order of preference."""
+        if qualifier in ("", "v1."):
+            yield "v1"
+        for group in self._client.request("GET", "/apis")["groups"]:
+            for version in group["versions"]:
+                if qualifier in ("", group["name"], f"{version['version']}.{group['name']}"):
+                    yield version["groupVersion"]
 
-    def _persistently(self, request: Callable[[], T], *, conflicts: bool = False) -> T:
+    def _read(self, request: Callable[[], T]) -> T:
+        try:
+            # A refusal may pass too: an account's binding is often created a moment after it.
+            return self._persistently(request, lambda error: _may_pass(error) or isinstance(error, Forbidden))
+        except NotFound as error:
+            raise Absent(_message(error, None)) from None
+        except ValueError as error:  # a name that cannot be part of a URL
+            raise BadArguments(str(error)[:MESSAGE_LENGTH]) from None
+        except Forbidden as error:
+            raise Abort(f"a read was refused; grant the right and run the script again: {error}") from None
+        except KubeError as error:
+            raise Abort(f"a read failed, which the script would take for absence: {error}") from None
+
+    def _persistently(self, request: Callable[[], T], retry_if: Callable[[KubeError], bool] | None = None) -> T:
         for failures in range(1, ATTEMPTS):
             self._budget.check()
             try:
                 return request()
             except KubeError as error:
-                if not (_may_pass(error) or (conflicts and isinstance(error, Conflict))):
+                if not (retry_if or _may_pass)(error):
                     raise
             self._budget.pause(backoff(failures, first=0.25, longest=4))
         return request()
 
 
-def _is_in(served: Served, qualifier: str) -> bool:
-    resource = served.resource
-    return qualifier in ("", resource.group, f"{resource.version}.{resource.group}")
-
-
 def _may_pass(error: KubeError) -> bool:
-    return not isinstance(error, ApiError) or error.code in (401, 429) or error.code >= 500
+    return not isinstance(error, ApiError) or error.code >= 500 or _was_turned_away(error)
+
+
+def _was_turned_away(error: KubeError) -> bool:
+    """Whether the request is known to have had no effect, and may be taken later."""
+    return isinstance(error, ApiError) and error.code in (401, 429)
 
 
 @contextmanager

@@ -144,3 +144,11 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except OSError:
         return False
+
+
+def granted(space, name, *verbs):
+    """A client for a user who may do just this to the namespace's ConfigMaps."""
+    space.kubectl("create", "role", name, f"--verb={','.join(verbs)}", "--resource=configmaps")
+    space.kubectl("create", "rolebinding", name, f"--role={name}", f"--user={name}")
+    eventually(lambda: space.kubectl("auth", "can-i", verbs[0], "configmaps", f"--as={name}"))
+    return space.client.impersonating(name)

@@ -1,4 +1,8 @@
-"""All that a script can reach. A call that fails raises CallFailed; Abort and Cancelled end the run."""
+"""All that a script can reach. A call that fails raises CallFailed; Abort and Cancelled end the run.
+
+Scripts take a failed read to mean that the object is absent, and then generate new passwords. So a
+read of the cluster raises CallFailed only if that is so, and Abort if it could not find out.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, Protocol
@@ -37,7 +41,8 @@ class Cluster(Protocol):
 
     def patch(self, resource: Resource, key: Key, content_type: str, body: Any) -> Obj: ...
 
-    def delete(self, resource: Resource, key: Key) -> None: ...
+    def delete(self, resource: Resource, key: Key) -> bool:
+        """Returns whether there was something to delete."""
 
 
 class Machine(Protocol):

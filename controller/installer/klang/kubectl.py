@@ -97,9 +97,9 @@ class Commands:
 
     def _delete(self, resource: Resource, key: Key) -> bool:
         with suppress(CallFailed), self._recording_failure("DELETE", resource, key):
-            self._cluster.delete(resource, key)
-            self._record(ObjectOutcome("DELETE", resource, key, True, "deleted"))
-            return True
+            existed = self._cluster.delete(resource, key)
+            self._record(ObjectOutcome("DELETE", resource, key, True, "deleted" if existed else "not found"))
+            return existed
         return False
 
     @contextmanager

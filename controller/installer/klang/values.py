@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, TypeGuard
 
@@ -27,10 +27,24 @@ class Error:
     """The value of a call that failed."""
 
     cause: str
+    absent: bool = field(default=False, compare=False)
+    """Whether it found that there is no such thing, which scripts expect and test for."""
 
 
 class CallFailed(Exception):
     """A call or an edit did not work. The script goes on."""
+
+
+class Absent(CallFailed):
+    """There is no such object, file or page, and that is known for sure."""
+
+
+class NotServed(Absent):
+    """The API server has no such type."""
+
+
+class BadArguments(CallFailed):
+    """The call was not even tried."""
 
 
 Value = str | int | float | bool | Nothing | Error

@@ -118,10 +118,10 @@ def test_a_script_has_only_the_rights_of_its_account(space, start):
 
     space.create(*deployer(space, "named"))
     sync = reached(space, obj, "Applied")
-    assert [each["status"] for each in sync["resources"]] == ["Synced", "OutOfSync", "OutOfSync"]
+    assert [each["status"] for each in sync["resources"]] == ["Synced", "OutOfSync", "Synced"]
     assert f"system:serviceaccount:{space.name}:named" in problems(sync)["SyncError"]
-    assert "absent: not found" in problems(sync)["DeletionError"]
-    assert sync["health"] == {"status": "Degraded", "message": "3 objects done, of which 2 failed"}
+    assert "DeletionError" not in problems(sync)
+    assert sync["health"] == {"status": "Degraded", "message": "3 objects done, of which 1 failed"}
 
 
 def test_a_bad_address_is_reported_until_it_is_repaired(space, site, start, operator):

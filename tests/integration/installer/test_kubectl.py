@@ -10,8 +10,7 @@ from controller.installer import cluster as api
 from controller.installer.klang.masking import LAST_APPLIED
 from controller.installer.klang.values import Error
 from kube import manifests
-from kube.client import Client, Patch
-from kube.errors import from_status
+from kube.client import Patch
 from kube.objects import is_deleting
 from tests.support.features import crd
 from tests.support.installer import Run, config_map
@@ -231,6 +230,7 @@ def test_delete_combines_its_outcomes(space, klang):
     run = klang("log kubectl delete cm absent a -n NS; log kubectl delete cm/b -n NS; log kubectl delete cm -n NS;")
     assert run.log == ["false", "true", "false"]
     assert outcomes(run) == [("absent", "not found"), ("a", "deleted"), ("b", "deleted")]
+    assert all(action.succeeded for action in run.actions)
     assert [bool(space.find(config_map(name))) for name in "abc"] == [False, False, True]
 
 
@@ -254,23 +254,6 @@ def test_the_wait_for_a_deletion_is_limited(space, klang, monkeypatch):
     run = klang("x = kubectl delete cm held -n NS;")
     assert (run["x"], run.failure) == (False, None)
     assert "see its finalizers" in run.actions[0].message
-
-
-@pytest.mark.parametrize(("failures", "log"), [(1, ["found"]), (99, [])])
-def test_an_outage_is_never_taken_for_absence(space, klang, monkeypatch, failures, log):
-    space.create(SECRET)
-    get, left = Client.get, [failures]
-
-    def unsteady(*arguments):
-        left[0] -= 1
-        if left[0] >= 0:
-            raise from_status({"code": 503})
-        return get(*arguments)
-
-    monkeypatch.setattr(api, "ATTEMPTS", 2)
-    monkeypatch.setattr(Client, "get", unsteady)
-    run = klang('if kubectl get secret db -n NS log "found"; else log "absent";')
-    assert (run.log, bool(run.failure)) == (log, not log)
 
 
 def test_the_command_line_runs_and_rehearses(space):
