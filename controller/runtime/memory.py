@@ -110,6 +110,11 @@ class Claim:
         self._resize(size + self._lent, size + self._lent)
         self._kept = size
 
+    def hold_up_to(self, wanted: int, least: int) -> None:
+        """Like `hold`, but make do with as little as `least` if more can never be free."""
+        self._resize(max(least, min(wanted, self.capacity * 7 // 8)) + self._lent, least + self._lent)
+        self._kept = self.size - self._lent
+
     @contextmanager
     def extra(self, size: int) -> Iterator[None]:
         """Hold more for the length of a block."""
