@@ -70,6 +70,7 @@ class Client:
     field_manager: str = FIELD_MANAGER
     is_dry_run: bool = False
     before_write: Callable[[], None] | None = None
+    read_answer: Callable[[urllib3.BaseHTTPResponse], Obj] | None = None
 
     @classmethod
     def connect(cls, kubeconfig: str = "", context: str = "") -> "Client":
@@ -111,6 +112,10 @@ class Client:
     def guarded(self, before_write: Callable[[], None]) -> "Client":
         """A client that first calls a function, which may raise, whenever it is about to write."""
         return replace(self, before_write=before_write)
+
+    def reading_with(self, read_answer: Callable[[urllib3.BaseHTTPResponse], Obj]) -> "Client":
+        """A client whose answers a function reads and parses, for a caller that has to account for their size."""
+        return replace(self, read_answer=read_answer)
 
     def get(self, resource: Resource, key: Key, subresource: str = "") -> Obj:
         return self.request("GET", resource.path(*key, subresource))
@@ -220,7 +225,7 @@ class Client:
             headers["Content-Length"], payload = str(len(encoded)), self._at_the_last_moment(encoded)
         response = self._send(method, path, query=query, headers=headers, timeout=self.timeout, body=payload)
         with self._reaching():
-            answer: Obj = orjson.loads(response.data)
+            answer: Obj = self.read_answer(response) if self.read_answer else orjson.loads(response.data)
         return answer
 
     def _at_the_last_moment(self, body: bytes) -> Iterator[bytes]:
