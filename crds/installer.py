@@ -1,4 +1,4 @@
-"""Installer: Devtron's resource, with two optional fields of our own."""
+"""Installer: Devtron's resource, with optional fields of our own."""
 
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
@@ -8,13 +8,16 @@ from pydantic import Field, WithJsonSchema
 
 from crds.definition import AGE, Column, Definition
 from crds.model import FieldError, Matches, Model, Timestamp
-from crds.outcome import Outcome, Retrying, Stalled
-from crds.status import NOT_OBSERVED, State, Status, StatusPart
+from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
+from crds.requests import MAX_REQUEST
+from crds.status import NOT_OBSERVED, Condition, ReadyStatus, State, StatusPart
 from crds.urls import url_refusal
 from kube.objects import Obj, timestamp, utcnow
 from kube.resources import Resource
+from kube.text import listed
 
 INVALID_SPEC, SYNC_ERROR, DELETION_ERROR = "InvalidSpecError", "SyncError", "DeletionError"
+SCRIPT_WARNING = "ScriptWarning"
 
 
 class SyncState(StrEnum):
@@ -29,22 +32,41 @@ class SyncState(StrEnum):
 _Digest = Annotated[
     str, Field(max_length=64), Matches("([0-9a-fA-F]{64})?", "must be the 64 hexadecimal digits that sha256sum prints")
 ]
-_AccountName = Annotated[
+_Name = Annotated[
     str,
     Field(max_length=253),
     Matches("([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?", "must be an object's name: lower-case letters, digits, '-' and '.'"),
+]
+_Host = Annotated[
+    str,
+    Field(max_length=300),
+    Matches(
+        r"(https?://)?([a-zA-Z0-9]([-.a-zA-Z0-9]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?",
+        "must be a host, such as files.example.com or http://files.internal:8080, without a path or a wildcard",
+    ),
 ]
 
 
 class InstallerSpec(Model):
     url: str = Field("", description="The http:// or https:// address of the Klang script.")
     re_sync: bool = Field(False, description="Set it to download and run the script again. The operator clears it.")
-    service_account_name: _AccountName = Field(
+    service_account_name: _Name = Field(
         "",
         description="The ServiceAccount of this namespace that the script's kubectl commands act as. "
         "Default: the operator's setting, normally kubegraft-deployer.",
     )
     sha256: _Digest = Field("", description="The script runs only if this is its SHA-256 digest.")
+    secret_name: _Name = Field(
+        "",
+        description="A Secret of this namespace for downloads, which the ServiceAccount must be able to get. "
+        "Its keys: username and password, or token; ca.crt; tls.crt and tls.key.",
+    )
+    credential_hosts: list[_Host] = Field(
+        [],
+        max_length=32,
+        description="Hosts that get the Secret's login and client certificate, beside that of url. "
+        "Each is host or host:port, and means https unless it starts with http://.",
+    )
 
 
 class Health(StatusPart):
@@ -63,9 +85,16 @@ class ObjectResult(StatusPart):
     message: str = Field(default="", description="The outcome or the error.")
     health: Health | None = Field(default=None, description="Repeats an error, for CRDs that have no message field.")
 
+    @property
+    def has_failed(self) -> bool:
+        """Earlier operators marked the deletion of an absent object OutOfSync, and left only their message to tell."""
+        message = self.message or (self.health.message if self.health else "")
+        was_absent = self.operation == "DELETE" and (not message or message.endswith("not found"))
+        return self.status == "OutOfSync" and not was_absent
+
 
 class SyncCondition(StatusPart):
-    type: str = Field(description="InvalidSpecError, SyncError or DeletionError.")
+    type: str = Field(description="InvalidSpecError, SyncError, DeletionError or ScriptWarning.")
     message: str = Field(description="The cause and its cure, for people.")
     last_transition_time: Timestamp | None = Field(default=None, description="When the problem appeared.")
 
@@ -105,6 +134,30 @@ class Sync(StatusPart):
         """The message of each condition, by type."""
         return {condition.type: condition.message for condition in self.conditions}
 
+    @property
+    def is_finished(self) -> bool:
+        return self.status in (SyncState.APPLIED, SyncState.FAILED)
+
+    @property
+    def readiness(self) -> Outcome:
+        """From fields that every CRD keeps, and that earlier operators have filled too."""
+        problems, message = self.problems, (self.health.message if self.health else "") or self.status_message
+        if INVALID_SPEC in problems:
+            return Stalled("InvalidSpec", problems[INVALID_SPEC])
+        if self.status == SyncState.APPLIED:
+            failure = problems.get(SYNC_ERROR) or self._failed_objects()
+            return Stalled("ObjectsFailed", failure) if failure else Ready("Applied", message or "the script has run")
+        if self.status == SyncState.FAILED or SYNC_ERROR in problems:
+            return Stalled("RunFailed", problems.get(SYNC_ERROR, message))
+        return Waiting("Progressing", message)
+
+    def _failed_objects(self) -> str:
+        entries, deletions = self.resources or [], self.problems.get(DELETION_ERROR, "")
+        if failed := [f"{entry.kind} {entry.name}" for entry in entries if entry.has_failed]:
+            return deletions or f"{listed(failed, 3)} failed; see status.sync.resources"
+        # The list may have been cut short.
+        return "" if any(entry.status == "OutOfSync" for entry in entries) else deletions
+
     def set_problems(self, problems: Mapping[str, str]) -> None:
         since = {condition.type: condition.last_transition_time for condition in self.conditions}
         self.conditions = [
@@ -121,17 +174,46 @@ class Sync(StatusPart):
         self.health = Health(status=health, message=message)
 
 
-class InstallerStatus(Status):
+class InstallerStatus(ReadyStatus):
     current_spec_hash: str = Field(
         alias="current_spec_hash",
-        description="A digest of whatever sync.url does not show of the spec being acted on; often empty.",
+        description="A digest of whatever sync.url does not show of the spec being acted on; often empty. "
+        "After a ';' follows the last kubegraft/reconcile-requested-at that was taken up.",
     )
     sync: Sync = Field(description="The state of the script.")
+    conditions: list[Condition] = Field(default=[], description="Ready: the script has run and no object has failed.")
 
     blank: ClassVar[Obj] = {"current_spec_hash": "", "sync": {"status": ""}}
 
+    @property
+    def spec_hash(self) -> str:
+        return self.current_spec_hash.partition(";")[0]
+
+    def take(self, spec_hash: str, request: str) -> None:
+        """Devtron's CRD has no other place for the request. Without a new one, the last stays."""
+        request = request or self._request
+        self.current_spec_hash = f"{spec_hash};{request}" if request else spec_hash
+
+    def has_taken(self, request: str) -> bool:
+        """Whether this value of the annotation in `crds.requests` has been taken up, and the earlier result is gone."""
+        return request[:MAX_REQUEST] in ("", self._request)
+
+    @property
+    def _request(self) -> str:
+        return self.current_spec_hash.partition(";")[2]
+
+    def set_ready(self, generation: int, reason: str = "", *, superseded: bool = False) -> None:
+        """Bring Ready into line with `sync`, which holds no reason: without one, that of the same message stays."""
+        outcome, old = self.sync.readiness, self.ready_condition
+        if superseded and isinstance(outcome, Ready):
+            outcome = Waiting("Progressing", "another run has been asked for")
+        if not reason and old and (old.status, old.message) == (outcome.status, outcome.message):
+            reason = old.reason
+        self.observed_generation = generation
+        self.set_condition("Ready", outcome.status, reason or outcome.code, outcome.message, generation)
+
     def report(self, outcome: Outcome, generation: int, *, deleting: bool) -> None:
-        """There is no Ready condition. Each step saves its own result, so this records only what holds one up."""
+        """Each step saves its own result, so this records only what holds one up."""
         if not isinstance(outcome, Stalled | Retrying):
             return
         sync, kind = self.sync, INVALID_SPEC if outcome.code == "InvalidSpec" else SYNC_ERROR
@@ -140,7 +222,7 @@ class InstallerStatus(Status):
         if sync.problems.get(kind) == outcome.message:
             return
         # The result of a finished run stands, and is still there once the spec is repaired.
-        if sync.status not in (SyncState.APPLIED, SyncState.FAILED):
+        if not sync.is_finished:
             sync.set_state(sync.status or SyncState.UNKNOWN, "Degraded", outcome.message)
         sync.set_problems(sync.problems | {kind: outcome.message})
 
@@ -150,12 +232,14 @@ class InstallerStatus(Status):
         )
 
     def state(self, generation: int | None) -> State:
-        sync, health = self.sync, self.sync.health or Health()
-        if not sync.status:
+        sync, health, ready = self.sync, self.sync.health or Health(), self.ready_condition
+        if not sync.status or (ready and ready.observed_generation not in (None, generation)):
             return NOT_OBSERVED
-        healthy = {SyncState.APPLIED.value: True, SyncState.FAILED.value: False}.get(sync.status)
-        if sync.conditions:
-            return State(sync.status, sync.conditions[0].type, sync.conditions[0].message, healthy)
+        healthy = {"True": True, "False": False}.get(ready.status if ready else sync.readiness.status)
+        if problem := min(sync.conditions, key=lambda each: each.type == SCRIPT_WARNING, default=None):
+            return State(sync.status, problem.type, problem.message, healthy)
+        if not health.status:  # as Devtron's operator leaves it
+            return State(sync.status, sync.readiness.code, sync.readiness.message, healthy)
         return State(sync.status, health.status, health.message or sync.status_message, healthy)
 
 
@@ -176,6 +260,7 @@ INSTALLER = Definition(
     columns=(
         Column("Status", ".status.sync.status"),
         Column("Health", ".status.sync.health.status"),
+        Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
         Column("Message", ".status.sync.health.message", priority=1),
         AGE,
     ),

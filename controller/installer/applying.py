@@ -2,6 +2,7 @@
 
 import orjson
 
+from controller.installer.klang.limits import Budget
 from controller.installer.klang.masking import LAST_APPLIED
 from controller.installer.merging import PLAIN, Schema, schema_from_openapi, three_way
 from kube.client import Client, Patch
@@ -18,8 +19,8 @@ _BINDINGS = {("rbac.authorization.k8s.io", kind) for kind in ("RoleBinding", "Cl
 
 
 class Applier:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, budget: Budget) -> None:
+        self._client, self._budget = client, budget
         self._schemas: dict[str, dict[str, Schema]] = {}
 
     def apply(self, resource: Resource, obj: Obj, live: Obj | None) -> str:
@@ -30,7 +31,9 @@ class Applier:
         if (resource.group, resource.kind) in _BINDINGS and _role(wanted) != _role(live):
             return self._recreate(resource, wanted, live)
         schema = self._schema(resource)
-        if not (patch := three_way(_last_applied(live), wanted, live, schema or PLAIN)):
+        with self._budget.cpu.turn():
+            patch = three_way(_last_applied(live), wanted, live, schema or PLAIN)
+        if not patch:
             return "unchanged"
         patched = self._client.patch(resource, Key.of(live), patch, Patch.STRATEGIC if schema else Patch.MERGE)
         return "unchanged" if patched == live else "configured"
@@ -47,12 +50,17 @@ class Applier:
     def _schema(self, resource: Resource) -> Schema | None:
         """None for a resource that takes no strategic merge patch, as no custom resource does."""
         if resource.api_version not in self._schemas:
-            try:
-                document = self._client.request("GET", "/openapi/v3" + resource.path().rpartition("/")[0])
-            except NotFound:
-                document = {}
-            self._schemas[resource.api_version] = _strategic_kinds(document)
+            with self._budget.memory.scope():
+                self._schemas[resource.api_version] = self._schemas_beside(resource)
         return self._schemas[resource.api_version].get(resource.kind)
+
+    def _schemas_beside(self, resource: Resource) -> dict[str, Schema]:
+        try:
+            document = self._client.request("GET", "/openapi/v3" + resource.path().rpartition("/")[0])
+        except NotFound:
+            return {}
+        with self._budget.cpu.turn():
+            return _strategic_kinds(document)
 
 
 def _strategic_kinds(document: Obj) -> dict[str, Schema]:

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
+from controller.installer.answers import AnswerTooLarge, read_answer
 from controller.installer.applying import Applier
-from controller.installer.klang.limits import Abort, Budget
+from controller.installer.klang.limits import MIB, Abort, Budget
 from controller.installer.klang.values import Absent, BadArguments, CallFailed, NotServed
 from kube.backoff import backoff
 from kube.client import Client, Patch
@@ -22,6 +24,7 @@ ESTABLISHED_SECONDS = 3
 # Pods get 30 s to stop, and a foreground deletion waits for them.
 DELETION_SECONDS = 60
 MESSAGE_LENGTH = 400
+PAGE_ITEMS, PAGE_BYTES = 50, 2 * MIB
 
 
 class _Undiscovered(KubeError):
@@ -32,13 +35,15 @@ class ApiCluster:
     """Good for one run, which is as long as it remembers what the server serves."""
 
     def __init__(self, client: Client, budget: Budget) -> None:
-        self._client, self._budget = client, budget
-        self._discovery, self._applier = Discovery(client), Applier(client)
+        self._client, self._budget = client.reading_with(partial(read_answer, budget)), budget
+        self._memory = budget.memory
+        self._discovery, self._applier = Discovery(self._client), Applier(self._client, budget)
         self._called: dict[str, list[Resource]] = {}
 
     def resources_called(self, name: str) -> list[Resource]:
         if name not in self._called:
-            found = self._read(lambda: self._lookup(name, fresh=False) or self._lookup(name, fresh=True))
+            with self._memory.scope():
+                found = self._read(lambda: self._lookup(name, fresh=False) or self._lookup(name, fresh=True))
             if not found:
                 raise NotServed(f"the server has no resource type {name[:100]!r}")
             self._called[name] = found
@@ -54,19 +59,29 @@ class ApiCluster:
     def get(self, resource: Resource, key: Key) -> Obj:
         return self._read(lambda: self._client.get(resource, key))
 
-    def items(self, resource: Resource, namespace: str) -> Iterator[Obj]:
-        query: dict[str, str | int] = {"limit": 50}
-        while True:
-            page = self._read(lambda: self._client.request("GET", resource.path(namespace), query=query))
-            for item in page.get("items") or ():
-                yield {"apiVersion": resource.api_version, "kind": resource.kind} | item
-            if not (token := dig(page, "metadata", "continue")):
-                return
-            query["continue"] = token
+    def items(self, resource: Resource, namespace: str, selector: str) -> Iterator[Obj]:
+        query: dict[str, str | int] = {"limit": PAGE_ITEMS, "labelSelector": selector}
+        while query.get("continue") != "":
+            with self._memory.scope():
+                yield from self._page(resource, namespace, query)
+
+    def _page(self, resource: Resource, namespace: str, query: dict[str, str | int]) -> Iterator[Obj]:
+        """Moves the query on: to the next page, or to smaller pages if this one is too large."""
+        size = int(query["limit"])
+        client = self._client.reading_with(partial(read_answer, self._budget, limit=PAGE_BYTES if size > 1 else None))
+        try:
+            page = self._read(lambda: client.request("GET", resource.path(namespace), query=query))
+        except AnswerTooLarge:
+            query["limit"] = max(1, size // 5)
+            return
+        query["continue"] = dig(page, "metadata", "continue") or ""
+        for item in page.get("items") or ():
+            yield {"apiVersion": resource.api_version, "kind": resource.kind} | item
 
     def apply(self, resource: Resource, obj: Obj) -> str:
         key = Key.of(obj)
 
+        @self._memory.scope()
         def once() -> str:
             if (live := self._client.find(resource, key)) and is_deleting(live):
                 self._await_deletion(resource, key)  # a patch would go down with the object
@@ -115,7 +130,7 @@ class ApiCluster:
 
     def _wait(self, seconds: float, done: Callable[[], bool]) -> bool:
         deadline, rounds = time.monotonic() + seconds, 0
-        while not self._persistently(done):
+        while not self._persistently(self._memory.scope()(done)):
             if time.monotonic() > deadline:
                 return False
             self._budget.pause(backoff(rounds := rounds + 1, first=0.05, longest=1))

@@ -13,13 +13,14 @@ from controller.installer.klang.limits import Abort, Budget
 from controller.installer.klang.values import CallFailed
 
 STDERR_BYTES = 64 * 1024
+_CHUNK = 64 * 1024
 
 
-def run_shell(script: str, folder: Path, budget: Budget) -> str:
+def run_shell(script: str, folder: Path, budget: Budget) -> bytes:
     """The standard output. Nothing that the shell has started in its process group outlives the call."""
     try:
         with NamedTemporaryFile("w", encoding="utf-8", prefix="klang-", suffix=".sh") as file:
-            file.write(script)
+            file.writelines(script[start : start + _CHUNK] for start in range(0, len(script), _CHUNK))
             file.flush()
             with subprocess.Popen(
                 ["/bin/sh", file.name],
@@ -41,7 +42,7 @@ def run_shell(script: str, folder: Path, budget: Budget) -> str:
     return output
 
 
-def _collect(process: subprocess.Popen[bytes], budget: Budget) -> tuple[str, str]:
+def _collect(process: subprocess.Popen[bytes], budget: Budget) -> tuple[bytes, str]:
     output, errors = bytearray(), bytearray()
     with selectors.DefaultSelector() as pipes:
         for pipe, sink in ((process.stdout, output), (process.stderr, errors)):
@@ -58,9 +59,10 @@ def _collect(process: subprocess.Popen[bytes], budget: Budget) -> tuple[str, str
                 continue
             ready = pipes.select(0 if ended else limits.POLL_SECONDS)
             if ended and not ready:
-                return output.decode(errors="replace"), errors.decode(errors="replace")
+                return bytes(output), errors.decode(errors="replace")
             for key, _ in ready:
-                if chunk := os.read(key.fd, 64 * 1024):
+                if chunk := os.read(key.fd, _CHUNK):
+                    budget.memory.borrow(2 * len(chunk) if key.data is output else 0)
                     key.data.extend(chunk)
                 else:
                     pipes.unregister(key.fileobj)

@@ -12,6 +12,7 @@ import orjson
 from controller.installer.klang.host import ObjectOutcome
 from crds.installer import (
     DELETION_ERROR,
+    SCRIPT_WARNING,
     SYNC_ERROR,
     Health,
     InstallerSpec,
@@ -22,6 +23,7 @@ from crds.installer import (
     Sync,
     SyncState,
 )
+from crds.requests import request_of
 from crds.urls import redacted
 from kube.objects import Obj, timestamp, utcnow
 
@@ -29,6 +31,8 @@ HISTORY_LENGTH = 10
 # With the script, this must fit etcd's 1.5 MiB. It is room for about 3,000 entries.
 RESOURCES_BYTES = 512 * 1024
 NAMED_FAILURES = 3
+NAMED_WARNINGS = 10
+DOWNLOADING = "downloading the script"
 
 
 @dataclass
@@ -43,6 +47,12 @@ class RunLog:
     """By condition type, as is `named`."""
     named: dict[str, list[str]] = field(default_factory=dict)
     size: int = 0
+    warnings: int = 0
+
+    def warn(self, text: str) -> None:
+        self.warnings += 1
+        if self.warnings <= NAMED_WARNINGS:
+            self.named.setdefault(SCRIPT_WARNING, []).append(text)
 
     def add(self, action: ObjectOutcome) -> None:
         self.done += 1
@@ -60,16 +70,22 @@ class RunLog:
         text = f"{_objects(self.done)} done"
         if failed := sum(self.failures.values()):
             text += f", of which {failed} failed"
+        if self.warnings:
+            text += f", with {self.warnings} warning{'s' * (self.warnings != 1)}"
         return text + (f"; only the first {len(self.entries)} are listed" if len(self.entries) < self.done else "")
 
     def progress(self) -> str:
         return f"{self.step or 'running the script'}: {self.summary()}"
 
     def problems(self) -> dict[str, str]:
-        return {
+        problems = {
             kind: f"{_objects(count)} failed: {'; '.join(self.named[kind])}{'; ...' * (count > NAMED_FAILURES)}"
             for kind, count in self.failures.items()
         }
+        if self.warnings:
+            rest = ["the controller's log has more"] * (self.warnings > NAMED_WARNINGS)
+            problems[SCRIPT_WARNING] = "\n".join(self.named[SCRIPT_WARNING] + rest)
+        return problems
 
 
 def digest(text: str) -> str:
@@ -90,16 +106,35 @@ def spec_hash(spec: InstallerSpec, shown_url: str) -> str:
 def is_about(status: InstallerStatus, spec: InstallerSpec) -> bool:
     """Whether the status belongs to this spec, `reSync` aside."""
     url = status.sync.url
-    return url in (spec.url, public_url(spec.url)) and status.current_spec_hash == spec_hash(spec, url)
+    return url in (spec.url, public_url(spec.url)) and status.spec_hash == spec_hash(spec, url)
 
 
-def beginning(spec: InstallerSpec) -> Obj:
-    """A merge patch that takes up a spec. The old script, results and history stay."""
-    sync = Sync(status="", url=public_url(spec.url))
-    sync.set_state(SyncState.OUT_OF_SYNC, "Progressing", "downloading the script")
-    status = InstallerStatus(current_spec_hash=spec_hash(spec, sync.url), sync=sync).as_stored()
-    status["sync"]["conditions"] = None
-    return {"spec": {"reSync": None}, "status": status}
+def is_superseded(status: InstallerStatus, installer: Obj) -> bool:
+    """Whether the Installer asks for a run that the status has not taken up."""
+    if (spec := InstallerSpec.if_valid(installer.get("spec") or {})) is None:
+        return True
+    return spec.re_sync or not is_about(status, spec) or not status.has_taken(request_of(installer))
+
+
+def begin(status: InstallerStatus, spec: InstallerSpec, request: str) -> None:
+    """Take up a spec. The old script, results and history stay."""
+    status.sync.url = public_url(spec.url)
+    status.take(spec_hash(spec, status.sync.url), request)
+    status.sync.set_state(SyncState.OUT_OF_SYNC, "Progressing", DOWNLOADING)
+    status.sync.set_problems({})
+
+
+def begin_when_valid(status: InstallerStatus, request: str, problem: str) -> None:
+    """Take up a request at once, so that whoever made it learns of the problem. The run follows its repair."""
+    status.take(status.spec_hash, request)
+    status.sync.set_state(SyncState.OUT_OF_SYNC if status.sync.url else SyncState.UNKNOWN, "Degraded", problem)
+    status.sync.set_problems({})
+
+
+def set_progress(sync: Sync, message: str) -> None:
+    if sync.health != Health(status="Progressing", message=message):
+        sync.set_state(sync.status, "Progressing", message)
+    sync.set_problems({})
 
 
 def set_downloaded(sync: Sync, script: str) -> None:

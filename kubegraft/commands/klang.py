@@ -1,5 +1,6 @@
 import signal
 import sys
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, Any
@@ -7,6 +8,7 @@ from typing import IO, Any
 import click
 
 from controller.installer.klang import limits
+from controller.installer.klang.checks import warnings_for
 from controller.installer.klang.host import ObjectOutcome
 from controller.installer.klang.parser import parse
 from controller.installer.klang.syntax import Problem, Script, ScriptError
@@ -26,7 +28,7 @@ def command() -> None:
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_FILE)
 @click.option("--strict", is_flag=True, help="Fail on warnings too, such as a missing semicolon.")
 def check(files: tuple[str, ...], strict: bool) -> None:
-    """Report syntax errors, without running anything or needing a cluster. - is standard input."""
+    """Report errors and likely slips, without running anything or needing a cluster. - is standard input."""
     passed = True
     for file in files:
         script = _parsed(file, with_warnings=True)
@@ -49,24 +51,25 @@ def run(file: str, dry_run: bool, allow_shell: bool, timeout: timedelta, **clust
         sys.exit(1)
     # Imported here so that `check` starts without the Kubernetes client.
     from controller.installer.cluster import ApiCluster
+    from controller.installer.fetching import Fetcher
     from controller.installer.klang.interpreter import Interpreter
     from controller.installer.machine import DryRunMachine, TrustedMachine
     from controller.runtime.downloads import Downloader, DownloadSettings
     from kube.client import Client
 
-    # A script without kubectl needs no cluster.
-    client: Any = Client.connect(cluster["kubeconfig"], cluster["context"]) if script.uses_kubectl else None
-    if client and dry_run:
-        client = client.dry_run()
     terminal, budget = _Terminal(file, dry_run), limits.Budget(timeout.total_seconds())
-    surroundings = Downloader(DownloadSettings()), budget, Path.cwd()
+    api: Any = None  # a script without kubectl needs no cluster
+    if script.uses_kubectl:
+        client = Client.connect(cluster["kubeconfig"], cluster["context"])
+        api = ApiCluster(client.dry_run() if dry_run else client, budget)
+    surroundings = Fetcher(Downloader(DownloadSettings())), budget, Path.cwd()
     machine = TrustedMachine(*surroundings)
     if dry_run and not allow_shell:
         machine = DryRunMachine(*surroundings, terminal.skipped)
     # The shell has a session of its own, so only unwinding ends it.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    if failure := Interpreter(ApiCluster(client, budget), machine, terminal, budget).run(script):
+    if failure := Interpreter(api, machine, terminal, budget).run(script):
         _complain(f"{file}:{failure.line}: error: {failure.cause}")
         sys.exit(int(failure.exit_code) if failure.exit_code in range(1, 256) else 1)
     if terminal.failed:
@@ -83,7 +86,7 @@ class _Terminal:
     def logged(self, line: int, text: str) -> None:
         click.echo(text)
 
-    def warned(self, line: int, text: str) -> None:
+    def warned(self, line: int, text: str, _in_status: bool) -> None:
         _complain(f"{self._file}:{line}: warning: {text}")
 
     def stepped(self, name: str) -> None:
@@ -109,6 +112,7 @@ def _parsed(file: str, *, with_warnings: bool) -> Script | None:
         _show(file, source, "error", error.problem)
         return None
     if with_warnings:
+        script = replace(script, warnings=tuple(warnings_for(script)))
         for warning in script.warnings:
             _show(file, source, "warning", warning)
     return script

@@ -10,7 +10,7 @@ from controller.installer.klang import syntax
 from controller.installer.klang.syntax import Body, Constant, Expression, Statement, Text
 from controller.installer.klang.values import INTEGERS, NIL, Value
 
-_FLAGS = {"get": ("-n",), "delete": ("-n",), "apply": ("-n", "-u"), "patch": ("-n", "--type", "-p")}
+_FLAGS = {"get": ("-n", "-l", "-A"), "delete": ("-n",), "apply": ("-n", "-u"), "patch": ("-n", "--type", "-p")}
 _AS_OBJECT = '"asObject"'
 _NAMED_CONSTANTS: dict[str, Value] = {"true": True, "false": False, "nil": NIL}
 
@@ -112,6 +112,9 @@ class Builder(Transformer[Token, Any]):
         kind: syntax.Format = "json" if call.type == "JSON_SELECT" else "yaml"
         return syntax.Select(kind, str(name), _text(path), index and _number(index))
 
+    def function(self, name: Token, argument: Expression) -> Expression:
+        return syntax.Function(str(name), argument)
+
     def download(self, url: Token, file: Token | None = None) -> Expression:
         return syntax.Download(_text(url), _text(file) if file else None)
 
@@ -121,14 +124,21 @@ class Builder(Transformer[Token, Any]):
     def argument(self, flag: Token | None, token: Token) -> tuple[Token | None, Token]:
         return flag, token
 
+    def switch(self, flag: Token) -> tuple[Token, Token]:
+        return flag, flag
+
     def kubectl(self, _keyword: Token, verb: Token, *arguments: tuple[Token | None, Token]) -> Expression:
-        given: dict[str, list[Token]] = {flag: [] for flag in ("", "-n", "-u", "-p", "--type")}
+        given: dict[str, list[Token]] = {flag: [] for flag in ("", "-n", "-l", "-A", "-u", "-p", "--type")}
         for flag, token in arguments:
             if flag and flag not in _FLAGS[verb]:
                 raise error_at(flag, f"kubectl {verb} has no {flag}; it takes {', '.join(_FLAGS[verb])}")
             if token.type == "WORD" and (flag in ("-u", "-p") or (verb == "apply" and not flag)):
                 raise error_at(token, "this must be a variable or a string that holds the content, not a file name")
             given[str(flag or "")].append(token)
+        words = [_literal(token) for token in given[""]]
+        if (listing := given["-l"] + given["-A"]) and (len(words) != 1 or "/" in words[0]):
+            raise error_at(listing[0], "-l and -A go with a type alone, as in kubectl get pods -A")
+        namespace = _text(given["-n"][-1]) if given["-n"] else None
         return syntax.Kubectl(
             str(verb),
             tuple(map(_text, given[""])),
@@ -136,6 +146,9 @@ class Builder(Transformer[Token, Any]):
             patch_type=next(map(_literal, given["--type"]), ""),
             patch=next(map(_text, given["-p"]), None),
             overrides=next(map(_text, reversed(given["-u"])), None),
+            selector=next(map(_text, reversed(given["-l"])), None),
+            all_namespaces=bool(given["-A"]),
+            bare_namespace=namespace if isinstance(namespace, syntax.Variable) else None,
         )
 
 
@@ -145,7 +158,7 @@ def _literal(token: Token) -> str:
 
 
 def _text(token: Token) -> Text:
-    return syntax.Variable(str(token)) if token.type == "NAME" else Constant(_literal(token))
+    return syntax.Variable(str(token), *place(token)) if token.type == "NAME" else Constant(_literal(token))
 
 
 def _number(token: Token) -> float:

@@ -9,8 +9,8 @@ from typing import Any
 import orjson
 import yaml
 
-from controller.installer.klang import limits
-from controller.installer.klang.limits import Abort, Budget
+from controller.installer.klang import allowance, limits
+from controller.installer.klang.limits import Abort
 from controller.installer.klang.values import INTEGERS, CallFailed
 from kube import manifests
 
@@ -31,6 +31,7 @@ class Meter:
 
     def copy(self, value: Any, depth: int = 0) -> Any:
         self._values += 1
+        allowance.spend(1)
         if self._values > limits.DATA_VALUES:
             raise Abort(_TOO_MANY)
         if depth > limits.DATA_DEPTH:
@@ -49,16 +50,18 @@ class Meter:
         return value
 
     def _weigh(self, size: int) -> None:
+        allowance.spend(size // 32)
         self._size += size
         limits.check_value_size(self._size)
 
 
 def from_json(text: str) -> Any:
     # Judged before parsing, which is what takes the memory. Generous, since strings hold commas too.
-    if sum(map(text.count, ",[{")) > 2 * limits.DATA_VALUES:
+    if (values := sum(map(text.count, ",[{"))) > 2 * limits.DATA_VALUES:
         raise Abort(_TOO_MANY)
+    allowance.spend(values)
     try:
-        return Meter().copy(orjson.loads(text))
+        return Meter().copy(orjson.loads(text.encode()))  # given a string, it leaves a copy attached
     except orjson.JSONDecodeError as error:
         raise CallFailed(f"it is not JSON (line {error.lineno}, column {error.colno})") from None
 
@@ -70,6 +73,7 @@ def to_json(value: Any, *, pretty: bool = False) -> str:
 
 def split(stream: str) -> list[str]:
     """The documents of a YAML stream as they are written, each with the marker that opens it."""
+    allowance.spend(len(stream) // 2)
     starts = [0]
     for marker in _MARKER.finditer(stream):
         starts.append(marker.start() if marker[1] == "---" else stream.find("\n", marker.end()) + 1 or len(stream))
@@ -101,6 +105,8 @@ def from_yaml(document: str) -> Any:
         except CallFailed:
             pass
     try:
+        if "<<" in document and allowance.is_limited():  # merging copies what an alias only points at
+            allowance.spend(manifests.expanded_size(document) // 4)
         _check_count(document)
         return Meter().copy(next(iter(manifests.load_all(document)), None))
     except manifests.ManifestError as error:
@@ -114,11 +120,10 @@ def to_yaml(value: Any) -> str:
     return manifests.dump(Meter().copy(value), sort_keys=True).removesuffix("...\n")
 
 
-def documents(stream: str, budget: Budget) -> Iterator[Any]:
+def documents(stream: str) -> Iterator[Any]:
     """The documents that are not empty."""
     meter = Meter()
     for index, piece in enumerate(split(stream)):
-        budget.check()
         try:
             if (document := from_yaml(piece)) is not None:
                 yield meter.copy(document)

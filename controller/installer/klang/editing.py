@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from controller.installer.klang import data, limits, reading, writing
-from controller.installer.klang.limits import Budget
 from controller.installer.klang.syntax import Format
 from controller.installer.klang.values import NIL, UNSET, CallFailed, Value, is_number
 from kube.objects import dig
+from kube.text import listed, shorten
 
 KEPT: Any = object()
 DROPPED: Any = object()
@@ -18,7 +18,50 @@ Change = Callable[[Any], Any]
 """Given a document, which it may modify: the new one, KEPT or DROPPED."""
 
 
-def json_select(source: Value, path: str) -> Value:
+def selected(source: str | None, kind: Format, path: str, index: float | None) -> Value:
+    return _json_select(source, path) if kind == "json" else _yaml_select(source, path, index)
+
+
+def edited(
+    source: str,
+    kind: Format,
+    index: float | None,
+    picks: str | None,
+    path: str | None,
+    value: str | float | bool | None,
+    as_object: bool,
+) -> str:
+    """Without a value it deletes the path, and without a path the objects. `picks` is the filter of a kube call."""
+    change: Change = _dropping
+    if value is not None:
+        change = _setting(path or "", value, as_object=as_object)
+    elif path is not None:
+        change = _deleting(path)
+    if picks is None:
+        return _rewritten(source, kind, index, change)
+    seen: list[str] = []
+    result = _rewritten(source, kind, index, _of_objects(picks, change, seen))
+    if not (picks in seen if picks else seen):
+        raise CallFailed(no_match(picks, seen))
+    return result
+
+
+def identities(document: Any) -> list[str]:
+    """The filters that pick something in a document."""
+    seen: list[str] = []
+    _of_objects("", lambda _: KEPT, seen)(document)
+    return seen
+
+
+def no_match(picks: str, present: list[str]) -> str:
+    """Names the objects that may have been meant first."""
+    wanted = set(picks.split("/"))
+    nearest = sorted(present, key=lambda identity: -len(wanted & set(identity.split("/"))))
+    there = listed((shorten(identity, 100) for identity in nearest), 2) or "no object"
+    return f"the filter {shorten(picks, 200)!r} matches nothing; the text has {there}"
+
+
+def _json_select(source: str | None, path: str) -> Value:
     if not isinstance(source, str) or not path:
         return UNSET
     try:
@@ -31,7 +74,7 @@ def json_select(source: Value, path: str) -> Value:
     return _value(found, lambda found: data.to_json(found, pretty=reading.asks_for_pretty(path)))
 
 
-def yaml_select(source: Value, path: str, index: float | None) -> Value:
+def _yaml_select(source: str | None, path: str, index: float | None) -> Value:
     if not isinstance(source, str) or not path:
         return NIL
     pieces = data.split(source)
@@ -53,34 +96,37 @@ def _value(found: Any, to_text: Callable[[Any], str]) -> Value:
     return float(found) if is_number(found) else to_text(found)
 
 
-def setting(path: str, value: str | float | bool, budget: Budget, *, as_object: bool = False) -> Change:
+def _setting(path: str, value: str | float | bool, *, as_object: bool) -> Change:
     steps = writing.steps(path)
     stored: Any = value
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         stored = int(value)  # a selected number is a float, and `replicas: 2.0` is refused
     if as_object and isinstance(value, str):
         with suppress(CallFailed):
-            match list(data.documents(value, budget)):
+            match list(data.documents(value)):
                 case [dict() as mapping]:
                     stored = mapping
     meter = data.Meter()  # one for all objects, each of which may get a large value or a long run of nulls
     return lambda document: meter.copy(writing.put(document, steps, stored))
 
 
-def deleting(path: str) -> Change:
+def _deleting(path: str) -> Change:
     steps = writing.steps(path)
     return lambda document: document if writing.delete(document, steps) else KEPT
 
 
-def dropping(_document: Any) -> Any:
+def _dropping(_document: Any) -> Any:
     return DROPPED
 
 
-def of_objects(wanted: str, change: Change) -> Change:
-    """Confine a change to the Kubernetes objects that a filter picks."""
+def _of_objects(wanted: str, change: Change, seen: list[str]) -> Change:
+    """Confine a change to the Kubernetes objects that a filter picks, and note the identities of all."""
 
     def one(obj: Any) -> Any:
-        return change(obj) if dig(obj, "kind") and wanted in ("", _identity(obj)) else KEPT
+        if not dig(obj, "kind"):
+            return KEPT
+        seen.append(identity := _identity(obj))
+        return change(obj) if wanted in ("", identity) else KEPT
 
     def document(content: Any) -> Any:
         if not dig(content, "kind") or not isinstance(items := content.get("items"), list):
@@ -94,7 +140,7 @@ def of_objects(wanted: str, change: Change) -> Change:
     return document
 
 
-def rewritten(source: str, kind: Format, index: float | None, change: Change, budget: Budget) -> str:
+def _rewritten(source: str, kind: Format, index: float | None, change: Change) -> str:
     """The text after a change to one document or to all. Documents that it keeps stay as they are written."""
     if kind == "json":
         result = change(data.from_json(source))
@@ -105,7 +151,6 @@ def rewritten(source: str, kind: Format, index: float | None, change: Change, bu
     written: list[str] = []
     size, touched, has_content = 0, False, False
     for position, piece in enumerate(pieces):
-        budget.check()
         document = data.from_yaml(piece) if index in (None, position) else KEPT
         result = KEPT if document is KEPT or (document is None and index is None) else change(document)
         touched |= result is not KEPT

@@ -34,7 +34,8 @@ class Cluster(Protocol):
 
     def get(self, resource: Resource, key: Key) -> Obj: ...
 
-    def items(self, resource: Resource, namespace: str) -> Iterator[Obj]: ...
+    def items(self, resource: Resource, namespace: str, selector: str) -> Iterator[Obj]:
+        """Without a namespace, those of all."""
 
     def apply(self, resource: Resource, obj: Obj) -> str:
         """Returns what happened, in a word."""
@@ -46,11 +47,11 @@ class Cluster(Protocol):
 
 
 class Machine(Protocol):
-    def download(self, url: str, file: str) -> str: ...
+    def download(self, url: str, file: str) -> bytes: ...
 
-    def load(self, file: str) -> str: ...
+    def load(self, file: str) -> bytes: ...
 
-    def shell(self, script: str) -> str | None:
+    def shell(self, script: str) -> bytes | None:
         """The output, or None if nothing was run."""
 
 
@@ -59,7 +60,8 @@ class Listener(Protocol):
 
     def logged(self, line: int, text: str) -> None: ...
 
-    def warned(self, line: int, text: str) -> None: ...
+    def warned(self, line: int, text: str, in_status: bool, /) -> None:
+        """`in_status` is for a statement that has not done what it says, where the log alone is not enough."""
 
     def stepped(self, name: str) -> None: ...
 

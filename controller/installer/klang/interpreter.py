@@ -1,32 +1,20 @@
 """Running a script."""
 
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-
-from controller.installer.klang import editing, limits, objects, syntax, values
-from controller.installer.klang.host import Cluster, Listener, Machine, ObjectOutcome
-from controller.installer.klang.kubectl import Commands
+from controller.installer.klang import editing, syntax, values
+from controller.installer.klang.commands import Commands
+from controller.installer.klang.decoding import Decoder, Garbled
+from controller.installer.klang.functions import FUNCTIONS
+from controller.installer.klang.host import Cluster, Listener, Machine
 from controller.installer.klang.limits import Abort, Budget
 from controller.installer.klang.masking import Masker
-from controller.installer.klang.syntax import Body, Expression, Script, Statement, Text
-from controller.installer.klang.values import UNSET, CallFailed, Error, Nothing, Value, is_true
-from kube.objects import Key
-
-MESSAGE_LENGTH = 512
-NAME_LENGTH = 253
-
-
-@dataclass(frozen=True)
-class RunFailure:
-    """Why a run failed."""
-
-    line: int
-    cause: str
-    exit_code: float = 1
-
-    def __str__(self) -> str:
-        return f"line {self.line}: {self.cause}"
+from controller.installer.klang.memory import joined_size
+from controller.installer.klang.offloading import compute
+from controller.installer.klang.reporter import Reporter, RunFailure
+from controller.installer.klang.syntax import Body, Expression, Script, Statement
+from controller.installer.klang.values import UNSET, Absent, BadArguments, CallFailed, Error, Nothing, Value, described
+from controller.installer.klang.variables import Variables
+from controller.runtime.failures import Failure
+from crds.urls import redacted
 
 
 class _Exited(Exception):
@@ -37,38 +25,47 @@ class Interpreter:
     """Good for one run."""
 
     def __init__(self, cluster: Cluster, machine: Machine, listener: Listener, budget: Budget) -> None:
-        self.variables: dict[str, Value] = {}
-        self._machine, self._listener, self._budget = machine, listener, budget
-        self._masker = Masker()
-        self._kubectl = Commands(cluster, self._masker, budget, self._record)
-        self._failure: RunFailure | None = None
-        self._line = self._lines_said = self._held = 0
+        self._machine, self._budget, self._memory = machine, budget, budget.memory
+        self.variables = Variables(budget.memory)
+        self._masker, self._decoder = Masker(budget.memory.keep), Decoder(budget.memory)
+        self._report = Reporter(listener, self._masker)
+        self._commands = Commands(cluster, self.variables, self._decoder, self._masker, self._report, budget)
 
     def run(self, script: Script) -> RunFailure | None:
         """The first thing that failed the run, if any did. Raises Cancelled."""
         for warning in script.warnings:
-            self._line = warning.line
-            self._warn(warning.message)
+            self._report.line = warning.line
+            self._report.warn(warning.message)
         try:
             self._execute_all(script.body)
         except _Exited:
             pass
         except Abort as abort:
-            self._fail(str(abort))
+            self._report.fail(str(abort))
+        except Failure as failure:
+            self._report.fail(failure.message, reason=failure.code)
         except RecursionError:
-            self._fail("the script and its data are nested too deeply")
-        return self._failure
+            self._report.fail("the script and its data are nested too deeply")
+        finally:
+            self._budget.cpu.leave()
+        return self._report.failure
+
+    def _begin(self, line: int) -> None:
+        self._report.line = line
+        self._memory.end_statement()
+        self._memory.settle()
+        self._budget.step()
+        self._budget.cpu.take()
 
     def _execute_all(self, body: Body) -> None:
         for statement in body:
-            self._line = statement.line
-            self._budget.step()
+            self._begin(statement.line)
             self._execute(statement)
 
     def _execute(self, statement: Statement) -> None:
         match statement:
             case syntax.Assign():
-                self._assign(statement.variable, self._evaluate(statement.value))
+                self.variables.assign(statement.variable, self._evaluate(statement.value))
             case syntax.Choice():
                 bodies = (body for line, condition, body in statement.branches if self._holds(line, condition))
                 self._execute_all(next(bodies, statement.otherwise))
@@ -76,46 +73,43 @@ class Interpreter:
                 while self._holds(statement.line, statement.condition):
                     self._execute_all(statement.body)
             case syntax.Log():
-                self._say(self._listener.logged, values.shown(self._evaluate(statement.value)))
+                self._report.log(values.shown(self._evaluate(statement.value)))
             case syntax.Sleep():
                 self._budget.pause(statement.seconds)
             case syntax.Step():
-                self._listener.stepped(self._masker.masked(statement.name, NAME_LENGTH))
+                self._report.step(statement.name)
             case syntax.Exit():
                 if statement.code:
-                    self._fail(f"the script exited with {values.shown(statement.code)}", statement.code)
+                    self._report.fail(f"the script exited with {values.shown(statement.code)}", statement.code)
                 raise _Exited
             case syntax.Edit():
                 try:
                     self._edit(statement)
                 except CallFailed as failure:
-                    self._warn(f"{statement.call} left {statement.variable} as it was: {failure}")
+                    self._report.warn_in_status(f"{statement.call} left {statement.variable} as it was: {failure}")
 
     def _holds(self, line: int, condition: Expression) -> bool:
-        self._line = line
-        self._budget.step()
-        return is_true(self._evaluate(condition))
+        self._begin(line)
+        return values.is_true(self._evaluate(condition))
 
     def _edit(self, edit: syntax.Edit) -> None:
         value = self._evaluate(edit.value) if edit.value else None
-        source = self.variables.get(edit.variable)
-        if not (source and isinstance(source, str)) or isinstance(value, Nothing | Error):
-            return
-        change: editing.Change = editing.dropping
-        if value is not None:
-            change = editing.setting(self._text(edit.path), value, self._budget, as_object=edit.as_object)
-        elif edit.path:
-            change = editing.deleting(self._text(edit.path))
-        if edit.call.startswith("kube"):
-            change = editing.of_objects(self._text(edit.filter), change)
-        self._assign(edit.variable, editing.rewritten(source, edit.format, edit.document, change, self._budget))
+        source = self.variables.get(edit.variable, UNSET)
+        if not (source and isinstance(source, str)):
+            raise CallFailed(f"it is {described(source)}")
+        if isinstance(value, Nothing | Error):
+            raise CallFailed(f"{getattr(edit.value, 'name', 'the value')} is {described(value)}")
+        if isinstance(edit.filter, syntax.Variable) and not isinstance(given := self._evaluate(edit.filter), str):
+            self._report.warn_in_status(f"{edit.call} picked every object: {edit.filter.name} is {described(given)}")
+        path = self.variables.text(edit.path) if edit.path else None
+        picks = self.variables.text(edit.filter) if edit.call.startswith("kube") else None
+        arguments = source, edit.format, edit.document, picks, path, value, edit.as_object
+        self.variables.assign(edit.variable, compute(self._budget, editing.edited, *arguments))
 
     def _evaluate(self, expression: Expression) -> Value:
         match expression:
-            case syntax.Constant():
-                return expression.value
-            case syntax.Variable():
-                return self.variables.get(expression.name, UNSET)
+            case syntax.Constant() | syntax.Variable():
+                return self.variables.value(expression)
             case syntax.Unary():
                 return values.unary(expression.symbol, self._evaluate(expression.operand))
             case syntax.Chain():
@@ -124,101 +118,65 @@ class Interpreter:
         try:
             return self._call(expression)
         except CallFailed as failure:
-            cause = self._masker.masked(str(failure), MESSAGE_LENGTH)
-            self._warn(cause)
-            return False if isinstance(expression, syntax.Kubectl) and expression.verb == "delete" else Error(cause)
+            return self._failed(expression, failure)
 
     def _evaluate_chain(self, chain: syntax.Chain) -> Value:
-        left = self._evaluate(chain.first)
+        with self._memory.scope():
+            left = self._evaluate(chain.first)
         for symbol, operand in chain.rest:
             self._budget.step()
-            size = sys.getsizeof(left)
-            self._hold(size)
-            left = values.binary(symbol, left, self._evaluate(operand))
-            self._hold(-size)
+            with self.variables.holding(left):
+                left = self._combine(symbol, left, self._evaluate(operand))
+        if isinstance(left, str):
+            self._memory.borrow(joined_size([left]))
         return left
 
+    def _combine(self, symbol: str, left: Value, right: Value) -> Value:
+        if symbol == "+" and (texts := [side for side in (left, right) if isinstance(side, str)]):
+            self._memory.borrow(joined_size(texts))
+        self._budget.cpu.take()
+        return values.binary(symbol, left, right)
+
     def _call(self, call: Expression) -> Value:
+        text = self.variables.text
+        self._budget.cpu.leave()
         match call:
-            case syntax.Select(format="json"):
-                return editing.json_select(self.variables.get(call.variable, UNSET), self._text(call.path))
             case syntax.Select():
-                source = self.variables.get(call.variable, UNSET)
-                return editing.yaml_select(source, self._text(call.path), call.document)
+                source = self.variables.get(call.variable)
+                arguments = source if isinstance(source, str) else None, call.format, text(call.path), call.document
+                return compute(self._budget, editing.selected, *arguments)
+            case syntax.Function():
+                return self._function(call.name, self._evaluate(call.argument))
             case syntax.Download():
-                return self._machine.download(self._text(call.url), self._text(call.file))
+                url = text(call.url)
+                return self._decoder.file(self._machine.download(url, text(call.file)), redacted(url))
             case syntax.Load():
-                try:
-                    return self._machine.load(self._text(call.file))
-                except CallFailed as failure:
-                    self._warn(str(failure))
-                    return ""
-            case syntax.Shell() if script := self._text(call.script):
-                return UNSET if (output := self._machine.shell(script)) is None else output
+                file = text(call.file)
+                return self._decoder.file(self._machine.load(file), repr(file[:200]))
+            case syntax.Shell() if script := text(call.script):
+                output = self._machine.shell(script)
+                return UNSET if output is None else self._decoder.output(output, call.line)
             case syntax.Kubectl():
-                return self._command(call)
+                return self._commands.run(call)
         return UNSET
 
-    def _command(self, command: syntax.Kubectl) -> Value:
-        if command.verb == "apply":
-            return all([self._apply(manifest, command) for manifest in command.arguments])  # noqa: C419 - try them all
-        # A name that holds no text stands for itself, which is how `cm` and `pod` work.
-        words = [self._text(word) or getattr(word, "name", "") for word in command.arguments]
-        if command.verb == "get":
-            return self._kubectl.get(words, command.namespace)
-        if command.verb == "delete":
-            return self._kubectl.delete(words, command.namespace)
-        return self._kubectl.patch(words, command.namespace, command.patch_type, self._text(command.patch))
+    def _function(self, name: str, argument: Value) -> Value:
+        if isinstance(argument, str):
+            self._memory.borrow(4 * joined_size([self._decoder.intact(argument)]) + 4 * len(argument))
+        with self._budget.cpu.turn():
+            result = FUNCTIONS[name](argument)
+            if isinstance(result, str) and (not isinstance(argument, str) or self._masker.occurs_in(argument)):
+                self._masker.add(result)
+        return result
 
-    def _apply(self, manifest: Text, command: syntax.Kubectl) -> bool:
-        try:
-            if isinstance(value := self._evaluate(manifest), Error):
-                raise CallFailed(value.cause)
-            wanted = objects.to_apply(self._text(manifest), self._text(command.overrides), self._budget)
-        except CallFailed as failure:
-            cause = f"cannot apply {getattr(manifest, 'name', 'the text')}: {failure}"
-            self._warn(cause)
-            self._fail(cause)
-            return False
-        return self._kubectl.apply(wanted, command.namespace)
-
-    def _text(self, text: Text | None) -> str:
-        value = self._evaluate(text) if text else ""
-        return value if isinstance(value, str) else ""
-
-    def _assign(self, name: str, value: Value) -> None:
-        if isinstance(value, str):
-            limits.check_value_size(len(value))
-        self._hold(sys.getsizeof(value) - (sys.getsizeof(self.variables[name]) if name in self.variables else 0))
-        self.variables[name] = value
-
-    def _hold(self, size: int) -> None:
-        self._held += size
-        if self._held > limits.ALL_VALUES_BYTES:
-            raise Abort(f"all values together are larger than the limit of {limits.spelt(limits.ALL_VALUES_BYTES)}")
-
-    def _record(self, action: ObjectOutcome) -> None:
-        # Any of these may come from a manifest that the API server has refused.
-        resource, cut = action.resource, slice(NAME_LENGTH)
-        action = action._replace(
-            resource=replace(
-                resource, group=resource.group[cut], version=resource.version[cut], kind=resource.kind[cut]
-            ),
-            key=Key(action.key.namespace[cut], action.key.name[cut]),
-            message=self._masker.masked(action.message, MESSAGE_LENGTH),
-        )
-        self._listener.acted(action)
-        self._budget.step()
-
-    def _fail(self, cause: str, exit_code: float = 1) -> None:
-        self._failure = self._failure or RunFailure(self._line, self._masker.masked(cause, MESSAGE_LENGTH), exit_code)
-
-    def _warn(self, text: str) -> None:
-        self._say(self._listener.warned, text)
-
-    def _say(self, tell: Callable[[int, str], None], text: str) -> None:
-        self._lines_said += 1
-        if self._lines_said <= limits.LOG_LINES:
-            tell(self._line, self._masker.masked(text, limits.LOG_LINE_LENGTH))
-        elif self._lines_said == limits.LOG_LINES + 1:
-            self._listener.warned(self._line, f"the rest of the log is dropped, after {limits.LOG_LINES} lines")
+    def _failed(self, call: Expression, failure: CallFailed) -> Value:
+        """Say so, and give the value that scripts test for."""
+        cause, absent = self._report.message(str(failure)), isinstance(failure, Absent)
+        # Nothing else in status would show these, and the script may well take them for absence.
+        unexplained = isinstance(call, syntax.Download | syntax.Load) and not absent
+        (self._report.warn_in_status if unexplained or isinstance(failure, BadArguments) else self._report.warn)(cause)
+        if isinstance(failure, Garbled):
+            self._report.fail(cause)
+        if isinstance(call, syntax.Load):
+            return ""
+        return False if isinstance(call, syntax.Kubectl) and call.verb == "delete" else Error(cause, absent)

@@ -1,15 +1,20 @@
 """The four kubectl verbs, over the cluster's interface."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import orjson
 
-from controller.installer.klang import data, limits
+from controller.installer.klang import limits, objects
 from controller.installer.klang.host import Cluster, ObjectOutcome, Operation
-from controller.installer.klang.limits import Budget
+from controller.installer.klang.limits import Abort, Budget
 from controller.installer.klang.masking import Masker, is_secret, without_values
-from controller.installer.klang.values import CallFailed
+from controller.installer.klang.memory import joined_size, parsed_size
+from controller.installer.klang.offloading import compute
+from controller.installer.klang.syntax import may_be_word
+from controller.installer.klang.values import BadArguments, CallFailed
 from kube.objects import Key, Obj, dig
 from kube.resources import Resource
 
@@ -19,28 +24,45 @@ _PATCH_TYPES = {
     "strategic": "application/strategic-merge-patch+json",
 }
 # Types and names multiply, and a variable can hold any text.
-_MOST_WORDS, _LONGEST_WORD = 200, 600
+_MOST_WORDS = 200
 
 
-class Commands:
+class Verbs:
     def __init__(
-        self, cluster: Cluster, masker: Masker, budget: Budget, record: Callable[[ObjectOutcome], None]
+        self, cluster: Cluster, masker: Masker, budget: Budget, acted: Callable[[ObjectOutcome], None]
     ) -> None:
-        self._cluster, self._masker, self._budget, self._record = cluster, masker, budget, record
+        self._cluster, self._masker, self._budget, self._acted = cluster, masker, budget, acted
+        self._memory = budget.memory
 
-    def get(self, words: Sequence[str], namespace: str) -> str:
+    def get(self, words: Sequence[str], namespace: str, selector: str) -> str:
+        """Without a namespace, it lists all."""
         targets = self._targets(words)
-        items, size = [], 0
-        for obj in self._read(targets, namespace):
-            self._masker.learn(obj)
-            items.append(orjson.dumps(obj).decode())
-            limits.check_value_size(size := size + len(items[-1]))
-        if len(targets) == 1 and targets[0][1] is not None:
-            return items[0]
-        return f'{{"apiVersion":"v1","kind":"List","items":[{",".join(items)}]}}'
+        if (selector or not namespace) and any(name is not None for _, name in targets):
+            raise Abort("-l and -A go with a type alone, as in kubectl get pods -A")
+        parts: list[str] = []
+        length = kept = 0
+        try:
+            for obj in self._read(targets, namespace, selector):
+                with self._budget.cpu.turn():
+                    self._masker.learn(obj)
+                    parts += [",", json := orjson.dumps(obj).decode()]
+                limits.check_value_size(length := length + len(json))
+                kept += sys.getsizeof(json)
+                self._memory.keep(sys.getsizeof(json))
+            parts = parts[1:]
+            if len(targets) != 1 or targets[0][1] is None:
+                parts = ['{"apiVersion":"v1","kind":"List","items":[', *parts, "]}"]
+            self._memory.borrow(joined_size(parts))
+            return "".join(parts)
+        finally:
+            self._memory.keep(-kept)
 
-    def apply(self, objects: Iterable[Obj], namespace: str) -> bool:
-        return all([self._apply(obj, namespace) for obj in objects])  # noqa: C419 - a failure must not stop the rest
+    def apply(self, encoded: Iterable[bytes], namespace: str) -> bool:
+        worked = True
+        for json in encoded:
+            with self._memory.scope():
+                worked &= self._apply(self._parsed(json), namespace)
+        return worked
 
     def patch(self, words: Sequence[str], namespace: str, kind: str, text: str) -> str:
         content_type = _PATCH_TYPES.get(kind or "strategic", kind)
@@ -48,15 +70,12 @@ class Commands:
             case [(resource, str(name))]:
                 key = _key(resource, namespace, name)
             case _:
-                raise CallFailed("patch takes exactly one named object")
+                raise BadArguments("patch takes exactly one named object")
         with self._recording_failure("PATCH", resource, key):
             if content_type not in _PATCH_TYPES.values():
                 raise CallFailed(f"--type must be one of {', '.join(_PATCH_TYPES)}, or its content type")
-            match list(data.documents(text, self._budget)):
-                case [dict() | list() as body]:
-                    patched = self._cluster.patch(resource, key, content_type, body)
-                case _:
-                    raise CallFailed("-p must give one patch, as JSON or YAML")
+            body = self._parsed(compute(self._budget, objects.encoded_patch, text))
+            patched = self._cluster.patch(resource, key, content_type, body)
         self._masker.learn(patched)
         self._record(ObjectOutcome("PATCH", resource, key, True, "patched"))
         return orjson.dumps(without_values(patched) if is_secret(patched) else patched).decode()
@@ -65,15 +84,22 @@ class Commands:
         targets = self._targets(words)
         named = [(resource, _key(resource, namespace, name)) for resource, name in targets if name is not None]
         if not named:
-            raise CallFailed("delete needs the names of objects; a type alone deletes nothing")
+            raise BadArguments("delete needs the names of objects; a type alone deletes nothing")
         return all([self._delete(*target) for target in named])  # noqa: C419 - a failure must not stop the rest
 
-    def _read(self, targets: Iterable[tuple[Resource, str | None]], namespace: str) -> Iterator[Obj]:
+    def _parsed(self, json: bytes) -> Any:
+        # The rest is for its record in an annotation, and for the request.
+        self._memory.borrow(parsed_size(json) + 4 * len(json))
+        with self._budget.cpu.turn():
+            return orjson.loads(json)
+
+    def _read(self, targets: Iterable[tuple[Resource, str | None]], namespace: str, selector: str) -> Iterator[Obj]:
         for resource, name in targets:
-            if name is None:
-                yield from self._cluster.items(resource, namespace)
-            else:
-                yield self._cluster.get(resource, _key(resource, namespace, name))
+            with self._memory.scope():
+                if name is None:
+                    yield from self._cluster.items(resource, namespace, selector)
+                else:
+                    yield self._cluster.get(resource, _key(resource, namespace, name))
 
     def _apply(self, obj: Obj, namespace: str) -> bool:
         self._masker.learn(obj)
@@ -96,11 +122,15 @@ class Commands:
         return False
 
     def _delete(self, resource: Resource, key: Key) -> bool:
-        with suppress(CallFailed), self._recording_failure("DELETE", resource, key):
+        with self._memory.scope(), suppress(CallFailed), self._recording_failure("DELETE", resource, key):
             existed = self._cluster.delete(resource, key)
             self._record(ObjectOutcome("DELETE", resource, key, True, "deleted" if existed else "not found"))
             return existed
         return False
+
+    def _record(self, outcome: ObjectOutcome) -> None:
+        self._acted(outcome)
+        self._budget.step()
 
     @contextmanager
     def _recording_failure(self, operation: Operation, resource: Resource, key: Key) -> Iterator[None]:
@@ -113,13 +143,13 @@ class Commands:
     def _targets(self, words: Sequence[str]) -> list[tuple[Resource, str | None]]:
         """Each resource with an object's name, or with None for all its objects."""
         if not 0 < len(words) <= _MOST_WORDS:
-            raise CallFailed(f"a command takes from 1 to {_MOST_WORDS} types and names")
-        if any(len(word) > _LONGEST_WORD or "\n" in word for word in words):
-            raise CallFailed("this cannot be a type or a name; if a variable is spelt like the name, quote the name")
+            raise BadArguments(f"a command takes from 1 to {_MOST_WORDS} types and names")
+        if not all(map(may_be_word, words)):
+            raise BadArguments("this cannot be a type or a name")
         pairs: list[tuple[str, str | None]]
         if any("/" in word for word in words):
             if any(word.count("/") != 1 for word in words):
-                raise CallFailed("write either `type name...` or `type/name...`")
+                raise BadArguments("write either `type name...` or `type/name...`")
             pairs = [(kind, name) for kind, _, name in (word.partition("/") for word in words)]
         else:
             names: Sequence[str | None] = words[1:] or [None]

@@ -1,8 +1,10 @@
 """What one run may use. Scripts run inside the controller, so everything they can grow is bounded."""
 
 import time
-from collections.abc import Callable
 
+from controller.installer.klang.cpu import CpuLock, CpuTurns
+from controller.installer.klang.memory import RunMemory
+from controller.runtime.context import Context
 from controller.runtime.failures import Cancelled
 
 KIB, MIB = 1024, 1024 * 1024
@@ -23,6 +25,8 @@ SHELL_OUTPUT_BYTES = 4 * MIB
 WRITTEN_BYTES = 128 * MIB
 LOG_LINES = 10_000
 LOG_LINE_LENGTH = 4 * KIB
+STATUS_WARNINGS = 1000
+RANDOM_LENGTH = 4 * KIB
 
 POLL_SECONDS = 0.05
 
@@ -41,10 +45,15 @@ def check_value_size(size: int) -> None:
 
 
 class Budget:
-    """The steps and the time of one run. Whatever waits or loops asks this whether to go on."""
+    """The steps, time, memory and CPU of one run. Whatever waits or loops asks this whether to go on."""
 
-    def __init__(self, seconds: float, cancelled: Callable[[], bool] = lambda: False, steps: int = STEPS) -> None:
-        self._seconds, self._cancelled, self._steps = seconds, cancelled, steps
+    def __init__(
+        self, seconds: float, context: Context | None = None, steps: int = STEPS, cpu: CpuLock | None = None
+    ) -> None:
+        context = context or Context.unlimited()
+        self.cpu = CpuTurns(cpu or CpuLock())
+        self.memory = RunMemory(context.memory, self.cpu)
+        self._seconds, self._cancelled, self._steps = seconds, context.cancelled, steps
         self._deadline = time.monotonic() + seconds
         self._taken, self._next_check = 0, 0.0
 
@@ -66,6 +75,7 @@ class Budget:
             self.check()
 
     def pause(self, seconds: float) -> None:
+        self.cpu.leave()
         end = time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0:
             self.check()

@@ -1,6 +1,8 @@
 """Keeping Secret values out of what a run says. Released scripts log the passwords that they read."""
 
 import base64
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 from controller.installer.klang import limits
@@ -9,6 +11,7 @@ from kube.objects import Obj
 # Masking shorter values would blank out ordinary words, and so give the values away.
 SHORTEST = 8
 MASK = "***"
+_ENTRY_BYTES = 64
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -24,11 +27,12 @@ def without_values(secret: Obj) -> Obj:
 
 
 class Masker:
-    """Knows the values of the Secrets that a run has read or written."""
+    """Knows the values of the Secrets that a run has read or written, and what its built-ins have made of them."""
 
-    def __init__(self) -> None:
+    def __init__(self, keep: Callable[[int], None] = lambda _: None) -> None:
+        """`keep` is told the bytes that each new value takes."""
         self._values: set[str] = set()
-        self._size = 0
+        self._size, self._keep = 0, keep
 
     def learn(self, obj: Obj) -> None:
         if not is_secret(obj):
@@ -37,9 +41,9 @@ class Masker:
             if not isinstance(obj.get(field), dict):
                 continue
             for value in obj[field].values():
-                self._add(str(value))
+                self.add(str(value))
                 with suppress(ValueError):
-                    self._add(base64.b64decode(str(value), validate=True).decode())
+                    self.add(base64.b64decode(str(value), validate=True).decode())
 
     def masked(self, text: str, limit: int) -> str:
         """At most `limit` characters of the text. A value that the cut would halve is masked too."""
@@ -56,8 +60,12 @@ class Masker:
             position = max(position, end)
         return "".join(parts) + text[position:limit] + ("..." if len(text) > max(limit, position) else "")
 
-    def _add(self, value: str) -> None:
+    def occurs_in(self, text: str) -> bool:
+        return any(value in text for value in self._values)
+
+    def add(self, value: str) -> None:
         if len(value := value.strip()) >= SHORTEST and value not in self._values:
+            self._keep(sys.getsizeof(value) + _ENTRY_BYTES)
             self._values.add(value)
             self._size += len(value)
             if self._size > 2 * limits.VALUE_SIZE:

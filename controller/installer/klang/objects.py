@@ -1,14 +1,15 @@
-"""What `kubectl apply` makes of its text: objects, overridden and in order."""
+"""What kubectl makes of its text: a patch, or objects that are overridden and in order."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
+import orjson
+
 from controller.installer.klang import data, writing
-from controller.installer.klang.limits import Budget
 from controller.installer.klang.values import CallFailed
 from controller.installer.klang.writing import Step
 from kube.objects import Obj, dig
+from kube.text import shorten
 
 # Whatever others depend on comes before them.
 _ORDER = (
@@ -19,19 +20,41 @@ _ORDER = (
     *("StatefulSet", "Job", "CronJob", "Ingress", "APIService"),
 )
 _RANKS = {kind: rank for rank, kind in enumerate(_ORDER)}
+_MOST_REMARKS = 10
 
 
-def to_apply(manifest: str, overrides: str, budget: Budget) -> list[Obj]:
-    objects = [obj for document in data.documents(manifest, budget) for obj in _expanded(document)]
+def encoded(manifest: str, overrides: str) -> tuple[list[bytes], list[str]]:
+    """The objects as JSON, which takes a tenth of their memory, and remarks on overrides that had no effect."""
+    remarks: list[str] = []
+    return list(map(_json, to_apply(manifest, overrides, remarks))), remarks[:_MOST_REMARKS]
+
+
+def encoded_patch(text: str) -> bytes:
+    match list(data.documents(text)):
+        case [dict() | list() as body]:
+            return _json(body)
+    raise CallFailed("-p must give one patch, as JSON or YAML")
+
+
+def _json(value: object) -> bytes:
+    return bytes(memoryview(orjson.dumps(value)))  # without the spare room that orjson leaves behind it
+
+
+def to_apply(manifest: str, overrides: str, remarks: list[str]) -> list[Obj]:
+    objects = [obj for document in data.documents(manifest) for obj in _expanded(document)]
     updates: dict[str, list[Obj]] = {}
-    for override in _overrides(overrides, budget):
+    for override in _overrides(overrides, remarks):
         updates.setdefault(_identity(override), []).append(override["update"])
+    present = set(map(_identity, objects))
+    remarks += [f"the override for {shorten(each, 200)} matches no object" for each in updates if each not in present]
     meter, results = data.Meter(), []
     for obj in objects:
         for update in updates.get(_identity(obj), ()):
             for path, leaf in _leaves(meter.copy(update), ()):
-                with suppress(CallFailed):  # a key where the manifest has a list
+                try:
                     writing.put(obj, path, leaf)
+                except CallFailed as failure:
+                    remarks.append(shorten(f"part of the override for {_identity(obj)} was skipped: {failure}", 400))
         results.append(_checked(obj))
     return sorted(results, key=lambda obj: (_RANKS.get(obj["kind"], len(_RANKS)), obj["kind"]))
 
@@ -53,17 +76,18 @@ def _checked(document: Any) -> Obj:
     return document
 
 
-def _overrides(stream: str, budget: Budget) -> Iterator[Obj]:
+def _overrides(stream: str, remarks: list[str]) -> Iterator[Obj]:
     meter = data.Meter()
-    for piece in data.split(stream):
-        budget.check()
-        with suppress(CallFailed):
+    for index, piece in enumerate(data.split(stream)):
+        try:
             if isinstance(dig(override := data.from_yaml(piece), "update"), dict):
                 yield meter.copy(override)
+        except CallFailed as failure:
+            remarks.append(f"override {index} was skipped: {failure}")
 
 
 def _identity(obj: Obj) -> str:
-    return repr((obj.get("apiVersion"), obj.get("kind"), dig(obj, "metadata", "name")))
+    return " ".join(map(repr, (obj.get("apiVersion"), obj.get("kind"), dig(obj, "metadata", "name"))))
 
 
 def _leaves(value: Any, path: tuple[Step, ...]) -> Iterator[tuple[tuple[Step, ...], Any]]:

@@ -10,7 +10,9 @@ from lark import Lark, Token, UnexpectedToken
 
 from controller.installer.klang import limits
 from controller.installer.klang.builder import Builder, error_at, place
-from controller.installer.klang.syntax import Body, Problem, Script, ScriptError, Statement
+from controller.installer.klang.flags import with_flags
+from controller.installer.klang.functions import FUNCTIONS
+from controller.installer.klang.syntax import Body, Problem, Script, ScriptError, Statement, walk
 
 _END = "$END"
 _OPENINGS = frozenset({"LPAR", "LSQB", "LBRACE"})
@@ -46,7 +48,7 @@ def parse(source: str) -> Script:
         reader.take(token)
     script = Script(reader.body, tuple(reader.warnings))
     statement = Statement(1, 1)
-    for node, depth in script.walk():
+    for node, depth in walk(script.body):
         statement = node if isinstance(node, Statement) else statement
         if depth > limits.NESTING:
             raise ScriptError(statement.line, statement.column, _TOO_DEEP)
@@ -61,8 +63,14 @@ def _grammar() -> Lark:
 
 def _tokens(source: str) -> Iterator[Token]:
     end = Token(_END, "", line=source.count("\n") + 1, column=len(source) - source.rfind("\n"))
-    for token, following in pairwise(chain(_grammar().lex(source), [end])):
-        yield token.update(type="TARGET") if (token.type, following.type) == ("NAME", "EQUAL") else token
+    for token, following in pairwise(chain(with_flags(_grammar().lex(source), source), [end])):
+        match token.type, following.type:
+            case "NAME", "EQUAL":
+                yield token.update(type="TARGET")
+            case "NAME", "LPAR" if token.value in FUNCTIONS:
+                yield token.update(type="FUNCTION")
+            case _:
+                yield token
     yield end
 
 
@@ -139,7 +147,7 @@ def _advice(token: Token, between_statements: bool) -> str:
             return f"{_named(token)} is one word, which only kubectl takes; put spaces around operators, or quote it"
         case "TARGET":
             return "an assignment cannot stand here; to compare, write =="
-        case "KUBECTL" | "DOWNLOAD" | "SHELL" | "JSON_SELECT" | "YAML_SELECT" if between_statements:
+        case "KUBECTL" | "DOWNLOAD" | "SHELL" | "JSON_SELECT" | "YAML_SELECT" | "FUNCTION" if between_statements:
             return f"{token} gives a value, which must be used; write result = {token} ..."
         case "NAME" if between_statements:
             return f"{_named(token)} does not start a statement; expected '=' after it"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from controller.installer.klang import limits
+from controller.installer.klang import allowance, limits
 from controller.installer.klang.limits import Abort
 from controller.installer.klang.values import ORDERINGS, is_number
 
@@ -116,6 +116,7 @@ class _Search:
         return bool(_glob(pattern).fullmatch(text))
 
     def _visit(self, cost: int) -> None:
+        allowance.spend(cost)
         self._visits += cost
         if self._visits > _VISITS:
             raise Abort(f"a path takes more than the limit of {_VISITS} steps to follow")

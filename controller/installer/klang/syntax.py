@@ -1,5 +1,6 @@
 """The tree of a parsed script."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from typing import Literal, NamedTuple
 from controller.installer.klang.values import Value
 
 Format = Literal["json", "yaml"]
+
+_LONGEST_WORD = 600
 
 
 class Problem(NamedTuple):
@@ -41,6 +44,8 @@ class Constant(Node):
 @dataclass(frozen=True)
 class Variable(Node):
     name: str
+    line: int
+    column: int
 
 
 Text = Constant | Variable
@@ -69,6 +74,12 @@ class Select(Node):
 
 
 @dataclass(frozen=True)
+class Function(Node):
+    name: str
+    argument: "Expression"
+
+
+@dataclass(frozen=True)
 class Download(Node):
     url: Text
     file: Text | None
@@ -93,9 +104,13 @@ class Kubectl(Node):
     patch_type: str
     patch: Text | None
     overrides: Text | None
+    selector: Text | None
+    all_namespaces: bool
+    bare_namespace: Variable | None
+    """The namespace again, if it is written as a variable would be."""
 
 
-Expression = Constant | Variable | Unary | Chain | Select | Download | Load | Shell | Kubectl
+Expression = Constant | Variable | Unary | Chain | Select | Function | Download | Load | Shell | Kubectl
 
 
 @dataclass(frozen=True)
@@ -169,21 +184,35 @@ class Script:
     body: Body
     warnings: tuple[Problem, ...]
 
-    def walk(self) -> Iterator[tuple[Node, int]]:
-        """Every node with its depth, in the order of the text."""
-        pending: list[tuple[object, int]] = [(self.body, 1)]
-        while pending:
-            item, depth = pending.pop()
-            if isinstance(item, Node):
-                yield item, depth
-                pending.append((tuple(vars(item).values()), depth + 1))
-            elif isinstance(item, tuple | list | deque):
-                pending.extend((child, depth) for child in reversed(item))
-
     @property
     def first_shell_line(self) -> int | None:
-        return next((node.line for node, _ in self.walk() if isinstance(node, Shell)), None)
+        return next((node.line for node in nodes(self.body) if isinstance(node, Shell)), None)
 
     @property
     def uses_kubectl(self) -> bool:
-        return any(isinstance(node, Kubectl) for node, _ in self.walk())
+        return any(isinstance(node, Kubectl) for node in nodes(self.body))
+
+    @property
+    def uses_download(self) -> bool:
+        return any(isinstance(node, Download) for node in nodes(self.body))
+
+
+def walk(tree: object) -> Iterator[tuple[Node, int]]:
+    """Every node with its depth, in the order of the text."""
+    pending: list[tuple[object, int]] = [(tree, 1)]
+    while pending:
+        item, depth = pending.pop()
+        if isinstance(item, Node):
+            yield item, depth
+            pending.append((tuple(vars(item).values()), depth + 1))
+        elif isinstance(item, tuple | list | deque):
+            pending.extend((child, depth) for child in reversed(item))
+
+
+def nodes(tree: object) -> Iterator[Node]:
+    return (node for node, _ in walk(tree))
+
+
+def may_be_word(text: str) -> bool:
+    """Whether text can be a type or a name of a kubectl command, and is not a document, say."""
+    return len(text) <= _LONGEST_WORD and not re.search(r"\n|^[{\[]", text)

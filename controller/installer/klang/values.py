@@ -72,6 +72,13 @@ def shown(value: Value) -> str:
     return str(value)
 
 
+def described(value: Value) -> str:
+    """Why a value is of no use as text, without quoting it."""
+    if isinstance(value, Nothing):
+        return value.value
+    return "an error" if isinstance(value, Error) else "empty" if value == "" else "not text"
+
+
 def unary(symbol: str, value: Value) -> Value:
     if symbol == "!":
         return not is_true(value)

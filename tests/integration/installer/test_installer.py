@@ -1,7 +1,5 @@
-import copy
 import hashlib
 import io
-import threading
 
 import orjson
 from rich.console import Console
@@ -10,39 +8,28 @@ from controller.installer.reconciler import InstallerReconciler
 from crds.installer import INSTALLER
 from kube import manifests
 from kube.client import Patch, Selection
-from kube.objects import Key, dig
-from kube.resources import CRDS
+from kube.objects import dig
 from kubegraft.sandbox.demo.installer import tour
 from kubegraft.sandbox.demo.presenter import Presenter
 from tests.support.audit import lease_renewals
-from tests.support.installer import config_map, deployer, installer, is_running, problems, reached, refusing, sync_when
+from tests.support.installer import (
+    Gate,
+    applying,
+    config_map,
+    deployer,
+    devtrons_crd,
+    fetches,
+    installer,
+    is_running,
+    problems,
+    reached,
+    refusing,
+    runs,
+    sync_when,
+)
 from tests.support.waiting import eventually
 
 RE_SYNC = {"spec": {"reSync": True}}
-
-
-def applying(namespace, *objects):
-    return f"ok = kubectl apply -n {namespace} `{manifests.dump_all(objects)}`;"
-
-
-def runs(space, obj, count):
-    return sync_when(space, obj, lambda sync: sync["status"] == "Applied" and len(sync["history"]) == count)
-
-
-def fetches(site, path):
-    return sum(request[1] == path for request in site.requests)
-
-
-class Gate:
-    """A statement that holds a script until the test lets it go."""
-
-    def __init__(self, site, name="gate"):
-        self.open = threading.Event()
-        self.statement = f'gate = download("{site.put(f"/{name}", self._answer)}");'
-
-    def _answer(self, _handler):
-        self.open.wait(120)
-        return "open"
 
 
 def test_a_script_runs_once_through_every_state(space, site, start, audit):
@@ -225,22 +212,8 @@ def test_a_new_address_a_deletion_or_a_shutdown_ends_the_run(shell_space, site, 
 
 
 def test_it_works_under_a_crd_without_messages_as_devtron_installs(space, site, start, audit):
-    key = Key("", str(INSTALLER.resource))
-    ours = space.client.get(CRDS, key)["spec"]["versions"]
-    theirs = copy.deepcopy(ours)
-    root = theirs[0]["schema"]["openAPIV3Schema"]["properties"]
-    root["spec"]["properties"] = {"url": {"type": "string"}, "reSync": {"type": "boolean"}}
-    fields = root["status"]["properties"]["sync"]["properties"]
-    del fields["status_message"], fields["resources"]["items"]["properties"]["message"]
-
-    def serve(versions, pins):
-        space.client.patch(CRDS, key, {"spec": {"versions": versions}})
-        probe = installer(sha256="0" * 64) | {"metadata": {"name": "probe", "namespace": space.name}}
-        eventually(lambda: ("sha256" in space.client.dry_run().create(INSTALLER.resource, probe)["spec"]) == pins)
-
     space.create(*deployer(space))
-    serve(theirs, pins=False)
-    try:
+    with devtrons_crd(space):
         # As upstream leaves it: finished, and not to be run again.
         url = site.put("/inherited", "exit 1;")
         left = {"current_spec_hash": "", "sync": {"status": "Applied", "url": url, "data": "exit 1;"}}
@@ -258,8 +231,6 @@ def test_it_works_under_a_crd_without_messages_as_devtron_installs(space, site, 
             space.patch(each, {"metadata": {"labels": {"touched": "yes"}}})
         lease_renewals(space.client, 1)
         assert (audit.writes(mark, space.name), space.get(inherited)["status"]) == ([], left)
-    finally:
-        serve(ours, pins=True)
 
 
 def test_the_tour_passes(cluster, operator):

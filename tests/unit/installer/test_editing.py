@@ -2,7 +2,6 @@ import orjson
 import pytest
 
 from controller.installer.klang import objects
-from controller.installer.klang.limits import Budget
 from controller.installer.klang.values import NIL, UNSET, Error
 from kube import manifests
 from tests.support.installer import Run, config_map
@@ -86,7 +85,7 @@ def test_nothing_is_never_written_and_never_edited(call, nothing):
 def test_a_filter_is_compared_exactly(picks, edited):
     run = Run('kubeYamlEdit(m, "mark", 1, picks);', m=STREAM, picks=picks)
     assert ["mark" in document for document in manifests.load_all(run["m"])] == edited
-    assert run.warnings == []
+    assert len(run.in_status) == (0 if any(edited) else 1)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +137,7 @@ SERVICE = {
 def overridden(*updates, name="web"):
     head = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name, "namespace": "other"}}
     stream = "not: [yaml\n---\n" + manifests.dump_all(head | {"update": update} for update in updates)
-    return objects.to_apply(manifests.dump(SERVICE), stream.replace("\n", "\r\n"), Budget(200))[0]
+    return objects.to_apply(manifests.dump(SERVICE), stream.replace("\n", "\r\n"), [])[0]
 
 
 def test_overrides_merge_lists_by_position_and_in_order():
@@ -160,4 +159,4 @@ def test_objects_are_ordered_by_kind():
     kinds = ["Zebra", "Deployment", "Apple", "ConfigMap", "Namespace", "ConfigMap"]
     listed = [{"apiVersion": "v1", "kind": kind, "at": at} for at, kind in enumerate(kinds)]
     text = manifests.dump_all([listed[0], {"apiVersion": "v1", "kind": "List", "items": listed[1:]}])
-    assert [obj["at"] for obj in objects.to_apply(text, "", Budget(200))] == [4, 3, 5, 1, 2, 0]
+    assert [obj["at"] for obj in objects.to_apply(text, "", [])] == [4, 3, 5, 1, 2, 0]

@@ -98,7 +98,7 @@ def test_statements(source, log):
 
 
 def test_both_sides_of_a_logical_operator_are_evaluated():
-    assert Run('a = false && download("x"); b = true || download("y");').warnings == ["no download here"] * 2
+    assert Run('a = false && download("x");\nb = true || download("y");').warnings == ["no download here"] * 2
 
 
 def test_a_non_zero_exit_fails_the_run_at_its_line():

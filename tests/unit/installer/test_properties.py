@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from controller.installer import klang
 from controller.installer.klang import data
-from controller.installer.klang.limits import Budget
 from controller.installer.klang.syntax import ScriptError
 from controller.installer.klang.values import NIL, UNSET, Error
 from tests.support.installer import Run
@@ -44,8 +43,9 @@ x = jsonSelect(t, p); x = yamlSelect(t, p); x = yamlSelect(t, p, 1);
 x = t; jsonEdit(x, p, v); x = t; jsonDelete(x, p); x = t; yamlEdit(x, p, v); x = t; yamlEdit(x, p, v, 0);
 x = t; yamlDelete(x, p); x = t; kubeJsonEdit(x, p, t, "asObject"); x = t; kubeYamlEdit(x, p, v);
 x = t; kubeYamlDelete(x, filter=v); x = t; kubeJsonDelete(x, pattern=p);
-x = kubectl apply t -u t; x = kubectl get p v; x = kubectl delete v p; x = kubectl patch p -p t;
-log "end";
+x = kubectl apply t -u t; x = kubectl delete v p; x = kubectl patch p -p t;
+x = base64Decode(base64Encode(v)); x = base64Decode(t); x = randomString(v);
+log "end"; x = kubectl get p v;
 """
 
 
@@ -82,4 +82,4 @@ def test_what_is_written_is_read_back(document, key, value, kind):
 
 @given(st.lists(st.dictionaries(KEYS, DATA), min_size=1, max_size=3))
 def test_documents_survive_yaml(documents):
-    assert list(data.documents("---\n".join(map(data.to_yaml, documents)), Budget(200))) == documents
+    assert list(data.documents("---\n".join(map(data.to_yaml, documents)))) == documents

@@ -14,7 +14,8 @@ SIGNED = "https://me:hunter2@example.com/script?token=hunter2"
 
 
 def taken_up(**spec):
-    return InstallerStatus.read(status.beginning(InstallerSpec(**spec))["status"])
+    status.begin(current := InstallerStatus.read({}), InstallerSpec(**spec), "")
+    return current
 
 
 def finished(current, run, failure=""):

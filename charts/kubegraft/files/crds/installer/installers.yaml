@@ -24,6 +24,9 @@ spec:
     - name: Health
       type: string
       jsonPath: .status.sync.health.status
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
     - name: Message
       type: string
       jsonPath: .status.sync.health.message
@@ -64,11 +67,68 @@ spec:
                 x-kubernetes-validations:
                 - message: must be the 64 hexadecimal digits that sha256sum prints
                   rule: self.matches(r'''^(?:([0-9a-fA-F]{64})?)$''')
+              secretName:
+                description: 'A Secret of this namespace for downloads, which the ServiceAccount must be able to get. Its keys: username and password, or token; ca.crt; tls.crt and tls.key.'
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be an object''s name: lower-case letters, digits, ''-'' and ''.'''
+                  rule: self.matches(r'''^(?:([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?)$''')
+              credentialHosts:
+                description: Hosts that get the Secret's login and client certificate, beside that of url. Each is host or host:port, and means https unless it starts with http://.
+                items:
+                  maxLength: 300
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be a host, such as files.example.com or http://files.internal:8080, without a path or a wildcard
+                    rule: self.matches(r'''^(?:(https?://)?([a-zA-Z0-9]([-.a-zA-Z0-9]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?)$''')
+                maxItems: 32
+                type: array
             type: object
           status:
             properties:
+              observedGeneration:
+                description: The generation this status describes.
+                type: integer
+              conditions:
+                description: 'Ready: the script has run and no object has failed.'
+                items:
+                  description: One aspect of the resource's state.
+                  properties:
+                    type:
+                      description: Which aspect this is.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: A stable code for the cause.
+                      type: string
+                    message:
+                      description: The cause and its cure, for people.
+                      maxLength: 32768
+                      type: string
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    observedGeneration:
+                      description: The generation this was judged from.
+                      type: integer
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
               current_spec_hash:
-                description: A digest of whatever sync.url does not show of the spec being acted on; often empty.
+                description: A digest of whatever sync.url does not show of the spec being acted on; often empty. After a ';' follows the last kubegraft/reconcile-requested-at that was taken up.
                 type: string
               sync:
                 description: The state of the script.
@@ -140,7 +200,7 @@ spec:
                     items:
                       properties:
                         type:
-                          description: InvalidSpecError, SyncError or DeletionError.
+                          description: InvalidSpecError, SyncError, DeletionError or ScriptWarning.
                           type: string
                         message:
                           description: The cause and its cure, for people.
