@@ -10,6 +10,7 @@ from typing import NamedTuple
 import structlog
 
 from controller.installer import status
+from controller.installer.allocator import return_large_blocks
 from controller.installer.cluster import ApiCluster
 from controller.installer.fetching import Fetcher, InstallerFetcher
 from controller.installer.klang import limits
@@ -77,6 +78,7 @@ class Steps:
         listener: RunListener,
         context: Context,
     ) -> StepResult:
+        return_large_blocks()
         trusted = namespace in self._settings.installer_shell_namespaces
         budget = Budget(self._settings.installer_timeout.total_seconds(), context, cpu=self._cpu)
         script = _digest_mismatch(spec, source) or _parsed(source, budget)

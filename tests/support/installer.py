@@ -153,7 +153,7 @@ def large_manifest(size=2800 * 1024):
     """A ConfigMap `settings`, then a CRD as dense as real ones, of about that many bytes in all."""
     field = """\
           field{0}:
-            description: What the part {0} of this thing is set to.
+            description: What the part {0} of this thing is set to. It is optional, and cannot be changed later on.
             type: object
             properties:
               name: {{type: string}}

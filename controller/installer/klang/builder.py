@@ -136,7 +136,8 @@ class Builder(Transformer[Token, Any]):
                 raise error_at(token, "this must be a variable or a string that holds the content, not a file name")
             given[str(flag or "")].append(token)
         words = [_literal(token) for token in given[""]]
-        if (listing := given["-l"] + given["-A"]) and (len(words) != 1 or "/" in words[0]):
+        listing = [flag for flag, _ in arguments if flag and flag in ("-l", "-A")]
+        if listing and (len(words) != 1 or "/" in words[0]):
             raise error_at(listing[0], "-l and -A go with a type alone, as in kubectl get pods -A")
         namespace = _text(given["-n"][-1]) if given["-n"] else None
         return syntax.Kubectl(

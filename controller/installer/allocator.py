@@ -1,0 +1,16 @@
+"""Making sure that memory which a script gives back to the budget has left the process."""
+
+import ctypes
+from contextlib import suppress
+from functools import cache
+
+from controller.runtime.memory import KIB
+
+_M_MMAP_THRESHOLD = -3
+
+
+@cache
+def return_large_blocks() -> None:
+    """Left alone, glibc comes to keep freed blocks of up to 32 MiB, apart for each thread. This holds process-wide."""
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 256 * KIB)
