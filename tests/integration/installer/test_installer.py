@@ -1,5 +1,7 @@
+import base64
 import hashlib
 import io
+import re
 
 import orjson
 from rich.console import Console
@@ -27,6 +29,7 @@ from tests.support.installer import (
     runs,
     sync_when,
 )
+from tests.support.releases import ROOT
 from tests.support.waiting import eventually
 
 RE_SYNC = {"spec": {"reSync": True}}
@@ -187,6 +190,28 @@ def test_generated_secrets_survive_a_second_run(shell_space, start, operator):
     log = operator.controller.process.log.read_text()
     assert "the token is ***" in log
     assert before["data"]["token"] not in log
+
+
+def test_the_manuals_script_makes_a_password_and_never_replaces_it(space, start, operator):
+    script = re.findall(r"(?ms)^```text\n(.*?)^```", (ROOT / "docs/klang.md").read_text())[0]
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}}
+    space.create(*deployer(space))
+    obj = start(space, "setup", script.replace("-n shop", f"-n {space.name}"))
+    assert problems(runs(space, obj, 1)) == {}
+    made = space.get(secret)
+    password = base64.b64decode(made["data"]["password"]).decode()
+    assert re.fullmatch("[A-Za-z0-9]{32}", password)
+    space.patch(obj, RE_SYNC)
+    runs(space, obj, 2)
+
+    space.kubectl("create", "serviceaccount", "blind")
+    space.kubectl("create", "role", "blind", "--verb=create,patch", "--resource=secrets")
+    space.kubectl("create", "rolebinding", "blind", "--role=blind", f"--serviceaccount={space.name}:blind")
+    space.patch(obj, {"spec": {"serviceAccountName": "blind"}})
+    refused = reached(space, obj, "Failed")
+    assert ("a read was refused" in problems(refused)["SyncError"], refused["resources"]) == (True, [])
+    assert space.get(secret) == made
+    assert password not in operator.controller.process.log.read_text()
 
 
 def test_a_new_address_a_deletion_or_a_shutdown_ends_the_run(shell_space, site, start, tmp_path, operator, stopped):

@@ -14,7 +14,7 @@ from kube.client import Patch
 from kube.objects import is_deleting
 from tests.support.features import crd
 from tests.support.installer import Run, config_map
-from tests.support.space import kubegraft
+from tests.support.space import Space, kubegraft
 from tests.support.values import merged
 from tests.support.waiting import eventually
 
@@ -190,6 +190,43 @@ def test_a_long_list_is_read_to_its_end(space, klang):
     space.create(*(config_map(f"c{number}") for number in range(60)))
     run = klang('l = kubectl get cm -n NS; n = jsonSelect(l, `items.#(metadata.name%"c*")#|#`);')
     assert run["n"] == 60
+
+
+def test_large_objects_are_listed_in_smaller_pages(space, klang):
+    space.create(*(config_map(f"c{number}", v="x" * 900_000) for number in range(4)))
+    run = klang('l = kubectl get cm -n NS; n = jsonSelect(l, `items.#(metadata.name%"c*")#.metadata.name`);')
+    assert run["n"] == '["c0","c1","c2","c3"]'
+
+
+def test_get_selects_by_label_and_across_namespaces(space, klang):
+    def labelled(name):
+        return merged(config_map(name), {"metadata": {"labels": {"app": space.name}}})
+
+    space.create(labelled("here"), config_map("plain"))
+    Space(space.cluster).create(labelled("there"))
+    source = """
+        app = "kept"; picks = "app in (NS)";
+        a = kubectl get cm -n NS -l app=NS; b = kubectl get cm -A -l picks; c = kubectl get cm -A;
+    """
+    run = klang(source)
+    a, b, c = ({item["metadata"]["name"] for item in orjson.loads(run[name])["items"]} for name in "abc")
+    assert (a, b, run["app"]) == ({"here"}, {"here", "there"}, "kept")
+    assert c >= {"here", "there", "plain"}
+    assert "a read failed" in klang('x = kubectl get cm -l "a b";').failure.cause
+
+
+@pytest.mark.parametrize("value", ["migrate", "kind: Job\n", '{"kind":"Job"}'])
+def test_a_variable_that_is_spelt_like_a_type_is_named(klang, value):
+    run = klang('log kubectl delete job "migrate"; log !kubectl get job "migrate";', job=value)
+    assert run.log == ["false"]
+    for said in (run.in_status[0], run.failure.cause):
+        assert 'the variable job holds no type or name; to mean the word itself, write "job"' in said
+
+
+def test_a_variable_may_hold_a_type_that_is_not_served(klang):
+    run = klang('wanted = "teapots"; x = kubectl get wanted;')
+    assert run.failure is None
+    assert run["x"] == Error("the server has no resource type 'teapots' (going by the variable wanted)")
 
 
 def test_patch_takes_every_type(space, klang):

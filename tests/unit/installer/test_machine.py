@@ -83,6 +83,42 @@ def test_a_download_that_is_too_large_fails_the_run(site):
     assert "limit of 8 MiB" in Run.trusted("a = download(url);", url=url).failure.cause
 
 
+LATIN = "apiVersion: v1\nkind: ConfigMap\ndata: {tea: thé}\n".encode("latin-1")
+
+
+@pytest.mark.parametrize(
+    ("source", "origin"),
+    [
+        ("m = download(url); x = kubectl apply m;", "/latin.yaml (line 3)"),
+        ('m = "#" + download(url, "f"); yamlEdit(m, "a", 1); x = kubectl apply m;', "/latin.yaml (line 3)"),
+        ("m = load(path); x = kubectl apply other -u m;", "latin.yaml' (line 3)"),
+        ("m = load(path); x = kubectl patch cm a -p m;", "latin.yaml' (line 3)"),
+        ("x = base64Encode(shellScript `printf '\\377'`);", "the shellScript in line 1"),
+    ],
+)
+def test_what_is_not_utf8_never_reaches_the_cluster(site, tmp_path, source, origin):
+    (path := tmp_path / "latin.yaml").write_bytes(LATIN)
+    run = Run.trusted(source, url=site.put("/latin.yaml", LATIN) + "?token=hunter2", path=str(path))
+    assert f"{origin} is not UTF-8 text" in run.failure.cause
+    assert run.actions == []
+
+
+def test_an_archive_can_still_be_downloaded_for_the_shell(site):
+    run = Run.trusted('if download(url, "f") log shellScript "wc -c < f";', url=site.put("/f", bytes(range(255))))
+    assert (run.log, run.warnings, run.failure) == (["255\n"], [], None)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_is_read(site, encoding):
+    url = site.put("/f", '{"tea": "thé"}'.encode(encoding))
+    assert Run.trusted('m = download(url); log jsonSelect(m, "tea");', url=url).log == ["thé"]
+
+
+@pytest.mark.parametrize(("status", "warnings"), [(404, 0), (403, 1), (503, 1)])
+def test_a_download_that_fails_without_proving_absence_shows_in_status(site, status, warnings):
+    assert len(Run.trusted("a = download(url);", url=site.put("/f", (status, {}, ""))).in_status) == warnings
+
+
 def test_a_pipe_is_not_waited_for(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     run = Run.trusted("a = load(pipe);", pipe=str(pipe))

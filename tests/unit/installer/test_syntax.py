@@ -33,6 +33,15 @@ from tests.support.installer import Run
         ("a = kubectl get cm log;", 1, 23, "expected a value"),
         ("a = kubectl get;", 1, 16, "unexpected ';'"),
         ("a = kubectl get cm -u x;", 1, 20, "has no -u"),
+        ("a = kubectl get cm -o json;", 1, 20, "has no -o"),
+        ("a = kubectl delete cm x --force;", 1, 25, "has no --force"),
+        ("a = kubectl delete cm -l app=shop;", 1, 23, "delete has no -l"),
+        ("a = kubectl apply m -A;", 1, 21, "apply has no -A"),
+        ("a = kubectl get cm tea -A;", 1, 24, "with a type alone"),
+        ("a = kubectl get cm/tea -l a=b;", 1, 24, "with a type alone"),
+        ("a = kubectl get cm -l;", 1, 22, "unexpected ';'"),
+        ("a = kubectl get cm -l app = shop;", 1, 23, "assignment cannot stand here"),
+        ('base64Encode("a");', 1, 1, "must be used"),
         ("a = kubectl apply app.yaml;", 1, 19, "not a file name"),
         ('a = download("x" + b);', 1, 18, "unexpected '+'"),
         ('a = load("x") + "y";', 1, 15, "unexpected '+'"),
@@ -85,6 +94,31 @@ def test_an_assignment_ends_the_arguments_of_kubectl():
     first, second = parse("a = kubectl get cm/app-config -num\nb = 2;").body
     assert [argument.value for argument in first.value.arguments] == ["cm/app-config"]
     assert (first.value.namespace, second.variable) == ("um", "b")
+
+
+@pytest.mark.parametrize(
+    ("flags", "selector", "everywhere"),
+    [
+        ("-A", None, True),
+        ("--all-namespaces -l app=shop", "app=shop", True),
+        ("-l app.kubernetes.io/name==a-1,tier!=007,!old -n x", "app.kubernetes.io/name==a-1,tier!=007,!old", False),
+        ("-lapp=shop -A", "app=shop", True),
+        ("--selector=filter=true", "filter=true", False),
+        ('-l "tier in (a, b)"', "tier in (a, b)", False),
+    ],
+)
+def test_get_takes_a_selector_and_all_namespaces(flags, selector, everywhere):
+    script = parse(f"a = kubectl get pods {flags};")
+    (command,) = (statement.value for statement in script.body)
+    assert (command.selector and command.selector.value, command.all_namespaces) == (selector, everywhere)
+    assert script.warnings == ()
+
+
+def test_outside_a_command_those_flags_are_subtractions():
+    source = (
+        "a = 9; l = 2; A = 3; log a -l; log a -A; x = kubectl get cm; log a -l -A; log (kubectl get cm) -A; log -A;"
+    )
+    assert Run(source).log == ["7", "6", "4", "<unset>", "-3"]
 
 
 def test_the_last_namespace_and_the_first_patch_win():
