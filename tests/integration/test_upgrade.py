@@ -106,6 +106,8 @@ def snapshot(space):
             status = obj.get("status") if resource in RESOURCES else None
             if resource == AGENT.resource:
                 status = without_rollout(status)
+            if resource == INSTALLER.resource:  # it gains Ready, by a write that moves its generation
+                status, kept["generation"] = merged(status, dict.fromkeys(["conditions", "observedGeneration"])), None
             stored[resource.kind, metadata["name"]] = kept, obj.get("spec"), obj.get("data"), status
     stored["certificate"] = client.get(SECRETS, CERTIFICATE_SECRET)["data"]
     stored["caBundle"] = [each["clientConfig"] for each in client.get(MUTATING_WEBHOOKS, Key("", RELEASE))["webhooks"]]
@@ -137,7 +139,8 @@ def test_an_upgrade_changes_nothing_and_everything_can_still_be_deleted(old_clus
         eventually(lambda: every_resource_has_had_a_pass(space, installation.controller))
         eventually(lambda: {"/web.tgz", "/slow.tgz"} <= {path for _, path, _, _ in site.requests})
         lease_renewals(space.client)
-        assert {resource for _, resource, _ in audit.writes(mark, space.name)} <= {"lightrunjavaagents"}
+        assert {resource for _, resource, _ in audit.writes(mark, space.name)} <= {"lightrunjavaagents", "installers"}
+        space.settled(installer.installer())
         for obj in (*JAVA, LEGACY):
             space.patch(obj, {})  # has the new webhook review it
         assert snapshot(space) == before
