@@ -1,6 +1,7 @@
 """Making sure that memory which a script gives back to the budget has left the process."""
 
 import ctypes
+import gc
 from contextlib import suppress
 from functools import cache
 
@@ -14,3 +15,10 @@ def return_large_blocks() -> None:
     """Left alone, glibc comes to keep freed blocks of up to 32 MiB, apart for each thread. This holds process-wide."""
     with suppress(AttributeError):  # another C library
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 256 * KIB)
+
+
+def return_garbage() -> None:
+    """A run's objects refer to one another, so its values would otherwise stay until the collector happens to run."""
+    gc.collect()
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)

@@ -108,7 +108,10 @@ def from_yaml(document: str) -> Any:
         if "<<" in document and allowance.is_limited():  # merging copies what an alias only points at
             allowance.spend(manifests.expanded_size(document) // 4)
         _check_count(document)
-        return Meter().copy(next(iter(manifests.load_all(document)), None))
+        first, *others = manifests.load_all(document) or [None]
+        if any(each is not None for each in others):
+            raise CallFailed("its lines must end in LF or CRLF")
+        return Meter().copy(first)
     except manifests.ManifestError as error:
         raise CallFailed(f"it is not YAML ({error})") from None
     except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError):

@@ -11,7 +11,7 @@ from controller.runtime.memory import MIB, Claim
 _BASE = 4 * MIB
 # Runs that all grow bit by bit would use up the budget between them, and one would have to fail. So one that
 # keeps more than _MODEST first waits until there is room for the most that it may keep, and to work on that.
-_MODEST, _MOST_KEPT, _WORKING_ROOM = 12 * MIB, 72 * MIB, 128 * MIB
+_MODEST, _MOST_KEPT, _WORKING_ROOM = 8 * MIB, 72 * MIB, 128 * MIB
 
 
 class RunMemory:
@@ -29,10 +29,11 @@ class RunMemory:
         """Claim more from now on, or less if the size is negative."""
         self._kept += size
         if self._kept > _MODEST and self._reserved is None:
+            self.settle()
             with self._cpu.waiting():
-                self.claim.hold_up_to(_MOST_KEPT + _WORKING_ROOM, max(self._needed(), self._claimed))
+                self.claim.hold_up_to(_MOST_KEPT + _WORKING_ROOM, self._needed())
             self._reserved = min(_MOST_KEPT, self.claim.size // 2)
-            self._resize(max(self._needed(), self._claimed))
+            self._resize(self._needed())
         self._grow()
 
     def borrow(self, size: int) -> None:

@@ -13,11 +13,14 @@ from controller.installer.klang.memory import joined_size, size_of
 from controller.runtime import parsing
 from controller.runtime.context import Context
 from controller.runtime.failures import Cancelled
+from controller.runtime.memory import OutOfMemory
 
 T = TypeVar("T")
 Argument = str | float | bool | None
 
 _WORTH_A_TRY = MIB
+# Against what `parsing` expects of a text that is only read. Writing YAML takes three times as much.
+_WEIGHTS = (3, 8, 1000)
 
 
 def compute(budget: Budget, function: Callable[..., T], *arguments: Argument) -> T:
@@ -37,7 +40,7 @@ def compute(budget: Budget, function: Callable[..., T], *arguments: Argument) ->
         with budget.memory.scope():
             budget.memory.borrow(joined_size(texts))
             budget.memory.settle()
-            needed = _in_child(budget, max(size, parsing.SMALL + 1), file.name, function, arguments)
+            needed = _in_child(budget, max(size, parsing.SMALL), file.name, function, arguments)
         budget.memory.borrow(needed)
         answer: T = pickle.load(file)
         return answer
@@ -48,11 +51,17 @@ def _in_child(
 ) -> int:
     # Pickling a string would leave a second copy attached to it for good.
     encoded: list[object] = [each.encode() if isinstance(each, str) else each for each in arguments]
-    try:
-        return parsing.parse(Context(budget.is_over, budget.memory.claim), size, _save_result, path, function, encoded)
-    except Cancelled:
-        budget.check()
-        raise
+    context, weights = Context(budget.is_over, budget.memory.claim), list(_WEIGHTS)
+    while True:
+        try:
+            return parsing.parse(context, size * weights.pop(0), _save_result, path, function, encoded)
+        except OutOfMemory as error:
+            # Several children have outgrown their estimates at once. Unlike a script, a pure function can start again.
+            if error.even_alone or not weights:
+                raise
+        except Cancelled:
+            budget.check()
+            raise
 
 
 def _save_result(path: str, function: Callable[..., object], encoded: list[object]) -> int:

@@ -40,7 +40,9 @@ def test_selecting_from_yaml(text, arguments, expected):
     assert Run(f"x = yamlSelect(text, {arguments});", text=text)["x"] == expected
 
 
-@pytest.mark.parametrize("text", ["a: [", "a: 1\n---\na: 2", "a: !!binary eA==", "a: !!int x", "a: !!float []"])
+@pytest.mark.parametrize(
+    "text", ["a: [", "a: 1\n---\na: 2", "a: 1\r---\ra: 2", "a: !!binary eA==", "a: !!int x", "a: !!float []"]
+)
 def test_unusable_yaml_gives_an_error(text):
     assert isinstance(Run('x = yamlSelect(text, "a");', text=text)["x"], Error)
 

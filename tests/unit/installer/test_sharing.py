@@ -10,7 +10,7 @@ from controller.installer.klang.cpu import CpuLock
 from controller.runtime import parsing
 from controller.runtime.context import Context
 from controller.runtime.failures import Cancelled
-from controller.runtime.memory import KIB, MIB, Claim, MemoryBudget
+from controller.runtime.memory import KIB, MIB, Claim, MemoryBudget, OutOfMemory
 from kube import manifests
 from tests.support.installer import Run, large_manifest
 from tests.support.waiting import eventually
@@ -87,6 +87,20 @@ def test_scripts_that_do_not_fit_together_all_finish():
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(run, [context_in(budget) for _ in range(8)])) == [None] * 8
+
+
+@pytest.mark.parametrize(("even_alone", "reason"), [(False, None), (True, "OutOfMemory")])
+def test_a_child_that_gave_way_to_others_starts_again_without_the_script(monkeypatch, even_alone, reason):
+    cover, errors = Claim.cover, [OutOfMemory("no room", even_alone=even_alone)]
+
+    def crowded(claim, pid):
+        if errors:
+            raise errors.pop()
+        return cover(claim, pid)
+
+    monkeypatch.setattr(Claim, "cover", crowded)
+    run = Run('log "once"; x = yamlSelect(m, "kind", 0);', m=LARGE)
+    assert (run.log, run.failure and run.failure.reason) == (["once"], reason)
 
 
 def test_the_time_limit_ends_a_child():
