@@ -75,7 +75,8 @@ class MemoryBudget:
         # Whoever holds memory is waiting for more, so none will be given back. One makes do, or else one gives up.
         holders = [each for each in self._requests if each in self._held]
         if modest := [each for each in holders if self._requests[each].least <= self._room_for(each)]:
-            return self._room_for(claim) if modest[0] is claim else None
+            # The one that holds most has most to give back when it is done.
+            return self._room_for(claim) if max(modest, key=self.held_by) is claim else None
         if holders[-1] is claim:
             message = "together, the charts and scripts that are under way need more memory than there is"
             raise OutOfMemory(message, even_alone=False)

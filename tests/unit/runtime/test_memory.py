@@ -80,6 +80,25 @@ def test_an_estimate_gives_way_before_anyone_fails():
     assert sorted(task.result for task in tasks) == [20, 47]
 
 
+def test_whoever_holds_most_is_the_first_to_make_do():
+    pool, order = Pool(Term(), memory=100), []
+    large_holds = threading.Event()
+
+    def work(size, context):
+        context.memory.hold(size)
+        if size == 50:
+            large_holds.set()
+            eventually(lambda: small.memory.waiting)
+        large_holds.wait()
+        context.memory.hold_up_to(1000, size)
+        order.append(context.memory.size)
+
+    small = start(pool, lambda context: work(20, context))
+    large = start(pool, lambda context: work(50, context))
+    eventually(lambda: small.done and large.done)
+    assert order == [80, 87]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_budget_is_never_overdrawn_and_everyone_ends(seed):
     pool, claims, overdrawn = Pool(Term(), memory=100), [], []
