@@ -34,6 +34,7 @@ def tour(presenter: Presenter) -> None:
         objects[-1]["spec"]["url"] = url
         (file := Path(folder, "installer.yaml")).write_text(manifests.dump_all(objects))
         presenter.run(f"kubectl apply -f {shlex.quote(str(file))}")
+        presenter.run("kubectl wait -n tearoom installer/tearoom --for=condition=Ready --timeout=60s")
         results = [(each["kind"], each["message"]) for each in after_runs(1).get("resources", ())]
         presenter.run("kubectl get installers -n tearoom -o wide")
         presenter.check(
