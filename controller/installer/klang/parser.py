@@ -36,6 +36,7 @@ _EXPECTED = {
 }
 # Each stray quote makes the lexer search the rest of its line.
 _MOST_STRAYS = 100
+_NO_BREAK_SPACE = "this is a no-break space; replace it with a plain one"
 _TOO_DEEP = f"this is nested deeper than the limit of {limits.NESTING}"
 
 
@@ -69,6 +70,8 @@ def _tokens(source: str) -> Iterator[Token]:
                 yield token.update(type="TARGET")
             case "NAME", "LPAR" if token.value in FUNCTIONS:
                 yield token.update(type="FUNCTION")
+            case "NAME", "STRAY" if following == "\xa0":  # or the name would get the blame
+                raise error_at(following, _NO_BREAK_SPACE)
             case _:
                 yield token
     yield end
@@ -143,6 +146,8 @@ def _advice(token: Token, between_statements: bool) -> str:
             return "this string is not closed on its line, or has a tab or an unknown escape; backticks take any text"
         case "STRAY" if token == "`":
             return "this raw string is never closed"
+        case "STRAY" if token == "\xa0":
+            return _NO_BREAK_SPACE
         case "WORD":
             return f"{_named(token)} is one word, which only kubectl takes; put spaces around operators, or quote it"
         case "TARGET":

@@ -18,6 +18,8 @@ from tests.support.installer import Run
         (r'a = "x\.y";', 1, 5, "unknown escape"),
         (r"""a = "\'";""", 1, 5, "unknown escape"),
         ("a = `open;", 1, 5, "never closed"),
+        ("a\xa0= 1;", 1, 2, "no-break space"),
+        ("log\xa01;", 1, 4, "no-break space"),
         ("a = 1 @ 2;", 1, 7, "unexpected '@'"),
         ("log 1;\n  kubectl get cm;\nlog 2;", 2, 3, "must be used"),
         ('shellScript "true";', 1, 1, "must be used"),
