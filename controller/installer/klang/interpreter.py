@@ -1,5 +1,7 @@
 """Running a script."""
 
+import sys
+
 from controller.installer.klang import editing, syntax, values
 from controller.installer.klang.commands import Commands
 from controller.installer.klang.decoding import Decoder, Garbled
@@ -121,19 +123,20 @@ class Interpreter:
             return self._failed(expression, failure)
 
     def _evaluate_chain(self, chain: syntax.Chain) -> Value:
-        with self._memory.scope():
-            left = self._evaluate(chain.first)
+        outside, left = self._memory.borrowed, self._evaluate(chain.first)
         for symbol, operand in chain.rest:
             self._budget.step()
-            with self.variables.holding(left):
-                left = self._combine(symbol, left, self._evaluate(operand))
-        if isinstance(left, str):
-            self._memory.borrow(joined_size([left]))
+            # Of all that the chain has made so far only `left` is still there. It counts while it waits.
+            size = sys.getsizeof(left)
+            self._memory.borrow(outside + size - self._memory.borrowed)
+            self.variables.count(size)
+            left = self._combine(symbol, left, self._evaluate(operand))
+            self.variables.count(-size)
         return left
 
     def _combine(self, symbol: str, left: Value, right: Value) -> Value:
-        if symbol == "+" and (texts := [side for side in (left, right) if isinstance(side, str)]):
-            self._memory.borrow(joined_size(texts))
+        if symbol == "+" and (isinstance(left, str) or isinstance(right, str)):
+            self._memory.borrow(joined_size([side for side in (left, right) if isinstance(side, str)]))
         self._budget.cpu.take()
         return values.binary(symbol, left, right)
 

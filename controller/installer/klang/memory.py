@@ -22,7 +22,7 @@ class RunMemory:
 
     def __init__(self, claim: Claim, cpu: CpuTurns) -> None:
         self.claim, self._cpu = claim, cpu
-        self._kept = self._borrowed = self._claimed = 0
+        self._kept = self.borrowed = self._claimed = 0
         self._reserved: int | None = None
 
     def keep(self, size: int) -> None:
@@ -37,20 +37,20 @@ class RunMemory:
         self._grow()
 
     def borrow(self, size: int) -> None:
-        """Claim more until the scope or the statement ends."""
-        self._borrowed += size
+        """Claim more until the scope or the statement ends, or less if the size is negative."""
+        self.borrowed += size
         self._grow()
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        before = self._borrowed
+        before = self.borrowed
         try:
             yield
         finally:
-            self._borrowed = min(before, self._borrowed)
+            self.borrowed = min(before, self.borrowed)
 
     def end_statement(self) -> None:
-        self._borrowed = 0
+        self.borrowed = 0
 
     def settle(self) -> None:
         """Let others have what has been given back."""
@@ -63,7 +63,7 @@ class RunMemory:
 
     def _needed(self) -> int:
         """In whole MiB, so that most statements leave the budget alone."""
-        return _BASE + max(self._reserved or 0, self._kept + self._borrowed) // MIB * MIB
+        return _BASE + max(self._reserved or 0, self._kept + self.borrowed) // MIB * MIB
 
     def _resize(self, size: int) -> None:
         with self._cpu.waiting():

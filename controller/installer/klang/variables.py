@@ -1,8 +1,6 @@
 """A run's variables, and the limits on what they hold."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from controller.installer.klang import limits, syntax
 from controller.installer.klang.limits import Abort
@@ -27,22 +25,13 @@ class Variables(dict[str, Value]):
         if isinstance(value, str):
             limits.check_value_size(len(value))
         growth = sys.getsizeof(value) - (sys.getsizeof(self[name]) if name in self else 0)
-        self._count(growth)
+        self.count(growth)
         self[name] = value
         self._memory.end_statement()
         self._memory.keep(growth)
 
-    @contextmanager
-    def holding(self, operand: Value) -> Iterator[None]:
-        """A value that waits for the other side of its operator counts too."""
-        size = sys.getsizeof(operand)
-        self._count(size)
-        with self._memory.scope():
-            self._memory.borrow(size)
-            yield
-        self._count(-size)
-
-    def _count(self, size: int) -> None:
+    def count(self, size: int) -> None:
+        """Count bytes towards the limit on all values, or take them off again."""
         self._size += size
         if self._size > limits.ALL_VALUES_BYTES:
             raise Abort(f"all values together are larger than the limit of {limits.spelt(limits.ALL_VALUES_BYTES)}")
