@@ -1,4 +1,8 @@
-"""All that a script can reach. A call that fails raises CallFailed; Abort and Cancelled end the run."""
+"""All that a script can reach. A call that fails raises CallFailed; Abort and Cancelled end the run.
+
+Scripts take a failed read to mean that the object is absent, and then generate new passwords. So a
+read of the cluster raises CallFailed only if that is so, and Abort if it could not find out.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, Protocol
@@ -30,22 +34,24 @@ class Cluster(Protocol):
 
     def get(self, resource: Resource, key: Key) -> Obj: ...
 
-    def items(self, resource: Resource, namespace: str) -> Iterator[Obj]: ...
+    def items(self, resource: Resource, namespace: str, selector: str) -> Iterator[Obj]:
+        """Without a namespace, those of all."""
 
     def apply(self, resource: Resource, obj: Obj) -> str:
         """Returns what happened, in a word."""
 
     def patch(self, resource: Resource, key: Key, content_type: str, body: Any) -> Obj: ...
 
-    def delete(self, resource: Resource, key: Key) -> None: ...
+    def delete(self, resource: Resource, key: Key) -> bool:
+        """Returns whether there was something to delete."""
 
 
 class Machine(Protocol):
-    def download(self, url: str, file: str) -> str: ...
+    def download(self, url: str, file: str) -> bytes: ...
 
-    def load(self, file: str) -> str: ...
+    def load(self, file: str) -> bytes: ...
 
-    def shell(self, script: str) -> str | None:
+    def shell(self, script: str) -> bytes | None:
         """The output, or None if nothing was run."""
 
 
@@ -54,7 +60,8 @@ class Listener(Protocol):
 
     def logged(self, line: int, text: str) -> None: ...
 
-    def warned(self, line: int, text: str) -> None: ...
+    def warned(self, line: int, text: str, in_status: bool, /) -> None:
+        """`in_status` is for a statement that has not done what it says, where the log alone is not enough."""
 
     def stepped(self, name: str) -> None: ...
 

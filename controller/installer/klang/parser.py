@@ -10,7 +10,9 @@ from lark import Lark, Token, UnexpectedToken
 
 from controller.installer.klang import limits
 from controller.installer.klang.builder import Builder, error_at, place
-from controller.installer.klang.syntax import Body, Problem, Script, ScriptError, Statement
+from controller.installer.klang.flags import with_flags
+from controller.installer.klang.functions import FUNCTIONS
+from controller.installer.klang.syntax import Body, Problem, Script, ScriptError, Statement, walk
 
 _END = "$END"
 _OPENINGS = frozenset({"LPAR", "LSQB", "LBRACE"})
@@ -34,6 +36,7 @@ _EXPECTED = {
 }
 # Each stray quote makes the lexer search the rest of its line.
 _MOST_STRAYS = 100
+_NO_BREAK_SPACE = "this is a no-break space; replace it with a plain one"
 _TOO_DEEP = f"this is nested deeper than the limit of {limits.NESTING}"
 
 
@@ -46,7 +49,7 @@ def parse(source: str) -> Script:
         reader.take(token)
     script = Script(reader.body, tuple(reader.warnings))
     statement = Statement(1, 1)
-    for node, depth in script.walk():
+    for node, depth in walk(script.body):
         statement = node if isinstance(node, Statement) else statement
         if depth > limits.NESTING:
             raise ScriptError(statement.line, statement.column, _TOO_DEEP)
@@ -61,8 +64,16 @@ def _grammar() -> Lark:
 
 def _tokens(source: str) -> Iterator[Token]:
     end = Token(_END, "", line=source.count("\n") + 1, column=len(source) - source.rfind("\n"))
-    for token, following in pairwise(chain(_grammar().lex(source), [end])):
-        yield token.update(type="TARGET") if (token.type, following.type) == ("NAME", "EQUAL") else token
+    for token, following in pairwise(chain(with_flags(_grammar().lex(source), source), [end])):
+        match token.type, following.type:
+            case "NAME", "EQUAL":
+                yield token.update(type="TARGET")
+            case "NAME", "LPAR" if token.value in FUNCTIONS:
+                yield token.update(type="FUNCTION")
+            case "NAME", "STRAY" if following == "\xa0":  # or the name would get the blame
+                raise error_at(following, _NO_BREAK_SPACE)
+            case _:
+                yield token
     yield end
 
 
@@ -135,11 +146,13 @@ def _advice(token: Token, between_statements: bool) -> str:
             return "this string is not closed on its line, or has a tab or an unknown escape; backticks take any text"
         case "STRAY" if token == "`":
             return "this raw string is never closed"
+        case "STRAY" if token == "\xa0":
+            return _NO_BREAK_SPACE
         case "WORD":
             return f"{_named(token)} is one word, which only kubectl takes; put spaces around operators, or quote it"
         case "TARGET":
             return "an assignment cannot stand here; to compare, write =="
-        case "KUBECTL" | "DOWNLOAD" | "SHELL" | "JSON_SELECT" | "YAML_SELECT" if between_statements:
+        case "KUBECTL" | "DOWNLOAD" | "SHELL" | "JSON_SELECT" | "YAML_SELECT" | "FUNCTION" if between_statements:
             return f"{token} gives a value, which must be used; write result = {token} ..."
         case "NAME" if between_statements:
             return f"{_named(token)} does not start a statement; expected '=' after it"

@@ -1,7 +1,7 @@
-import copy
+import base64
 import hashlib
 import io
-import threading
+import re
 
 import orjson
 from rich.console import Console
@@ -10,39 +10,29 @@ from controller.installer.reconciler import InstallerReconciler
 from crds.installer import INSTALLER
 from kube import manifests
 from kube.client import Patch, Selection
-from kube.objects import Key, dig
-from kube.resources import CRDS
+from kube.objects import dig
 from kubegraft.sandbox.demo.installer import tour
 from kubegraft.sandbox.demo.presenter import Presenter
 from tests.support.audit import lease_renewals
-from tests.support.installer import config_map, deployer, installer, is_running, problems, reached, refusing, sync_when
+from tests.support.installer import (
+    Gate,
+    applying,
+    config_map,
+    deployer,
+    devtrons_crd,
+    fetches,
+    installer,
+    is_running,
+    problems,
+    reached,
+    refusing,
+    runs,
+    sync_when,
+)
+from tests.support.releases import ROOT
 from tests.support.waiting import eventually
 
 RE_SYNC = {"spec": {"reSync": True}}
-
-
-def applying(namespace, *objects):
-    return f"ok = kubectl apply -n {namespace} `{manifests.dump_all(objects)}`;"
-
-
-def runs(space, obj, count):
-    return sync_when(space, obj, lambda sync: sync["status"] == "Applied" and len(sync["history"]) == count)
-
-
-def fetches(site, path):
-    return sum(request[1] == path for request in site.requests)
-
-
-class Gate:
-    """A statement that holds a script until the test lets it go."""
-
-    def __init__(self, site, name="gate"):
-        self.open = threading.Event()
-        self.statement = f'gate = download("{site.put(f"/{name}", self._answer)}");'
-
-    def _answer(self, _handler):
-        self.open.wait(120)
-        return "open"
 
 
 def test_a_script_runs_once_through_every_state(space, site, start, audit):
@@ -118,10 +108,10 @@ def test_a_script_has_only_the_rights_of_its_account(space, start):
 
     space.create(*deployer(space, "named"))
     sync = reached(space, obj, "Applied")
-    assert [each["status"] for each in sync["resources"]] == ["Synced", "OutOfSync", "OutOfSync"]
+    assert [each["status"] for each in sync["resources"]] == ["Synced", "OutOfSync", "Synced"]
     assert f"system:serviceaccount:{space.name}:named" in problems(sync)["SyncError"]
-    assert "absent: not found" in problems(sync)["DeletionError"]
-    assert sync["health"] == {"status": "Degraded", "message": "3 objects done, of which 2 failed"}
+    assert "DeletionError" not in problems(sync)
+    assert sync["health"] == {"status": "Degraded", "message": "3 objects done, of which 1 failed"}
 
 
 def test_a_bad_address_is_reported_until_it_is_repaired(space, site, start, operator):
@@ -202,6 +192,28 @@ def test_generated_secrets_survive_a_second_run(shell_space, start, operator):
     assert before["data"]["token"] not in log
 
 
+def test_the_manuals_script_makes_a_password_and_never_replaces_it(space, start, operator):
+    script = re.findall(r"(?ms)^```text\n(.*?)^```", (ROOT / "docs/klang.md").read_text())[0]
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}}
+    space.create(*deployer(space))
+    obj = start(space, "setup", script.replace("-n shop", f"-n {space.name}"))
+    assert problems(runs(space, obj, 1)) == {}
+    made = space.get(secret)
+    password = base64.b64decode(made["data"]["password"]).decode()
+    assert re.fullmatch("[A-Za-z0-9]{32}", password)
+    space.patch(obj, RE_SYNC)
+    runs(space, obj, 2)
+
+    space.kubectl("create", "serviceaccount", "blind")
+    space.kubectl("create", "role", "blind", "--verb=create,patch", "--resource=secrets")
+    space.kubectl("create", "rolebinding", "blind", "--role=blind", f"--serviceaccount={space.name}:blind")
+    space.patch(obj, {"spec": {"serviceAccountName": "blind"}})
+    refused = reached(space, obj, "Failed")
+    assert ("a read was refused" in problems(refused)["SyncError"], refused["resources"]) == (True, [])
+    assert space.get(secret) == made
+    assert password not in operator.controller.process.log.read_text()
+
+
 def test_a_new_address_a_deletion_or_a_shutdown_ends_the_run(shell_space, site, start, tmp_path, operator, stopped):
     def waiting(name):
         pid = tmp_path / name
@@ -225,22 +237,8 @@ def test_a_new_address_a_deletion_or_a_shutdown_ends_the_run(shell_space, site, 
 
 
 def test_it_works_under_a_crd_without_messages_as_devtron_installs(space, site, start, audit):
-    key = Key("", str(INSTALLER.resource))
-    ours = space.client.get(CRDS, key)["spec"]["versions"]
-    theirs = copy.deepcopy(ours)
-    root = theirs[0]["schema"]["openAPIV3Schema"]["properties"]
-    root["spec"]["properties"] = {"url": {"type": "string"}, "reSync": {"type": "boolean"}}
-    fields = root["status"]["properties"]["sync"]["properties"]
-    del fields["status_message"], fields["resources"]["items"]["properties"]["message"]
-
-    def serve(versions, pins):
-        space.client.patch(CRDS, key, {"spec": {"versions": versions}})
-        probe = installer(sha256="0" * 64) | {"metadata": {"name": "probe", "namespace": space.name}}
-        eventually(lambda: ("sha256" in space.client.dry_run().create(INSTALLER.resource, probe)["spec"]) == pins)
-
     space.create(*deployer(space))
-    serve(theirs, pins=False)
-    try:
+    with devtrons_crd(space):
         # As upstream leaves it: finished, and not to be run again.
         url = site.put("/inherited", "exit 1;")
         left = {"current_spec_hash": "", "sync": {"status": "Applied", "url": url, "data": "exit 1;"}}
@@ -258,8 +256,6 @@ def test_it_works_under_a_crd_without_messages_as_devtron_installs(space, site, 
             space.patch(each, {"metadata": {"labels": {"touched": "yes"}}})
         lease_renewals(space.client, 1)
         assert (audit.writes(mark, space.name), space.get(inherited)["status"]) == ([], left)
-    finally:
-        serve(ours, pins=True)
 
 
 def test_the_tour_passes(cluster, operator):

@@ -10,12 +10,11 @@ from controller.installer import cluster as api
 from controller.installer.klang.masking import LAST_APPLIED
 from controller.installer.klang.values import Error
 from kube import manifests
-from kube.client import Client, Patch
-from kube.errors import from_status
+from kube.client import Patch
 from kube.objects import is_deleting
 from tests.support.features import crd
 from tests.support.installer import Run, config_map
-from tests.support.space import kubegraft
+from tests.support.space import Space, kubegraft
 from tests.support.values import merged
 from tests.support.waiting import eventually
 
@@ -193,6 +192,43 @@ def test_a_long_list_is_read_to_its_end(space, klang):
     assert run["n"] == 60
 
 
+def test_large_objects_are_listed_in_smaller_pages(space, klang):
+    space.create(*(config_map(f"c{number}", v="x" * 900_000) for number in range(4)))
+    run = klang('l = kubectl get cm -n NS; n = jsonSelect(l, `items.#(metadata.name%"c*")#.metadata.name`);')
+    assert run["n"] == '["c0","c1","c2","c3"]'
+
+
+def test_get_selects_by_label_and_across_namespaces(space, klang):
+    def labelled(name):
+        return merged(config_map(name), {"metadata": {"labels": {"app": space.name}}})
+
+    space.create(labelled("here"), config_map("plain"))
+    Space(space.cluster).create(labelled("there"))
+    source = """
+        app = "kept"; picks = "app in (NS)";
+        a = kubectl get cm -n NS -l app=NS; b = kubectl get cm -A -l picks; c = kubectl get cm -A;
+    """
+    run = klang(source)
+    a, b, c = ({item["metadata"]["name"] for item in orjson.loads(run[name])["items"]} for name in "abc")
+    assert (a, b, run["app"]) == ({"here"}, {"here", "there"}, "kept")
+    assert c >= {"here", "there", "plain"}
+    assert "a read failed" in klang('x = kubectl get cm -l "a b";').failure.cause
+
+
+@pytest.mark.parametrize("value", ["migrate", "kind: Job\n", '{"kind":"Job"}'])
+def test_a_variable_that_is_spelt_like_a_type_is_named(klang, value):
+    run = klang('log kubectl delete job "migrate"; log !kubectl get job "migrate";', job=value)
+    assert run.log == ["false"]
+    for said in (run.in_status[0], run.failure.cause):
+        assert 'the variable job holds no type or name; to mean the word itself, write "job"' in said
+
+
+def test_a_variable_may_hold_a_type_that_is_not_served(klang):
+    run = klang('wanted = "teapots"; x = kubectl get wanted;')
+    assert run.failure is None
+    assert run["x"] == Error("the server has no resource type 'teapots' (going by the variable wanted)")
+
+
 def test_patch_takes_every_type(space, klang):
     space.create(config_map("tea", a="1"))
     source = """
@@ -231,6 +267,7 @@ def test_delete_combines_its_outcomes(space, klang):
     run = klang("log kubectl delete cm absent a -n NS; log kubectl delete cm/b -n NS; log kubectl delete cm -n NS;")
     assert run.log == ["false", "true", "false"]
     assert outcomes(run) == [("absent", "not found"), ("a", "deleted"), ("b", "deleted")]
+    assert all(action.succeeded for action in run.actions)
     assert [bool(space.find(config_map(name))) for name in "abc"] == [False, False, True]
 
 
@@ -254,23 +291,6 @@ def test_the_wait_for_a_deletion_is_limited(space, klang, monkeypatch):
     run = klang("x = kubectl delete cm held -n NS;")
     assert (run["x"], run.failure) == (False, None)
     assert "see its finalizers" in run.actions[0].message
-
-
-@pytest.mark.parametrize(("failures", "log"), [(1, ["found"]), (99, [])])
-def test_an_outage_is_never_taken_for_absence(space, klang, monkeypatch, failures, log):
-    space.create(SECRET)
-    get, left = Client.get, [failures]
-
-    def unsteady(*arguments):
-        left[0] -= 1
-        if left[0] >= 0:
-            raise from_status({"code": 503})
-        return get(*arguments)
-
-    monkeypatch.setattr(api, "ATTEMPTS", 2)
-    monkeypatch.setattr(Client, "get", unsteady)
-    run = klang('if kubectl get secret db -n NS log "found"; else log "absent";')
-    assert (run.log, bool(run.failure)) == (log, not log)
 
 
 def test_the_command_line_runs_and_rehearses(space):
