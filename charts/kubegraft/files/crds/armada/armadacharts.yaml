@@ -82,7 +82,7 @@ spec:
                     - message: must be a chart's name, without its repository
                       rule: self.matches(r'''^(?:(\w[-.\w]*)?)$''')
                   version:
-                    description: 'Its version, or a range such as 1.2.x, of which the highest is used. Default: the highest release.'
+                    description: 'Its version, or a range such as 1.2.x, of which the highest is used. Default: *.'
                     maxLength: 128
                     type: string
                   type:
