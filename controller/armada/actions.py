@@ -204,7 +204,7 @@ class Actions:
     def _trying(self, operation: str, context: Context, memory: int, release: Release | None) -> Iterator[_Try]:
         # Claimed once for all steps, so that no wait for memory comes between a delete and the upgrade.
         with (
-            context.memory.for_child(max(memory, self.least_memory)),
+            context.memory.reserving(max(memory, self.least_memory)),
             Workspace(self.client, self.term, context) as space,
         ):
             attempt = _Try(Helm(self.binary, space, self.key, self.data), context, operation)

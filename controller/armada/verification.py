@@ -13,6 +13,7 @@ from controller.armada.progress import CHECKING_DRIFT, Action
 from controller.armada.runner import Runner
 from controller.armada.wait.readiness import enumerated
 from controller.armada.wait.waiter import WAIT_FAILED, Waiter
+from controller.runtime import parsing
 from controller.runtime.context import Context
 from controller.runtime.failures import Failure
 from crds.outcome import Outcome, Ready, Retrying
@@ -90,7 +91,8 @@ class Verification:
             return [(each.number, each.status) for each in storage.history()[-1:]] == [(number, "deployed")]
 
         check = DriftCheck(self._actions.client, self._actions.key, self._actions.data.drift, is_current)
-        return check.run(context, storage.read(context, number, record.manifest_of))
+        with context.memory.reserving(parsing.estimate(self._release.contents.size)):
+            return check.run(context, storage.read(context, number, record.manifest_of))
 
     def _show(self, report: Report) -> None:
         since = f"since revision {self._release.newest.number}"

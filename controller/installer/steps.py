@@ -10,7 +10,6 @@ from typing import NamedTuple
 import structlog
 
 from controller.installer import status
-from controller.installer.allocator import return_garbage, return_large_blocks
 from controller.installer.cluster import ApiCluster
 from controller.installer.fetching import Fetcher, InstallerFetcher
 from controller.installer.klang import limits
@@ -33,7 +32,6 @@ from kube.objects import Reason
 
 # What a parsed script takes. Before it is parsed, every second character may turn out to be a node.
 _NODE_BYTES = 400
-_WORTH_COLLECTING = 32 * limits.MIB
 
 log = structlog.get_logger()
 
@@ -71,22 +69,6 @@ class Steps:
         return StepResult(partial(status.set_downloaded, script=script), Stage.IN_PROGRESS)
 
     def run(
-        self,
-        spec: InstallerSpec,
-        namespace: str,
-        source: str,
-        deployer: Client | Reason,
-        listener: RunListener,
-        context: Context,
-    ) -> StepResult:
-        return_large_blocks()
-        try:
-            return self._run(spec, namespace, source, deployer, listener, context)
-        finally:
-            if context.memory.peak > _WORTH_COLLECTING:
-                return_garbage()
-
-    def _run(
         self,
         spec: InstallerSpec,
         namespace: str,

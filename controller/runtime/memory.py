@@ -92,11 +92,11 @@ class Claim:
     def __init__(self, budget: MemoryBudget, cancelled: Callable[[], bool], on_change: Callable[[], None]) -> None:
         self.cancelled, self._budget, self._on_change = cancelled, budget, on_change
         self.waiting = False
-        self.peak = 0
+        self.peak = self.peak_kept = 0
         self._kept = 0
-        """For this process."""
-        self._lent = 0
-        """For a child."""
+        """In this process."""
+        self._reserved = 0
+        """The claim does not shrink below this."""
 
     @property
     def size(self) -> int:
@@ -108,13 +108,13 @@ class Claim:
 
     def hold(self, size: int) -> None:
         """Say how much the task keeps in this process, from now on."""
-        self._resize(size + self._lent, size + self._lent)
-        self._kept = size
+        self._resize(max(size, self._reserved), size)
+        self._kept, self.peak_kept = size, max(size, self.peak_kept)
 
     def hold_up_to(self, wanted: int, least: int) -> None:
         """Like `hold`, but make do with as little as `least` if more can never be free."""
-        self._resize(max(least, min(wanted, self.capacity * 7 // 8)) + self._lent, least + self._lent)
-        self._kept = self.size - self._lent
+        self._resize(max(least, self._reserved, self._capped(wanted)), least)
+        self.hold(self.size)
 
     @contextmanager
     def extra(self, size: int) -> Iterator[None]:
@@ -127,20 +127,19 @@ class Claim:
             self.hold(before)
 
     @contextmanager
-    def for_child(self, estimate: int) -> Iterator[int]:
-        """Hold more for child processes, one at a time, on which `cover` is called. Gives the size that was granted."""
-        before = self._lent
-        # Were it to ask for everything, a single script that sleeps would keep it waiting.
-        self._resize(max(self.size, min(self._kept + estimate, self.capacity * 7 // 8)), self.size)
-        self._lent = self.size - self._kept
+    def reserving(self, estimate: int) -> Iterator[int]:
+        """Wait once for what a block is expected to need, in this process or in a child. Gives what was granted."""
+        before = self._reserved
+        self._resize(max(self.size, self._capped(self._kept + estimate)), self.size)
+        self._reserved = self.size
         try:
-            yield self._lent
+            yield self.size - self._kept
         finally:
-            self._lent = before
+            self._reserved = before
             self.hold(self._kept)
 
     def cover(self, pid: int) -> int:
-        """Grow to what the child really uses, and give that. It is paused during a wait, and killed on failure."""
+        """Grow a reservation to what a child uses, and give that. It is paused for a wait, and killed on failure."""
         used = private_memory(pid)
         if (needed := self._kept + used + HEADROOM) > self.size:
             try:
@@ -148,9 +147,13 @@ class Claim:
             except (Cancelled, OutOfMemory):
                 os.kill(pid, signal.SIGKILL)
                 raise
-            self._lent = needed - self._kept
+            self._reserved = needed
             os.kill(pid, signal.SIGCONT)
         return used
+
+    def _capped(self, estimate: int) -> int:
+        """Were a task to ask for everything, a single script that sleeps would keep it waiting."""
+        return min(estimate, self.capacity * 7 // 8)
 
     def _resize(self, wanted: int, least: int, pause: Callable[[], None] = lambda: None) -> None:
         def before_waiting() -> None:

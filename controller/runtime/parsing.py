@@ -37,7 +37,7 @@ def parse(context: Context, size: int, function: Callable[P, T], *args: P.args, 
     if size <= SMALL:
         return function(*args, **kwargs)
     with (
-        context.memory.for_child(PYTHON_BYTES + BYTES_PER_BYTE * size),
+        context.memory.reserving(estimate(size)),
         tempfile.TemporaryFile() as call,
         tempfile.TemporaryFile() as answer,
     ):
@@ -54,6 +54,11 @@ def parse(context: Context, size: int, function: Callable[P, T], *args: P.args, 
     if error:
         raise error
     return result
+
+
+def estimate(size: int) -> int:
+    """The memory that `parse` will reserve."""
+    return PYTHON_BYTES + BYTES_PER_BYTE * size if size > SMALL else 0
 
 
 def yaml_size(text: str) -> int:

@@ -12,9 +12,10 @@ from typing import Generic, NamedTuple, TypeVar
 
 import structlog
 
+from controller.runtime.allocator import return_garbage, return_large_blocks
 from controller.runtime.context import Context
 from controller.runtime.failures import Cancelled, Failure, crash_message
-from controller.runtime.memory import Claim, MemoryBudget
+from controller.runtime.memory import MIB, Claim, MemoryBudget
 from controller.runtime.term import Term, TermEnded
 from kube.errors import KubeError
 
@@ -24,6 +25,7 @@ T = TypeVar("T")
 STARTUP_SECONDS = 5
 # The least that tasks get at shutdown: enough to stop a helm in good order.
 STOP_SECONDS = 7
+WORTH_COLLECTING = 32 * MIB
 
 log = structlog.get_logger()
 
@@ -76,6 +78,7 @@ class Pool:
         self, limit: Limit, work: Callable[[Context], T], wake: Callable[[], None], *, lengthy: bool = False
     ) -> Task[T]:
         """Run `work`. Tasks that are known to be `lengthy` leave a quarter of the limit to the others."""
+        return_large_blocks()
         task: Task[T] = Task(self._term.stopping, self.memory, wake)
 
         def run() -> None:
@@ -91,6 +94,8 @@ class Pool:
             except Exception as error:
                 log.exception("task crashed")
                 task.failure = Failure("InternalError", crash_message(error))
+            if task.memory.peak_kept > WORTH_COLLECTING:
+                return_garbage()
             task.memory.hold(0)
             with self._changed:
                 task.done = True

@@ -72,7 +72,7 @@ def test_an_estimate_gives_way_before_anyone_fails():
     def work(context):
         context.memory.hold(40)
         both_hold.wait()
-        with context.memory.for_child(1000) as granted:
+        with context.memory.reserving(1000) as granted:
             return granted
 
     tasks = [start(pool, work) for _ in range(2)]
@@ -167,3 +167,15 @@ def test_a_child_that_outgrows_its_estimate_is_paused_until_there_is_room():
 def test_a_child_that_outgrows_the_budget_is_killed():
     task = start(Pool(Term(), memory=50 * MIB), lambda context: grow(context, 80))
     assert eventually(lambda: task.failure).code == "OutOfMemory"
+
+
+def test_within_a_reservation_nothing_waits_again():
+    def work(context):
+        with context.memory.reserving(50):
+            with context.memory.extra(30), context.memory.reserving(20):
+                inner = context.memory.size
+            outer = context.memory.size
+        return inner, outer, context.memory.size
+
+    task = start(Pool(Term(), memory=100), work)
+    assert eventually(lambda: task.result) == (50, 50, 0)

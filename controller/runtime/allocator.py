@@ -1,4 +1,4 @@
-"""Making sure that memory which a script gives back to the budget has left the process."""
+"""Making sure that memory which a task gives back to the budget has left the process."""
 
 import ctypes
 import gc
@@ -18,7 +18,7 @@ def return_large_blocks() -> None:
 
 
 def return_garbage() -> None:
-    """A run's objects refer to one another, so its values would otherwise stay until the collector happens to run."""
+    """A script's objects refer to one another, so its values would otherwise stay until the collector happens to run."""
     gc.collect()
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
