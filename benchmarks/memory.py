@@ -33,7 +33,7 @@ def _defaults(line: str, size: float) -> str:
 
 
 def large_values(releases: Releases) -> None:
-    releases.create("large", chart(PLAIN | {"values.yaml": _defaults("key{0}: {{name: a{0}}}\n", 4.5 * 2**20)}))
+    releases.create("large", chart(PLAIN | {"values.yaml": _defaults("key{0}: {{name: value}}\n", 4.5 * 2**20)}))
 
 
 def charts_with_hooks(releases: Releases) -> None:

@@ -18,7 +18,7 @@ def return_large_blocks() -> None:
 
 
 def return_garbage() -> None:
-    """A script's objects refer to one another, so its values would otherwise stay until the collector happens to run."""
+    """A script's objects refer to one another, so its values would stay until the collector happens to run."""
     gc.collect()
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
