@@ -6,45 +6,33 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO
 
+from controller.armada.attempt import Attempt
 from controller.armada.backoff import ActionFailed
-from controller.armada.helm import preupgrade, record, reinstall
-from controller.armada.helm.apis import replacements_for
+from controller.armada.deploying import Deploy, catch_up
+from controller.armada.helm import record
 from controller.armada.helm.commands import DEPLOY_FAILED, Binary, Helm, Package
-from controller.armada.helm.crds import apply_crds
 from controller.armada.helm.errors import HelmError, message_for
 from controller.armada.helm.estimate import estimate
 from controller.armada.helm.process import Workspace
 from controller.armada.helm.record import Contents
-from controller.armada.helm.storage import CHART, ROLLBACK, UNINSTALL, VALUES, History, Release, ReleaseStore, Revision
-from controller.armada.helm.values import Values
-from controller.armada.source.archive import has_crds_for, write_without_templates
+from controller.armada.helm.storage import (
+    CATCH_UP,
+    Release,
+    ReleaseStore,
+    Revision,
+)
+from controller.armada.helm.values import Values, ValuesHandle
 from controller.armada.state import Desired
 from controller.armada.wait.readiness import enumerated
+from controller.runtime import parsing
 from controller.runtime.context import Context
 from controller.runtime.failures import Failure
 from controller.runtime.memory import OutOfMemory
-from controller.runtime.parsing import parse
 from controller.runtime.term import Term
 from crds.armada.spec import ChartData
 from kube.client import Client
-from kube.discovery import Discovery
 from kube.errors import Forbidden, KubeError
 from kube.objects import Key
-
-
-@dataclass
-class _Try:
-    """One go at an action."""
-
-    helm: Helm
-    context: Context
-    operation: str
-    """As the names of hooks have it: install, upgrade, rollback, test or delete."""
-    has_deleted: bool = False
-    will_be_undone: bool = False
-
-    def note_deletion(self) -> None:
-        self.has_deleted = True
 
 
 @dataclass(frozen=True)
@@ -56,7 +44,7 @@ class Actions:
     client: Client
     key: Key
     data: ChartData
-    values: Values
+    values: ValuesHandle
     least_memory: int = 0
     """What an earlier action on this release turned out to need."""
 
@@ -66,26 +54,26 @@ class Actions:
 
     def deploy(self, archive: IO[bytes], desired: Desired, release: Release | None, context: Context) -> str:
         assert desired.chart
-        pre, has_objects = self.data.upgrade.pre, release is not None and release.status != "uninstalled"
-        upgrading = release is not None and release.is_installed and not pre.cleanup
-        memory = estimate(release, desired.chart, self.values.size)
-        with archive, self._trying("upgrade" if upgrading else "install", context, memory, release) as attempt:
-            package = Package(attempt.helm.folder / "chart.tgz", parse(context, self.values.size, self.values.for_helm))
+        with (
+            archive,
+            self._trying("install", context, estimate(release, desired.chart, self.values.size), release) as attempt,
+        ):
+            package = Package(attempt.helm.folder / "chart.tgz", self.values.apply(context, Values.for_helm))
             with package.chart.open("wb") as copy:
                 archive.seek(0)
                 shutil.copyfileobj(archive, copy)
-            if has_objects:
-                self._prepare(attempt, archive, package)
-            history = release.history if release and not (has_objects and pre.cleanup) else ()
-            number = history[-1].number + 1 if history else 1
-            if upgrading:
-                self._upgrade(attempt, package, desired, number)
-                return f"upgraded to {desired.chart.title} as revision {number}"
-            if desired.chart.has_crds and not self.data.skip_crds:
-                self._apply_crds(attempt, archive, package, DEPLOY_FAILED, update=False)
-            left = self._install(attempt, package, desired, number, history)
-        remark = f"; only a failed install had {enumerated(left)}, which you may delete" if left else ""
-        return f"installed {desired.chart.title} as revision {number}{remark}"
+            return Deploy(attempt, self.data, archive, package, desired, release).run()
+
+    def catch_up(self, release: Release, context: Context) -> str:
+        try:
+            with context.memory.reserving(2 * parsing.estimate(release.contents.size)):
+                left = catch_up(self.client, context, self.key, release.history)
+            self.storage.note(release.newest, {CATCH_UP: "done"})
+        except KubeError as error:  # it may quote values
+            cause = self.explain(context, str(error), release.contents)
+            raise Failure(DEPLOY_FAILED, f"cannot update what a failed install has left: {cause}") from None
+        remark = f"; only that had {enumerated(left)}, which you may delete" if left else ""
+        return f"updated what a failed install had left{remark}"
 
     def roll_back(self, release: Release, revision: int, context: Context) -> str:
         with self._trying("rollback", context, estimate(release), release) as attempt:
@@ -99,7 +87,7 @@ class Actions:
 
     def uninstall(self, code: str, release: Release, context: Context) -> str:
         with self._trying("delete", context, estimate(release), release) as attempt:
-            self._uninstall(attempt, code)
+            attempt.uninstall(code)
         return "uninstalled the release"
 
     def unlock(self, revision: Revision, cause: str, context: Context) -> str:
@@ -113,107 +101,22 @@ class Actions:
     def explain(self, context: Context, cause: str, contents: Contents | None) -> str:
         """Helm's words, fit for status."""
         names = {*self.key, *(each.name for each in ((*contents.objects, *contents.hooks) if contents else ()))}
-        return parse(context, self.values.size, message_for, cause, self.values, names)
-
-    # The parts of those
-
-    def _prepare(self, attempt: _Try, archive: IO[bytes], package: Package) -> None:
-        """The steps of `upgrade.pre`, the harmless ones first."""
-        pre, install = self.data.upgrade.pre, attempt.operation == "install"
-        if not (pre.delete or pre.update_crd or pre.cleanup):
-            return
-        try:
-            # Nothing is destroyed for the sake of a chart that does not even render.
-            attempt.helm.dry_run(package, install=install)
-        except HelmError as error:
-            brings_crds = pre.update_crd or (install and not self.data.skip_crds)
-            if not (brings_crds and error.unserved_kinds and has_crds_for(archive, error.unserved_kinds)):
-                raise
-        if pre.update_crd:
-            self._apply_crds(attempt, archive, package, "CRDUpdateFailed", update=True)
-        namespace = self.data.namespace or self.key.namespace
-        preupgrade.delete(self.client, namespace, pre.delete, attempt.context.cancelled, attempt.note_deletion)
-        if pre.cleanup:
-            attempt.note_deletion()
-            self._uninstall(attempt, "DeleteHelmStatusFailed")
-
-    def _apply_crds(self, attempt: _Try, archive: IO[bytes], package: Package, code: str, *, update: bool) -> None:
-        write_without_templates(archive, bare := package.chart.with_name("crds.tgz"))
-        version = self.client.request("GET", "/version")["gitVersion"]
-        rendered = attempt.helm.crds(package._replace(chart=bare), version, code)
-        apply_crds(self.client, attempt.context, self.key.namespace, rendered, code, update=update)
-
-    def _upgrade(self, attempt: _Try, package: Package, desired: Desired, number: int) -> None:
-        try:
-            attempt.helm.deploy(package, desired.labels(number), install=False)
-        except HelmError:
-            # Only an upgrade that failed by itself gets here; one that was interrupted is simply tried again.
-            for revision in self.storage.history() if self.data.upgrade.rollback_on_failure else ():
-                if revision.number == number and revision.ours and revision.status == "failed":
-                    self.storage.note(revision, {ROLLBACK: f"{number}.{desired.occasion}"})
-                    attempt.will_be_undone = True
-            raise
-
-    def _install(self, attempt: _Try, package: Package, desired: Desired, number: int, history: History) -> list[str]:
-        """Gives the objects that only an earlier, failed install had."""
-        labels = desired.labels(number)
-        # `helm install` has no limit of its own on the history.
-        for revision in history[: 1 - self.binary.history]:
-            self.storage.remove(revision)
-        failed = {
-            (each.labels.get(CHART), each.labels.get(VALUES)): each
-            for each in history[1 - self.binary.history :]
-            if not each.came_through
-        }
-        failed.pop((labels[CHART], labels[VALUES]), None)
-        try:
-            attempt.helm.deploy(package, labels, install=True)
-        except HelmError:
-            with suppress(KubeError):  # what has not caught up may be why it failed
-                self._catch_up(attempt.context, list(failed.values()), number)
-            raise
-        return self._catch_up(attempt.context, list(failed.values()), number)
-
-    def _catch_up(self, context: Context, failed: History, number: int) -> list[str]:
-        if not failed:
-            return []
-        current = self.storage.read(context, number, record.manifest_of)
-        manifests = (self.storage.read(context, each.number, record.manifest_of) for each in failed)
-        return reinstall.catch_up(self.client, context, self.key, manifests, current)
-
-    def _uninstall(self, attempt: _Try, code: str) -> None:
-        try:
-            if not (history := self.storage.history()):
-                return
-            newest, context = history[-1], attempt.context
-            contents = self.storage.read(context, newest.number, record.contents_of)
-            # Helm deletes nothing at all if one kind is gone.
-            replacements = replacements_for(Discovery(self.client), (*contents.objects, *contents.hooks))
-            data = (
-                self.storage.read(context, newest.number, record.with_apis_replaced, replacements)
-                if replacements
-                else ""
-            )
-            # So that an uninstall that is cut off is known to be ours, and need not be waited for.
-            self.storage.note(newest, {UNINSTALL: str(newest.number)}, data)
-        except KubeError as error:
-            raise Failure(code, str(error)) from None
-        attempt.helm.uninstall(code)
+        return self.values.apply(context, message_for, cause, names)
 
     @contextmanager
-    def _trying(self, operation: str, context: Context, memory: int, release: Release | None) -> Iterator[_Try]:
+    def _trying(self, operation: str, context: Context, memory: int, release: Release | None) -> Iterator[Attempt]:
         # Claimed once for all steps, so that no wait for memory comes between a delete and the upgrade.
         with (
             context.memory.reserving(max(memory, self.least_memory)),
             Workspace(self.client, self.term, context) as space,
         ):
-            attempt = _Try(Helm(self.binary, space, self.key, self.data), context, operation)
+            attempt = Attempt(Helm(self.binary, space, self.key, self.data), self.client, self.key, context, operation)
             try:
                 yield attempt
             except (HelmError, Failure) as error:
                 raise self._judged(error, attempt, release) from None
 
-    def _judged(self, error: HelmError | Failure, attempt: _Try, before: Release | None) -> ActionFailed:
+    def _judged(self, error: HelmError | Failure, attempt: Attempt, before: Release | None) -> ActionFailed:
         contents, ran_hooks = before.contents if before else None, False
         with suppress(KubeError, Failure):  # then it goes for an interrupted try
             history = self.storage.history()

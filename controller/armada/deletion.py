@@ -7,7 +7,7 @@ from functools import partial
 from controller.armada import outside
 from controller.armada.actions import Actions
 from controller.armada.helm.storage import History
-from controller.armada.helm.values import Values
+from controller.armada.helm.values import Values, ValuesHandle
 from controller.armada.observer import ReleaseObserver
 from controller.armada.ownership import owns
 from controller.armada.progress import Action
@@ -30,7 +30,7 @@ class Deletion:
     observer: ReleaseObserver
     deployers: Deployers
     operator: Client
-    actions_as: Callable[[Client, ChartData, Values], Actions]
+    actions_as: Callable[[Client, ChartData, ValuesHandle], Actions]
 
     def step(self) -> Outcome:
         request = self.request
@@ -53,7 +53,8 @@ class Deletion:
         if isinstance(client, Reason):
             cure = "To keep the release instead, set data.suspend"
             return Stalled(client.code, f"cannot uninstall the release: {client.message}. {cure}")
-        actions = self.actions_as(client, ChartData(), Values.of(dig(self.request.obj, "data", "values")))
+        values = ValuesHandle.of(Values.of(dig(self.request.obj, "data", "values")))
+        actions = self.actions_as(client, ChartData(), values)
         work = partial(actions.uninstall, "UninstallFailed", self.observer.release(client, history))
         return self.runner.start(Action.UNINSTALL, "uninstalling", work)
 

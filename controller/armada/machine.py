@@ -66,6 +66,9 @@ class StateMachine:
                 return self._roll_back(release)
             case ReleaseState.ROLLED_BACK:
                 return self._stay_rolled_back(release)
+            case ReleaseState.BEHIND:
+                work = partial(self.actions.catch_up, release)
+                return self.runner.start(Action.CATCH_UP, "updating what a failed install has left", work)
             case ReleaseState.UNMANAGED:
                 return self._adopt(release, desired) or self._verify(release)
             case ReleaseState.IN_SYNC:

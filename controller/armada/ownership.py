@@ -1,6 +1,6 @@
 """Whether a release is a resource's own, and so goes with it. Decisions only."""
 
-from controller.armada.helm.storage import UNINSTALL, History
+from controller.armada.helm.storage import UNINSTALL, History, since_install
 from crds.armada.status import ChartStatus
 from crds.urls import redacted
 from kube.objects import Obj, created_at, dig
@@ -12,7 +12,7 @@ def owns(chart: Obj, status: ChartStatus, history: History) -> bool:
         return True
     if history[-1].labels.get(UNINSTALL) == str(history[-1].number) and history[-1].status == "uninstalling":
         return True
-    since = created_at(chart).timestamp()
+    history, since = since_install(history), created_at(chart).timestamp()
     if successes := [revision for revision in history if revision.came_through]:
         # An older one of ours was made for a namesake, which has left it behind on purpose.
         return any(revision.ours and revision.created >= since for revision in successes)

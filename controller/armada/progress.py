@@ -22,6 +22,7 @@ class Action(StrEnum):
     ROLL_BACK = "RollbackSucceeded"
     TEST = "Tested"
     UNINSTALL = "Uninstalled"
+    CATCH_UP = "CaughtUp"
     UNLOCK = "Unlocked"
 
 

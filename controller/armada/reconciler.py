@@ -8,7 +8,7 @@ from controller.armada.background import Background, Pending
 from controller.armada.deletion import Deletion
 from controller.armada.helm import estimate
 from controller.armada.helm.commands import Binary
-from controller.armada.helm.values import Values, gather
+from controller.armada.helm.values import Values, ValuesHandle, gather
 from controller.armada.machine import StateMachine
 from controller.armada.observer import ReleaseObserver
 from controller.armada.ownership import inherit
@@ -22,7 +22,7 @@ from controller.runtime.deployer import Deployers, DeployerSettings
 from controller.runtime.downloads import Downloader, DownloadSettings
 from controller.runtime.failures import Failure
 from controller.runtime.memory import WAITING
-from controller.runtime.parsing import SMALL, parse
+from controller.runtime.parsing import SMALL
 from controller.runtime.reconciler import GONE, Reconciler
 from controller.runtime.runtime import Runtime
 from controller.runtime.tasks import Limit, Task
@@ -34,7 +34,7 @@ from crds.requests import request_of
 from kube.client import Client
 from kube.errors import Forbidden
 from kube.objects import Key, Obj, Reason, is_deleting
-from kube.resources import CONFIG_MAPS, SECRETS
+from kube.resources import CONFIG_MAPS, SECRETS, Resource
 
 DOWNLOADS = Limit("chart-download", 64)
 API_RETRY_SECONDS = 5
@@ -129,7 +129,7 @@ class ChartReconciler(Reconciler[ChartData, ChartStatus]):
 
     def _converge(self, request: ChartRequest, progress: Progress, client: Client) -> Outcome:
         try:
-            values = gather(request.spec, partial(self._values_holder, request, client))
+            values = self._values(request, client)
         except Forbidden as error:
             return Retrying("InitFailed", f"data.values_from: {error}")
         values_digest = _digest_of(values, progress)
@@ -171,7 +171,7 @@ class ChartReconciler(Reconciler[ChartData, ChartStatus]):
         return ReleaseObserver(request, progress, self._references[SECRETS], self.reader(request))
 
     def _actions(
-        self, request: ChartRequest, progress: Progress, client: Client, data: ChartData, values: Values
+        self, request: ChartRequest, progress: Progress, client: Client, data: ChartData, values: ValuesHandle
     ) -> Actions:
         return Actions(self._binary, self.runtime.term, client, request.key, data, values, progress.peak_memory)
 
@@ -195,11 +195,14 @@ class ChartReconciler(Reconciler[ChartData, ChartStatus]):
         work = partial(fetch, self._downloader, request.spec.source, find_secret, known)
         return self.runtime.tasks.start(DOWNLOADS, work, self.waker(request.key))
 
-    def _values_holder(self, request: ChartRequest, client: Client, reference: ValuesReference) -> Obj | None:
-        resource = SECRETS if reference.kind == "Secret" else CONFIG_MAPS
-        key = Key(request.key.namespace, reference.name)
-        self._references[resource].follow(self.reader(request), key)
-        return client.find(resource, key)
+    def _values(self, request: ChartRequest, client: Client) -> ValuesHandle:
+        def place(reference: ValuesReference) -> tuple[Resource, Key]:
+            return SECRETS if reference.kind == "Secret" else CONFIG_MAPS, Key(request.key.namespace, reference.name)
+
+        for resource, key in map(place, request.spec.values_from):
+            self._references[resource].follow(self.reader(request), key)
+        read = partial(gather, request.spec, lambda reference: client.find(*place(reference)))
+        return ValuesHandle.of(read(), read)
 
     def _wake_dependents(self, key: Key, _before: Obj | None, _after: Obj | None) -> None:
         for dependent in self.resources.lookup(key):
@@ -211,11 +214,11 @@ class ChartReconciler(Reconciler[ChartData, ChartStatus]):
             progress.suspend()
 
 
-def _digest_of(values: Values, progress: Progress) -> str:
-    if (size := values.size) <= SMALL:
-        return values.digest()
+def _digest_of(values: ValuesHandle, progress: Progress) -> str:
+    if values.size <= SMALL:
+        return values.read().digest()
     return progress.background.result(
-        "reading the values", hash(values), lambda context: parse(context, size, values.digest)
+        "reading the values", values.fingerprint, partial(values.apply, function=Values.digest)
     )
 
 

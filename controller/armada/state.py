@@ -23,6 +23,8 @@ class ReleaseState(Enum):
     """Failed, different, or not known to be the same."""
     UNMANAGED = auto()
     """As desired, but its labels do not say so yet."""
+    BEHIND = auto()
+    """As desired, but the objects that a failed install has left may still show its mistake."""
     IN_SYNC = auto()
 
 
@@ -95,6 +97,8 @@ def _state_if_same(release: Release, desired: Desired) -> ReleaseState | None:
         same_chart = labels.get(storage.CHART) == chart.digest if chart else same_source
         if not same_chart or labels.get(storage.VALUES) != desired.values:
             return None
+        if labels.get(storage.CATCH_UP) == "due":
+            return ReleaseState.BEHIND
         return ReleaseState.IN_SYNC if same_source else ReleaseState.UNMANAGED
     if stored.values != desired.values:
         return None

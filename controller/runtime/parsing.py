@@ -4,6 +4,7 @@ Parsed, text takes up to forty times its size, and a thread that parses keeps th
 running, the one that renews the Lease among them. A child's memory can be measured, and all of it comes back.
 """
 
+import os
 import pickle
 import subprocess
 import sys
@@ -48,9 +49,10 @@ def parse(context: Context, size: int, function: Callable[P, T], *args: P.args, 
                 _supervise(child, context)
             finally:
                 child.kill()
-        answer.seek(0)
         result: T
-        result, error = pickle.load(answer)
+        with context.memory.extra(2 * answer.seek(0, os.SEEK_END)):
+            answer.seek(0)
+            result, error = pickle.load(answer)
     if error:
         raise error
     return result

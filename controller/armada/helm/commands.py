@@ -48,7 +48,7 @@ class Helm:
 
     def __init__(self, binary: Binary, workspace: Workspace, release: Key, data: ChartData) -> None:
         self._binary, self._workspace, self._release, self._data = binary, workspace, release, data
-        self.folder = workspace.folder
+        self.folder, self.history_limit = workspace.folder, binary.history
         four = binary.major(workspace) == 4
         self._wait_flag = "--wait=legacy" if four else "--wait"
         self._history = f"--history-max={binary.history}"
@@ -63,6 +63,10 @@ class Helm:
 
     def dry_run(self, package: Package, *, install: bool) -> None:
         self._deploy(package, "--dry-run=server", install)
+
+    def render_install(self, package: Package) -> str:
+        """The record that an install would store, as JSON."""
+        return self._deploy(package, "--dry-run=server", install=True, capture=True)
 
     def crds(self, package: Package, kubernetes_version: str, code: str) -> str:
         """Of a chart without templates."""
@@ -79,14 +83,17 @@ class Helm:
         # Only its debug log says which deletion was refused.
         self._run(code, "uninstall", self._wait_flag, "--debug", step_seconds=UNINSTALL_SECONDS)
 
-    def _deploy(self, package: Package, flag: str, install: bool) -> None:
+    def _deploy(self, package: Package, flag: str, install: bool, *, capture: bool = False) -> str:
         flags = [str(package.chart), "--values=-", "--disable-openapi-validation", *self._applying, flag]
-        if install:
-            # --replace takes over what a failed install has left, and refuses a release that is deployed.
-            skipping = ["--skip-crds"] if self._data.skip_crds else []
-            self._run(DEPLOY_FAILED, "install", *flags, "--replace", *skipping, stdin=package.values)
-        else:
-            self._run(DEPLOY_FAILED, "upgrade", *flags, "--reset-values", self._history, stdin=package.values)
+        if not install:
+            return self._run(DEPLOY_FAILED, "upgrade", *flags, "--reset-values", self._history, stdin=package.values)
+        # --replace takes over what a failed install has left, and refuses a release that is deployed.
+        flags += [
+            "--replace",
+            *(["--skip-crds"] if self._data.skip_crds else []),
+            *(["--output=json"] if capture else []),
+        ]
+        return self._run(DEPLOY_FAILED, "install", *flags, stdin=package.values, capture=capture)
 
     def _run(
         self, code: str, verb: str, *arguments: str, stdin: bytes = b"", step_seconds: int = 0, capture: bool = False

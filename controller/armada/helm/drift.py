@@ -13,7 +13,7 @@ from crds.armada.spec import Drift
 from kube.client import Client, Patch
 from kube.discovery import Discovery
 from kube.errors import ApiError, Forbidden, Invalid
-from kube.objects import Key, Obj, annotations_of, is_deleting, version_of, with_metadata
+from kube.objects import Key, Obj, annotations_of, dig, is_deleting, version_of, with_metadata
 from kube.resources import Resource
 
 MAX_PATHS = 3
@@ -60,31 +60,31 @@ class DriftCheck:
             report.changed.append(f"{name} (may not be read)")
             return
         wanted = _with_data(obj) if live is None else excepting(_with_data(obj), live, ignored)
-        if not (change := self._change(resource, wanted, live)):
+        change, applied = self._change(resource, wanted, live)
+        if not change:
             return
         if not self.settings.repair:
             report.changed.append(f"{name} ({change})")
-        elif obstacle := self._repair(resource, wanted, live):
+        elif obstacle := self._repair(resource, _without_placeholders(wanted, applied), live):
             report.changed.append(f"{name} ({change}; not repaired: {obstacle})")
         else:
             report.repaired.append(f"{name} ({change})")
 
-    def _change(self, resource: Resource, wanted: Obj, live: Obj | None) -> str:
+    def _change(self, resource: Resource, wanted: Obj, live: Obj | None) -> tuple[str, Obj]:
+        """What differs, and the object as the server would store it, as far as that is known."""
         if live is None:
-            # Such a Job is meant to go.
-            return (
-                "" if wanted["kind"] == "Job" and "ttlSecondsAfterFinished" in (wanted.get("spec") or {}) else "missing"
-            )
+            is_meant_to_go = wanted["kind"] == "Job" and "ttlSecondsAfterFinished" in (wanted.get("spec") or {})
+            return "" if is_meant_to_go else "missing", wanted
         if not (suspects := list(differences(_owned(wanted), live))):
-            return ""
+            return "", live
         # It may only be spelt differently: 0.5 for 500m, or a webhook's edit. The server knows.
         try:
             applied = _write(self.client.dry_run(), resource, wanted)
         except (Forbidden, Invalid):
-            return "perhaps " + ", ".join(suspects[:MAX_PATHS])
+            return "perhaps " + ", ".join(suspects[:MAX_PATHS]), {}
         if version_of(applied) != version_of(live):
             live = self.client.find(resource, Key.of(wanted)) or live
-        return ", ".join(list(differences(_owned(applied), live))[:MAX_PATHS])
+        return ", ".join(list(differences(_owned(applied), live))[:MAX_PATHS]), applied
 
     def _repair(self, resource: Resource, wanted: Obj, live: Obj | None) -> str:
         """Gives what is in the way. The server's own words would quote values."""
@@ -134,6 +134,26 @@ def _without_nulls(value: Any) -> Any:
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
+def _without_placeholders(wanted: Any, stored: Any) -> Any:
+    """Less the empty values that the server drops, such as a caBundle. Others fill those in, and that is no drift."""
+    if isinstance(wanted, list):
+        return [_without_placeholders(*pair) for pair in _paired(wanted, stored)]
+    if not isinstance(wanted, dict):
+        return wanted
+    stored = stored if isinstance(stored, dict) else {}
+    kept = (key for key, value in wanted.items() if value is not None and (value != "" or key in stored))
+    return {key: _without_placeholders(wanted[key], stored.get(key)) for key in kept}
+
+
+def _paired(items: list[Any], others: Any) -> list[tuple[Any, Any]]:
+    """Each item with its counterpart, or with None: by name, or else by position if nothing was added or removed."""
+    others = others if isinstance(others, list) else []
+    names = [name for each in items if isinstance(name := dig(each, "name"), str)]
+    if len(set(names)) == len(items):
+        return [(each, next((other for other in others if dig(other, "name") == each["name"]), None)) for each in items]
+    return list(zip(items, others if len(others) == len(items) else [None] * len(items), strict=True))
+
+
 def _with_data(obj: Obj) -> Obj:
     """A Secret as the server stores it."""
     if obj["kind"] == "Secret" and isinstance(texts := obj.pop("stringData", None), dict):
@@ -156,9 +176,12 @@ def excepting(wanted: Any, live: Any, ignored: Collection[str], path: str = "") 
     if isinstance(wanted, dict):
         live = live if isinstance(live, dict) else {}
         return {key: excepting(value, live.get(key), ignored, _below(path, key)) for key, value in wanted.items()}
-    if isinstance(wanted, list) and isinstance(live, list):
-        shared = enumerate(zip(wanted, live, strict=False))
-        return [excepting(*pair, ignored, f"{path}[{index}]") for index, pair in shared] + wanted[len(live) :]
+    if isinstance(wanted, list):
+        pairs = enumerate(_paired(wanted, live))
+        return [
+            item if other is None else excepting(item, other, ignored, f"{path}[{index}]")
+            for index, (item, other) in pairs
+        ]
     return wanted
 
 

@@ -54,7 +54,7 @@ class HelmError(Exception):
     @property
     def is_lasting(self) -> bool:
         """Whether the same chart and values can only fail again."""
-        return bool(_LASTING.search(self.cause))
+        return bool(_LASTING.search(self.cause)) and "error calling lookup" not in self.cause
 
     @property
     def unserved_kinds(self) -> list[str]:
@@ -70,7 +70,7 @@ def cause_in(errors: str) -> str:
     return cause
 
 
-def message_for(cause: str, values: Values, names: Collection[str] = ()) -> str:
+def message_for(values: Values, cause: str, names: Collection[str] = ()) -> str:
     """Fit for status. `names` are those of the release and its objects."""
     # A refused patch is quoted whole, with whatever the templates made of the values.
     text = re.sub(r'Invalid value: ("\{.*\}"|[\w.]*\{.*\})', "Invalid value", redact(cause, values.merged(), names))

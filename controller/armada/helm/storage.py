@@ -6,6 +6,7 @@ them, so a note counts only on the revision whose number it carries.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Concatenate, ParamSpec, TypeVar
 
 from controller.armada.helm.record import Contents, Record
@@ -23,6 +24,10 @@ CHART = "kubegraft.armada.airshipit.org/chart"
 VALUES = "kubegraft.armada.airshipit.org/values"
 SOURCE = "kubegraft.armada.airshipit.org/source"
 UNINSTALL = "kubegraft.armada.airshipit.org/uninstall"
+INSTALL = "kubegraft.armada.airshipit.org/install"
+"""The first revision after an uninstall that kept the history. It is meant to be inherited, as is the next."""
+CATCH_UP = "kubegraft.armada.airshipit.org/catch-up"
+"""`due` from an install that follows a failed one, until what that has left is brought up to date."""
 ROLLBACK = "kubegraft.armada.airshipit.org/rollback"
 """On a failed upgrade that is to be undone: its revision, a dot, and the generation and request that asked for it."""
 
@@ -54,6 +59,12 @@ History = Sequence[Revision]
 """Oldest first."""
 
 
+def since_install(history: History) -> History:
+    """Without the revisions of what was uninstalled before, which an install makes look superseded."""
+    first = history[-1].labels.get(INSTALL, "")
+    return [revision for revision in history if not first.isdigit() or revision.number >= int(first)] or history
+
+
 @dataclass(frozen=True)
 class Release:
     history: History
@@ -72,7 +83,13 @@ class Release:
     @property
     def is_installed(self) -> bool:
         """Whether what comes next is an upgrade."""
-        return self.status != "uninstalled" and any(revision.came_through for revision in self.history)
+        return self.status != "uninstalled" and any(revision.came_through for revision in since_install(self.history))
+
+
+def failed_installs(history: History) -> History:
+    """The latest for each chart and values, of those before the first success."""
+    failed = takewhile(lambda revision: not revision.came_through, since_install(history))
+    return list({(each.labels.get(CHART), each.labels.get(VALUES)): each for each in failed}.values())
 
 
 class ReleaseStore:

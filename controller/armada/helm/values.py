@@ -4,18 +4,21 @@ import base64
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 import yaml
 
 from controller.armada.digests import digest
-from controller.runtime.failures import Failure
+from controller.runtime import parsing
+from controller.runtime.context import Context
+from controller.runtime.failures import Cancelled, Failure
 from controller.runtime.memory import MIB
-from controller.runtime.parsing import yaml_size
 from crds.armada.spec import ChartData, ValuesReference
 from kube import manifests
 from kube.objects import Obj, dig
+
+T = TypeVar("T")
 
 # Helm stores them, compressed and in base64, in a Secret of 1 MiB.
 MAX_VALUES_FROM = 8 * MIB
@@ -29,7 +32,7 @@ class _Text(NamedTuple):
 
 @dataclass(frozen=True)
 class Values:
-    """As they were given. Whatever looks into them goes through `parse`, with their `size`."""
+    """As they were given."""
 
     texts: tuple[_Text, ...] = field(default=(), repr=False)
     own: bytes = field(default=b"{}", repr=False)
@@ -41,18 +44,21 @@ class Values:
 
     @property
     def size(self) -> int:
-        return len(self.own) + sum(yaml_size(text.content) for text in self.texts)
+        return len(self.own) + sum(parsing.yaml_size(text.content) for text in self.texts)
 
     def merged(self) -> Obj:
         values: Obj = {}
+        written_out = 0
         for place, content in self.texts:
             try:
                 documents = [each for each in manifests.load_all(content) if each is not None]
             except manifests.ManifestError as error:
                 raise _unusable(place, error) from None
             for document in documents:
-                if not isinstance(document, dict) or not _is_json(document):
+                if not isinstance(document, dict) or (length := _length_as_json(document)) is None:
                     raise Failure("InitFailed", f"{place} must hold a map of plain values")
+                if (written_out := written_out + length) > 2 * MAX_VALUES_FROM:
+                    raise _too_large(f"{place}, with its aliases written out,")
                 values = merge(values, document)
         return merge(values, orjson.loads(self.own))
 
@@ -62,6 +68,27 @@ class Values:
     def for_helm(self) -> bytes:
         """Helm reads even JSON as YAML. Only quoting and tagging everything brings each value through intact."""
         return yaml.dump(self.merged(), Dumper=_Dumper, default_style='"', width=1 << 30, encoding="ascii")
+
+
+@dataclass(frozen=True)
+class ValuesHandle:
+    """Stands in for values in a task. Large ones are not held while it waits, but read again once it has memory."""
+
+    size: int
+    fingerprint: int
+    read: Callable[[], Values]
+
+    @classmethod
+    def of(cls, values: Values, read_again: Callable[[], Values] | None = None) -> "ValuesHandle":
+        size = values.size
+        return cls(size, hash(values), read_again if read_again and size > parsing.SMALL else lambda: values)
+
+    def apply(self, context: Context, function: Callable[..., T], *arguments: object) -> T:
+        """Gives `function(values, *arguments)`."""
+        with context.memory.reserving(parsing.estimate(self.size)):
+            if hash(values := self.read()) != self.fingerprint:
+                raise Cancelled  # the pass that this wakes has the new ones
+            return parsing.parse(context, self.size, function, values, *arguments)
 
 
 def gather(data: ChartData, find: Callable[[ValuesReference], Obj | None]) -> Values:
@@ -79,11 +106,13 @@ def gather(data: ChartData, find: Callable[[ValuesReference], Obj | None]) -> Va
             cause = "does not exist" if holder is None else f"has no key {reference.key}"
             raise Failure("InitFailed", f"{place} {cause}; create it, or set optional: true")
         if sum(len(each.content) for each in texts) > MAX_VALUES_FROM:
-            limit = f"{MAX_VALUES_FROM // MIB} MiB"
-            raise Failure(
-                "InitFailed", f"{place} takes the values past {limit}, more than Helm can store; shorten them"
-            )
+            raise _too_large(place)
     return Values.of(data.values, tuple(texts))
+
+
+def _too_large(place: str) -> Failure:
+    message = f"{place} takes the values past {MAX_VALUES_FROM // MIB} MiB, more than Helm can store; shorten them"
+    return Failure("InitFailed", message)
 
 
 def _unusable(place: str, error: manifests.ManifestError) -> Failure:
@@ -113,9 +142,8 @@ def _text(holder: Obj | None, reference: ValuesReference) -> str | None:
     return text
 
 
-def _is_json(document: Obj) -> bool:
+def _length_as_json(document: Obj) -> int | None:
     try:
-        json.dumps(document, allow_nan=False)
+        return len(json.dumps(document, allow_nan=False, ensure_ascii=False))
     except (TypeError, ValueError):
-        return False
-    return True
+        return None

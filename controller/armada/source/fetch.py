@@ -120,7 +120,8 @@ class _Fetch:
         version = self._choose(list(urls))
         try:
             # As with Helm, the repository's query goes along to a relative URL.
-            is_relative = not urlsplit(urls[version]).scheme and "?" not in urls[version]
+            parts = urlsplit(urls[version])
+            is_relative = not (parts.scheme or parts.netloc or parts.query)
             return Resolved(urljoin(url, urls[version]) + (mark + query if is_relative else ""), version, conditions)
         except ValueError:
             raise BadArchive(f"its index.yaml has an invalid URL for version {version}") from None

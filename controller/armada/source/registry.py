@@ -17,7 +17,7 @@ from controller.armada.source.archive import MAX_ARCHIVE, BadArchive, sha256_of
 from controller.runtime.context import IsCancelled
 from controller.runtime.downloads import Downloader, DownloadError
 from controller.runtime.memory import MIB
-from crds.urls import DIGEST, OciReference
+from crds.urls import DIGEST, OciReference, origin_of
 from kube.objects import dig
 
 MAX_DOCUMENT = MIB
@@ -110,7 +110,9 @@ class Registry:
             return
         accept = {"Accept": f"{_MANIFESTS}, application/json"}
         with self._downloader.open(url, method=method, headers=accept, cancelled=self._cancelled) as response:
-            challenge = response.headers.get("WWW-Authenticate", "") if response.status_code == 401 else ""
+            # A host that the registry redirects to has no say in where the login goes.
+            is_challenge = response.status_code == 401 and origin_of(response.url) == origin_of(url)
+            challenge = response.headers.get("WWW-Authenticate", "") if is_challenge else ""
         scheme, _, parameters = challenge.partition(" ")
         needs_token = scheme.lower() == "bearer" and not self._login.get("Authorization", "").startswith("Bearer ")
         self._headers = accept | (self._token(url, parameters) if needs_token else self._login)

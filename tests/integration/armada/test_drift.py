@@ -82,3 +82,25 @@ def test_repair_comes_by_itself_and_then_writes_nothing(releases, controller_wit
         mark, fetches = audit.mark(), len(site.requests)
         eventually(lambda: len(site.requests) >= fetches + 3)
         assert audit.writes(mark, releases.space.name) == []
+
+
+def test_repair_spares_what_others_have_added(releases):
+    space = releases.space
+    releases.cluster_admin()
+    service = {"name": "absent", "namespace": space.name}
+    entry = {"name": "a.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None"}
+    webhook = named("ValidatingWebhookConfiguration", space.name, "admissionregistration.k8s.io/v1")
+    webhook["webhooks"] = [entry | {"clientConfig": {"caBundle": "", "service": service}, "timeoutSeconds": 5}]
+    drift = {"repair": True, "ignore": [{"paths": ["spec.template.spec.containers[0].image"]}]}
+    releases.create("web", chart(web=DEPLOYMENT, webhook=manifests.dump(webhook)), drift=drift)
+    releases.deployed("web", 1)
+
+    containers = [{"name": "sidecar", "image": "sidecar"}, {"name": "main", "image": "edited"}]
+    space.patch(WEB, {"spec": {"replicas": 3, "template": {"spec": {"containers": containers}}}})
+    space.patch(webhook, {"webhooks": [entry | {"clientConfig": {"caBundle": "YWJj", "service": service}}]})
+    releases.reconcile("web")
+
+    spec, (stored,) = space.get(WEB)["spec"], space.get(webhook)["webhooks"]
+    assert (spec["replicas"], stored["timeoutSeconds"], stored["clientConfig"]["caBundle"]) == (1, 5, "YWJj")
+    images = {each["name"]: each["image"] for each in spec["template"]["spec"]["containers"]}
+    assert images == {"sidecar": "sidecar", "main": "edited"}

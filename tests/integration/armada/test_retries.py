@@ -1,5 +1,8 @@
 """What follows a failure: how it is tried again, when that stops, and the way out."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+from crds.requests import REQUESTED_AT, request_of
 from kube import manifests
 from kube.objects import condition_of
 from kube.resources import EVENTS
@@ -50,7 +53,74 @@ def test_a_corrected_first_install_is_an_install_and_deletes_nothing(controller,
     }
     assert space.get(widget)["spec"] == {"port": 80}
     assert space.find(named("ConfigMap", "extra"))
-    assert "only a failed install had configmap/extra" in events(releases, "Deployed")[0]
+    assert "only that had configmap/extra" in events(releases, "CaughtUp")[0]
+
+
+def test_a_failed_install_is_upgraded_where_an_install_would_lose_data(controller, releases):
+    space = releases.space
+    volume = PASSWORD.split("\n", 2)[2].replace(
+        "{{ .Values.notes | default dict | toJson }}", "{helm.sh/hook: pre-install}"
+    )
+    generated = """
+{{ $old := lookup "v1" "Secret" .Release.Namespace "generated" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: generated}
+data: {password: {{ if .Release.IsInstall }}{{ randAlpha 12 }}{{ else }}{{ $old.data.password }}{{ end }} }
+"""
+    given = "{apiVersion: v1, kind: Secret, metadata: {name: given}, stringData: {port: '{{ .Values.port }}'}}"
+    templates = {"volume": volume, "generated": generated, "given": given}
+    for name, template in templates.items():
+        releases.create(name, chart(data=template, service=SERVICE), values={"port": 0})
+
+    def kept():
+        claim = space.get(named("PersistentVolumeClaim", "data"))["metadata"]
+        return claim["uid"], claim.get("deletionTimestamp"), space.get(named("Secret", "generated"))["data"]
+
+    before = eventually(kept)
+    for name in templates:
+        releases.failed(name, "InstallUpgradeFailed")
+        releases.change(name, values={"port": 80})
+    how = {}
+    for name in templates:
+        releases.settled(name)
+        how[name] = releases.record(name, max(releases.history(name)))["info"]["description"]
+    assert how == {"volume": "Upgrade complete", "generated": "Upgrade complete", "given": "Install complete"}
+    assert kept() == before
+
+
+def test_a_correction_that_is_refused_is_not_ready_and_is_tried_again(releases, operator):
+    space, group = releases.space, f"{releases.space.name}.example.com"
+    releases.cluster_admin()
+    rule = "[{rule: \"self.spec.word != 'hunter2'\", messageExpression: \"'not ' + self.spec.word\"}]"
+    fields = "{spec: {type: object, properties: {word: {type: string, maxLength: 20}}}}"
+    (strict,) = manifests.load_all(
+        crd(group, "widgets", schema=f"{{type: object, properties: {fields}, x-kubernetes-validations: {rule}}}")
+    )
+    space.create(strict)
+    widget = named("Widgets", "a", f"{group}/v1")
+    archive = chart(service=SERVICE, widget=manifests.dump(widget) + "spec: {word: {{ .Values.word }} }")
+    releases.create("web", archive, values={"port": 0, "word": "typo"})
+    releases.failed("web", "InstallUpgradeFailed", "is invalid")
+    eventually(lambda: space.find(widget))
+    releases.change("web", values={"port": 80, "word": "hunter2"})
+    releases.failed("web", "InstallUpgradeFailed", "cannot update what a failed install has left")
+    assert "hunter2" not in str(space.items(EVENTS)) + operator.controller.process.log.read_text()
+
+    space.patch(strict, {"spec": manifests.load_all(crd(group, "widgets", schema=ANY_FIELDS))[0]["spec"]})
+    releases.settled("web")
+    assert space.get(widget)["spec"] == {"word": "hunter2"}
+
+
+def test_a_history_that_was_kept_from_before_counts_for_nothing(controller, releases, tmp_path):
+    (archive := tmp_path / "db.tgz").write_bytes(chart(job=JOB, service=SERVICE))
+    releases.helm("install", "db", archive, "--set=port=80")
+    releases.helm("uninstall", "db", "--keep-history")
+    upgrade = {"rollback_on_failure": True, "pre": {"delete": [{"labels": {"release_group": "db"}}]}}
+    releases.create("db", archive.read_bytes(), values={"port": 0}, upgrade=upgrade)
+    assert releases.failed("db", "InstallUpgradeFailed", "stopped after 3 tries")["status"]["installFailures"] == 3
+    releases.delete("db")
+    assert not releases.space.find(named("ConfigMap", "db"))
 
 
 def test_cleanup_is_rehearsed_as_the_install_that_it_leads_to(controller, releases):
@@ -189,3 +259,16 @@ def test_reconcile_fetches_now_and_tries_a_rolled_back_upgrade_again(releases, s
 
     releases.change("web", suspend=True)
     assert "is suspended" in releases.reconcile("web", check=False).stderr
+
+
+def test_reconcile_notices_that_its_request_was_undone(releases, operator, stopped):
+    obj = releases.create("web")
+    earlier = {"metadata": {"annotations": {REQUESTED_AT: "from-git"}}}
+    releases.space.patch(obj, earlier)
+    eventually(lambda: releases.remark("web", "Requested") == "from-git")
+    releases.deployed("web", 1)
+    with stopped(operator.controller), ThreadPoolExecutor() as background:
+        command = background.submit(releases.reconcile, "web", check=False)
+        eventually(lambda: request_of(releases.get("web")) != "from-git")
+        releases.space.patch(obj, earlier)
+        assert "something has undone the annotation" in command.result().stderr

@@ -14,6 +14,8 @@ from controller.armada.helm.errors import HelmError
         ("execution error at (web/templates/a.yaml:1:3): the Secret db is not there yet", False),
         ('failed calling webhook "a.example.com": connection refused', False),
         ('pods "a" is forbidden: exceeded quota: compute', False),
+        ('template: a.yaml:1:3: executing "a.yaml" at <.Values.a.b>: nil pointer evaluating interface {}.b', True),
+        ('template: a.yaml:1:3: executing "a.yaml" at <lookup>: error calling lookup: nodes is forbidden', False),
         ("context deadline exceeded", False),
         ('no matches for kind "Widget" in version "example.com/v1"', False),
     ],

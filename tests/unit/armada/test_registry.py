@@ -127,3 +127,12 @@ def test_tags_are_read_page_by_page_from_the_registry_itself(registry):
     resolved, _, archive = fetch(downloader, source, lambda _: None, None, Context.unlimited())
     archive.close()
     assert resolved.version == "1.0.0"
+
+
+def test_a_host_that_is_redirected_to_cannot_ask_for_the_login(registry):
+    with serving() as other:
+        challenge = {"WWW-Authenticate": f'Bearer realm="{other.put("/token", "{}")}"'}
+        registry.put("/v2/team/web/manifests/1.0.0", (307, {"Location": other.put("/a", (401, challenge, ""))}, ""))
+        with pytest.raises(Failure, match="401"):
+            pull(registry)
+    assert not any("Authorization" in headers for _, _, headers, _ in other.requests)

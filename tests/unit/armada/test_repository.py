@@ -58,12 +58,14 @@ def test_a_version_that_looks_like_a_number_is_text(site):
     assert get(site.url).resolved.version == "1.10"
 
 
-def test_the_login_goes_to_the_repository_alone(site):
+@pytest.mark.parametrize("scheme", ["http:", ""])
+def test_the_login_goes_to_the_repository_alone(site, scheme):
     with serving() as elsewhere:
-        site.put("/index.yaml", json.dumps(index(**{"1.0.0": elsewhere.put("/web.tgz", chart())})))
-        get(site.url)
+        url = scheme + elsewhere.put("/web.tgz", chart()).removeprefix("http:")
+        site.put("/index.yaml", json.dumps(index(**{"1.0.0": url})))
+        get(f"{site.url}?token=hunter2")
     assert site.requests[0][2]["Authorization"] == "Bearer hunter2"
-    assert "Authorization" not in elsewhere.requests[0][2]
+    assert "hunter2" not in str(elsewhere.requests)
 
 
 def test_an_archive_is_asked_about_by_its_date(site):

@@ -30,6 +30,8 @@ CASES = {
     "nothing": (None, DESIRED, ReleaseState.ABSENT),
     "uninstalled with history": (release(("uninstalled", ours(1))), DESIRED, ReleaseState.ABSENT),
     "the same": (release(("deployed", ours(1))), DESIRED, ReleaseState.IN_SYNC),
+    "installed over a failure": (release(("deployed", ours(1, catch_up="due"))), DESIRED, ReleaseState.BEHIND),
+    "and caught up": (release(("deployed", ours(1, catch_up="done"))), DESIRED, ReleaseState.IN_SYNC),
     "other values": (release(GOOD), DESIRED, ReleaseState.OUTDATED),
     "another chart": (release(("deployed", ours(1, chart="old"))), DESIRED, ReleaseState.OUTDATED),
     "the same from elsewhere": (release(("deployed", ours(1, source="old"))), DESIRED, ReleaseState.UNMANAGED),

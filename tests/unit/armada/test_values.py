@@ -93,11 +93,13 @@ def test_names_stay_readable(message, shown):
 def test_values_from_has_a_limit():
     with pytest.raises(Failure, match=r"values_from\[8\]: Secret s8 takes the values past 8 MiB"):
         gathered(*[b"#" * 1_000_000] * 9)
+    with pytest.raises(Failure, match="with its aliases written out, takes the values past"):
+        gathered(b"a: &a " + b"x" * 900_000 + b"\nb: [" + b"*a, " * 20 + b"]")
 
 
 def test_a_refused_patch_is_not_quoted():
     error = r'patch: Invalid value: "{\"data\":{\"key\":\"derived\"}}": cannot unmarshal'
-    assert message_for(error, Values()) == "patch: Invalid value: cannot unmarshal"
+    assert message_for(Values(), error) == "patch: Invalid value: cannot unmarshal"
 
 
 def test_only_helms_error_is_shown():
