@@ -32,6 +32,8 @@ class _Request(NamedTuple):
     wanted: int
     least: int
     """What will do if no more can ever be free."""
+    pause: Callable[[], None] | None = None
+    """Given for a child process, whose work can be started again."""
 
 
 class MemoryBudget:
@@ -44,12 +46,12 @@ class MemoryBudget:
     def held_by(self, claim: "Claim") -> int:
         return self._held.get(claim, 0)
 
-    def resize(self, claim: "Claim", wanted: int, least: int, before_waiting: Callable[[], None]) -> None:
-        if least > self.capacity:
+    def resize(self, claim: "Claim", request: _Request, before_waiting: Callable[[], None]) -> None:
+        if request.least > self.capacity:
             message = f"it needs more than the {self.capacity // MIB} MiB that charts and scripts may use"
             raise OutOfMemory(message, even_alone=True)
         with self._changed:
-            self._requests[claim] = _Request(wanted, least)
+            self._requests[claim] = request
             try:
                 while (granted := self._grant(claim)) is None:
                     if claim.cancelled():
@@ -77,7 +79,8 @@ class MemoryBudget:
         if modest := [each for each in holders if self._requests[each].least <= self._room_for(each)]:
             # The one that holds most has most to give back when it is done.
             return self._room_for(claim) if max(modest, key=self.held_by) is claim else None
-        if holders[-1] is claim:
+        # A script cannot be run again, so a child goes first: the largest, which is the likely cause.
+        if max(reversed(holders), key=lambda each: (bool(self._requests[each].pause), self.held_by(each))) is claim:
             message = "together, the charts and scripts that are under way need more memory than there is"
             raise OutOfMemory(message, even_alone=False)
         return None
@@ -138,6 +141,14 @@ class Claim:
             self._reserved = before
             self.hold(self._kept)
 
+    @contextmanager
+    def giving_up_if(self, cancelled: Callable[[], bool]) -> Iterator[None]:
+        before, self.cancelled = self.cancelled, cancelled
+        try:
+            yield
+        finally:
+            self.cancelled = before
+
     def cover(self, pid: int) -> int:
         """Grow a reservation to what a child uses, and give that. It is paused for a wait, and killed on failure."""
         used = private_memory(pid)
@@ -155,14 +166,15 @@ class Claim:
         """Were a task to ask for everything, a single script that sleeps would keep it waiting."""
         return min(estimate, self.capacity * 7 // 8)
 
-    def _resize(self, wanted: int, least: int, pause: Callable[[], None] = lambda: None) -> None:
+    def _resize(self, wanted: int, least: int, pause: Callable[[], None] | None = None) -> None:
         def before_waiting() -> None:
             if not self.waiting:
-                pause()
+                if pause:
+                    pause()
                 self._set_waiting(True)
 
         try:
-            self._budget.resize(self, wanted, least, before_waiting)
+            self._budget.resize(self, _Request(wanted, least, pause), before_waiting)
             self.peak = max(self.peak, self.size)
         finally:
             if self.waiting:

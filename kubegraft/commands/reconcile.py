@@ -4,11 +4,11 @@ from datetime import timedelta
 import click
 
 from crds.armada import CHART
-from crds.installer import INSTALLER
+from crds.armada.status import ChartStatus
+from crds.installer import INSTALLER, InstallerStatus
 from crds.requests import REQUESTED_AT, request_of
 from crds.status import State
 from kube.objects import Key, Obj, dig, is_deleting, utcnow
-from kube.resources import Resource
 from kubegraft import flags, terminal
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.explain import objects
@@ -50,18 +50,25 @@ def command(subject: tuple[str, ...], namespace: str, timeout: timedelta, kubeco
                     raise click.ClickException(f"{resource.kind} {name} has been deleted")
                 click.echo("Deleted")
                 return
-            state = _state(obj, requested, resource)
-            if state and state != shown and _show(shown := state):
+            status = _KINDS[resource].read_status(obj)
+            if not (shown or _is_taken(status, obj, before, requested)):
+                continue
+            state = status.state(obj["metadata"].get("generation"))
+            if state != shown and _show(shown := state):
                 return
     cause = "it goes on without this command" if shown else "the controller has not taken it up; run doctor"
     raise click.ClickException(f"timed out waiting for the request; {cause}")
 
 
-def _state(obj: Obj, requested: Obj, resource: Resource) -> State | None:
-    """None until the request has been taken up. One that someone has made since then does as well."""
-    status = _KINDS[resource].read_status(obj)
-    taken = status.has_taken(request_of(obj) or request_of(requested))
-    return status.state(obj["metadata"].get("generation")) if taken else None
+def _is_taken(status: ChartStatus | InstallerStatus, obj: Obj, before: Obj, requested: Obj) -> bool:
+    """A request that someone has made since ours does as well."""
+    if status.has_taken(request_of(requested)):
+        return True
+    if request_of(obj) in ("", request_of(before)):
+        raise click.ClickException(
+            f"something has undone the annotation {REQUESTED_AT}; if it is in Git, change it there"
+        )
+    return status.has_taken(request_of(obj))
 
 
 def _show(state: State) -> bool:

@@ -179,3 +179,14 @@ def test_within_a_reservation_nothing_waits_again():
 
     task = start(Pool(Term(), memory=100), work)
     assert eventually(lambda: task.result) == (50, 50, 0)
+
+
+@linux_only
+def test_a_child_gives_way_before_a_task_that_cannot_be_started_again():
+    pool = Pool(Term(), memory=150 * MIB)
+    script = Holder(pool, 100 * MIB)
+    task = start(pool, lambda context: grow(context, 80))
+    eventually(lambda: task.memory.waiting)
+    script.hold(140 * MIB)
+    assert not eventually(lambda: task.failure).even_alone
+    eventually(lambda: script.task.memory.size == 140 * MIB)
