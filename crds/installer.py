@@ -1,5 +1,6 @@
 """Installer: Devtron's resource, with optional fields of our own."""
 
+import re
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import Annotated, ClassVar, Self
@@ -18,6 +19,8 @@ from kube.text import listed
 
 INVALID_SPEC, SYNC_ERROR, DELETION_ERROR = "InvalidSpecError", "SyncError", "DeletionError"
 SCRIPT_WARNING = "ScriptWarning"
+# A refusal can end in the same words, if the account is bound to a role that does not exist.
+_ABSENT = re.compile(r'|(\S+ "[^"]+" )?not found')
 
 
 class SyncState(StrEnum):
@@ -89,7 +92,7 @@ class ObjectResult(StatusPart):
     def has_failed(self) -> bool:
         """Earlier operators marked the deletion of an absent object OutOfSync, and left only their message to tell."""
         message = self.message or (self.health.message if self.health else "")
-        was_absent = self.operation == "DELETE" and (not message or message.endswith("not found"))
+        was_absent = self.operation == "DELETE" and _ABSENT.fullmatch(message)
         return self.status == "OutOfSync" and not was_absent
 
 

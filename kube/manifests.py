@@ -274,6 +274,8 @@ def _explained(text: str) -> Iterator[None]:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         cause = (mark and _slip(text, mark.index)) or str(error.problem)
+        if cause.startswith("could not determine a constructor"):  # it quotes the tag, which may be a password
+            cause = "this is an unknown tag; if it is text that starts with !, put it in quotes"
         raise (ManifestError(cause, mark.line + 1, mark.column + 1) if mark else ManifestError(cause)) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1

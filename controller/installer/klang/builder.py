@@ -127,7 +127,7 @@ class Builder(Transformer[Token, Any]):
     def switch(self, flag: Token) -> tuple[Token, Token]:
         return flag, flag
 
-    def kubectl(self, _keyword: Token, verb: Token, *arguments: tuple[Token | None, Token]) -> Expression:
+    def kubectl(self, keyword: Token, verb: Token, *arguments: tuple[Token | None, Token]) -> Expression:
         given: dict[str, list[Token]] = {flag: [] for flag in ("", "-n", "-l", "-A", "-u", "-p", "--type")}
         for flag, token in arguments:
             if flag and flag not in _FLAGS[verb]:
@@ -141,6 +141,7 @@ class Builder(Transformer[Token, Any]):
             raise error_at(listing[0], "-l and -A go with a type alone, as in kubectl get pods -A")
         namespace = _text(given["-n"][-1]) if given["-n"] else None
         return syntax.Kubectl(
+            place(keyword),
             str(verb),
             tuple(map(_text, given[""])),
             namespace=next(map(_literal, reversed(given["-n"])), "") or "default",

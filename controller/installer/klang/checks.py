@@ -68,10 +68,16 @@ class _Checker:
             elif isinstance(word, Variable) and self._is_in_the_way(word, as_type=position == 0):
                 advice = f'{word.name} is a variable, so its value is used here; to mean the word, write "{word.name}"'
                 yield Problem(word.line, word.column, advice)
+        slashes = {"/" in (_literal(word) or "") for word in command.arguments if self._is_spelt_out(word)}
+        if command.verb != "apply" and len(slashes) == 2:
+            yield Problem(*command.place, "write either `type name...` or `type/name...`")
         if (bare := command.bare_namespace) and any(
             (text := _literal(value)) and text != bare.name and syntax.may_be_word(text) for value in self._before(bare)
         ):
             yield Problem(bare.line, bare.column, f"-n takes no variable, so this is the namespace called {bare.name}")
+
+    def _is_spelt_out(self, word: syntax.Text) -> bool:
+        return not (isinstance(word, Variable) and word.name in self._assignments)
 
     def _unassigned(self, expression: Expression | None, effect: str) -> Iterator[Problem]:
         """A variable that the script tests is a setting that it can do without."""

@@ -13,7 +13,17 @@ from controller.installer.klang.memory import joined_size
 from controller.installer.klang.offloading import compute
 from controller.installer.klang.reporter import Reporter, RunFailure
 from controller.installer.klang.syntax import Body, Expression, Script, Statement
-from controller.installer.klang.values import UNSET, Absent, BadArguments, CallFailed, Error, Nothing, Value, described
+from controller.installer.klang.values import (
+    UNSET,
+    Absent,
+    BadArguments,
+    CallFailed,
+    Error,
+    Nothing,
+    NotServed,
+    Value,
+    described,
+)
 from controller.installer.klang.variables import Variables
 from controller.runtime.failures import Failure
 from crds.urls import redacted
@@ -39,7 +49,8 @@ class Interpreter:
             self._report.line = warning.line
             self._report.warn(warning.message)
         try:
-            self._execute_all(script.body)
+            with self._budget.ending_waits():
+                self._execute_all(script.body)
         except _Exited:
             pass
         except Abort as abort:
@@ -177,7 +188,8 @@ class Interpreter:
         cause, absent = self._report.message(str(failure)), isinstance(failure, Absent)
         # Nothing else in status would show these, and the script may well take them for absence.
         unexplained = isinstance(call, syntax.Download | syntax.Load) and not absent
-        (self._report.warn_in_status if unexplained or isinstance(failure, BadArguments) else self._report.warn)(cause)
+        may_be_a_slip = isinstance(failure, BadArguments | NotServed)
+        (self._report.warn_in_status if unexplained or may_be_a_slip else self._report.warn)(cause)
         if isinstance(failure, Garbled):
             self._report.fail(cause)
         if isinstance(call, syntax.Load):

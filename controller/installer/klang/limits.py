@@ -1,6 +1,8 @@
 """What one run may use. Scripts run inside the controller, so everything they can grow is bounded."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from controller.installer.klang.cpu import CpuLock, CpuTurns
 from controller.installer.klang.memory import RunMemory
@@ -65,6 +67,16 @@ class Budget:
             raise Cancelled
         if time.monotonic() > self._deadline:
             raise Abort(f"the run took longer than the limit of {self._seconds:g} s")
+
+    @contextmanager
+    def ending_waits(self) -> Iterator[None]:
+        """Have the time limit end a wait for memory too."""
+        try:
+            with self.memory.claim.giving_up_if(self.is_over):
+                yield
+        except Cancelled:
+            self.check()
+            raise
 
     def step(self) -> None:
         self._taken += 1

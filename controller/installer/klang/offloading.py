@@ -12,7 +12,6 @@ from controller.installer.klang.limits import MIB, Budget
 from controller.installer.klang.memory import joined_size, size_of
 from controller.runtime import parsing
 from controller.runtime.context import Context
-from controller.runtime.failures import Cancelled
 from controller.runtime.memory import OutOfMemory
 
 T = TypeVar("T")
@@ -59,9 +58,6 @@ def _in_child(
             # Several children have outgrown their estimates at once. Unlike a script, a pure function can start again.
             if error.even_alone or not weights:
                 raise
-        except Cancelled:
-            budget.check()
-            raise
 
 
 def _save_result(path: str, function: Callable[..., object], encoded: list[object]) -> int:

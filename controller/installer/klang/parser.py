@@ -45,7 +45,7 @@ def parse(source: str) -> Script:
     if len(source.encode(errors="replace")) > limits.SCRIPT_BYTES:
         raise ScriptError(1, 1, f"the script is larger than the limit of {limits.spelt(limits.SCRIPT_BYTES)}")
     reader = _Reader()
-    for token in _tokens(source.removeprefix("\ufeff")):
+    for token in _tokens(source.removeprefix("\ufeff"), reader.warnings):
         reader.take(token)
     script = Script(reader.body, tuple(reader.warnings))
     statement = Statement(1, 1)
@@ -62,9 +62,9 @@ def _grammar() -> Lark:
     return Lark(text, parser="lalr", lexer="basic", start=["script", "unusable"], transformer=Builder())
 
 
-def _tokens(source: str) -> Iterator[Token]:
+def _tokens(source: str, warnings: list[Problem]) -> Iterator[Token]:
     end = Token(_END, "", line=source.count("\n") + 1, column=len(source) - source.rfind("\n"))
-    for token, following in pairwise(chain(with_flags(_grammar().lex(source), source), [end])):
+    for token, following in pairwise(chain(with_flags(_grammar().lex(source), source, warnings), [end])):
         match token.type, following.type:
             case "NAME", "EQUAL":
                 yield token.update(type="TARGET")

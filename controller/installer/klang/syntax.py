@@ -98,6 +98,7 @@ class Shell(Node):
 
 @dataclass(frozen=True)
 class Kubectl(Node):
+    place: tuple[int, int]
     verb: str
     arguments: tuple[Text, ...]
     namespace: str

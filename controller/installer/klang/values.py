@@ -17,9 +17,11 @@ class Nothing(Enum):
     """The literal, or a path that found nothing."""
     UNSET = "unset"
     """A variable that was never assigned, or an operation on unsuitable operands."""
+    SPOILT = "unset, since a part of it is an error"
+    """To a script it is unset. But something is missing from it, so it must not pass for nothing to apply."""
 
 
-NIL, UNSET = Nothing.NIL, Nothing.UNSET
+NIL, UNSET, SPOILT = Nothing.NIL, Nothing.UNSET, Nothing.SPOILT
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +68,7 @@ def shown(value: Value) -> str:
         case float() if value.is_integer():
             return str(int(value))
         case Nothing():
-            return f"<{value.value}>"
+            return "<nil>" if value is NIL else "<unset>"
         case Error(cause):
             return f"<error: {cause}>"
     return str(value)
@@ -99,7 +101,12 @@ def binary(symbol: str, left: Value, right: Value) -> Value:
         head, tail = _joinable(left), _joinable(right)
         check_value_size(len(head) + len(tail))
         return head + tail
-    return UNSET
+    return SPOILT if any(isinstance(side, Error) or side is SPOILT for side in (left, right)) else UNSET
+
+
+def is_unknown(value: Value) -> bool:
+    """Whether a call has failed to find it out, as opposed to finding that there is none."""
+    return value is SPOILT or (isinstance(value, Error) and not value.absent)
 
 
 def _equal(left: Value, right: Value) -> bool:

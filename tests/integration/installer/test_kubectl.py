@@ -173,7 +173,7 @@ def test_get_takes_every_form(space, klang):
         "all": {"Deployment/web"},
         "ns": {f"Namespace/{space.name}"},
     }
-    errors = ["cm absent", "cm db absent", "cm/db tea", "cm/db/x", "nonsense", 'cm ".."', "deploy.batch"]
+    errors = ["cm absent", "cm db absent", "nonsense", "deploy.batch"]
     source = "".join(f"log !kubectl get {words} -n NS;" for words in errors)
     source += "".join(f"v{at} = kubectl get {words} -n NS;" for at, words in enumerate(lists))
     run = klang(source + 'NAME = "tea"; one = kubectl get -n other cm NAME -n NS;')
@@ -184,6 +184,42 @@ def test_get_takes_every_form(space, klang):
         assert found == expected or (at >= 5 and found >= expected)
     assert (run.log, run.actions) == (["true"] * len(errors), [])
     assert orjson.loads(run["one"])["metadata"]["name"] == "tea"
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("secret/db shop", "write either"),
+        ("secret/db/x", "write either"),
+        ('secret ".."', "kubectl get: "),
+        ("secret failed", "failed is an error"),
+        ("secret -l missing", "the selector missing is unset"),
+        ("secret -l empty", "the selector empty is empty"),
+    ],
+)
+def test_a_get_that_asks_for_no_object_does_not_pass_for_absence(klang, words, cause):
+    source = f'failed = download("u"); missing = "app=" + nme; empty = ""; x = kubectl get {words} -n NS; log "after";'
+    run = klang(source)
+    assert (cause in run.failure.cause, run.log) == (True, [])
+
+
+def test_a_script_may_wait_in_a_variable_that_is_spelt_like_the_name(space, klang):
+    run = klang("db = kubectl get secret db -n NS; db = kubectl get secret db -n NS;")
+    assert (run.failure, run["db"].absent, run.in_status) == (None, True, [])
+
+
+@pytest.mark.parametrize(
+    ("command", "failures"), [("get secert db", []), ("delete secert db", []), ('patch secert db -p "{}"', ["db"])]
+)
+def test_an_unknown_type_shows_in_status(klang, command, failures):
+    run = klang(f"x = kubectl {command};")
+    assert "no resource type 'secert'" in run.in_status[0]
+    assert [action.key.name for action in run.actions if not action.succeeded] == failures
+
+
+def test_a_flag_at_the_end_does_not_keep_a_command_from_its_work(space, klang):
+    run = klang("x = kubectl apply -n NS m --force; y = kubectl delete -n NS cm tea --force -R;", m=[config_map("tea")])
+    assert outcomes(run) == [("tea", "created"), ("tea", "deleted")]
 
 
 def test_a_long_list_is_read_to_its_end(space, klang):
@@ -243,7 +279,7 @@ def test_patch_takes_every_type(space, klang):
     """
     run = klang(source, add='[{"op": "add", "path": "/data/c", "value": "3"}]')
     assert run.log == ['{"b":"2","c":"3"}', *["true"] * 4]
-    assert [action.succeeded for action in run.actions] == [True] * 3 + [False] * 3
+    assert [action.succeeded for action in run.actions] == [True] * 3 + [False] * 4
 
 
 def test_secret_values_reach_the_script_but_not_what_it_says(space, klang):
@@ -266,8 +302,8 @@ def test_delete_combines_its_outcomes(space, klang):
     space.create(config_map("a"), config_map("b"), config_map("c"))
     run = klang("log kubectl delete cm absent a -n NS; log kubectl delete cm/b -n NS; log kubectl delete cm -n NS;")
     assert run.log == ["false", "true", "false"]
-    assert outcomes(run) == [("absent", "not found"), ("a", "deleted"), ("b", "deleted")]
-    assert all(action.succeeded for action in run.actions)
+    assert outcomes(run)[:3] == [("absent", "not found"), ("a", "deleted"), ("b", "deleted")]
+    assert [action.succeeded for action in run.actions] == [True, True, True, False]
     assert [bool(space.find(config_map(name))) for name in "abc"] == [False, False, True]
 
 

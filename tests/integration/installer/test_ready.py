@@ -1,11 +1,12 @@
 """The Ready condition, and asking for another run with the annotation."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import pytest
 
 from crds.installer import INSTALLER
-from crds.requests import REQUESTED_AT
+from crds.requests import REQUESTED_AT, request_of
 from kube.client import Selection
 from kube.objects import condition_of
 from tests.support.audit import lease_renewals
@@ -22,6 +23,7 @@ from tests.support.installer import (
     runs,
     sync_when,
 )
+from tests.support.space import kubegraft
 from tests.support.waiting import eventually
 
 
@@ -134,3 +136,25 @@ def test_a_request_is_answered_while_something_holds_the_installer_up(space, sit
     assert requested(space, no_url, "1") is False
     space.patch(no_url, {"spec": no_url["spec"]})
     runs(space, no_url, 2)
+
+
+def test_the_command_waits_for_the_run_that_it_asks_for(space, site, start):
+    def reconcile():
+        return kubegraft(space.env, "reconcile", "installer/setup", "-n", space.name, check=False)
+
+    reached(space, start(space, "setup", "log 1;"), "Applied")
+    site.put("/setup", "exit 3;")
+    failed = reconcile()
+    assert (failed.returncode, "exited with 3" in failed.stdout + failed.stderr) == (1, True)
+    site.put("/setup", "log 2;")
+    assert (reconcile().returncode, fetches(site, "/setup")) == (0, 3)
+
+
+def test_the_command_notices_that_its_request_was_undone(space, site, start, operator, stopped):
+    obj = start(space, "setup", "log 1;")
+    assert requested(space, obj, "git")
+    with stopped(operator.controller), ThreadPoolExecutor() as pool:
+        command = pool.submit(kubegraft, space.env, "reconcile", "installer/setup", "-n", space.name, check=False)
+        eventually(lambda: request_of(space.get(obj)) != "git")
+        space.patch(obj, {"metadata": {"annotations": {REQUESTED_AT: "git"}}})
+        assert (command.result().returncode, "has undone" in command.result().stderr) == (1, True)

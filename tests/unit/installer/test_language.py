@@ -3,7 +3,7 @@ import time
 import pytest
 
 from controller.installer.klang import limits
-from controller.installer.klang.values import NIL, UNSET, Error
+from controller.installer.klang.values import NIL, SPOILT, UNSET, Error
 from controller.runtime.failures import Cancelled
 from tests.support.installer import Run
 
@@ -36,7 +36,8 @@ FAILED = Error("it failed")
         ('"id-" + nobody', UNSET),
         ('"a" + nil + "b"', UNSET),
         ('"a" + true', UNSET),
-        ('"a" + failed', UNSET),
+        ('"a" + failed + "b"', SPOILT),
+        ('"a" + failed == nobody', True),
         ('"a" * 2', UNSET),
         ("true + 1", UNSET),
         (r'"a\tb"', "a\\tb"),

@@ -27,10 +27,12 @@ def failed(operation, **fields):
         ("Applied", problem("SyncError"), "False", "ObjectsFailed"),
         ("Applied", problem("DeletionError"), "False", "ObjectsFailed"),
         ("Applied", problem("DeletionError") | failed("DELETE", message="forbidden"), "False", "ObjectsFailed"),
+        ("Applied", failed("DELETE", message='forbidden: RBAC: role "edti" not found'), "False", "ObjectsFailed"),
         # As 0.1.0 left them, under each CRD.
         ("Applied", problem("DeletionError") | failed("DELETE", message="not found"), "True", "Applied"),
         ("Applied", problem("DeletionError") | failed("DELETE", health={"message": "not found"}), "True", "Applied"),
         # As Devtron's operator left them.
+        ("Applied", failed("DELETE", message='jobs.batch "a" not found'), "True", "Applied"),
         ("Applied", failed("APPLY"), "False", "ObjectsFailed"),
         ("Applied", failed("PATCH", message="not found"), "False", "ObjectsFailed"),
         ("Applied", failed("DELETE"), "True", "Applied"),

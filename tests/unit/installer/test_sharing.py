@@ -70,6 +70,13 @@ def test_a_script_waits_for_memory_that_others_hold(site, source):
         assert (run.result().log, run.result().warnings) == (["before", "after"], [])
 
 
+def test_the_time_limit_ends_a_wait_for_memory():
+    budget = MemoryBudget(200 * MIB)
+    context_in(budget).memory.hold(195 * MIB)
+    run = Run("x = t + t + t;", context=context_in(budget), seconds=0.1, t="x" * MIB)
+    assert "longer than the limit" in run.failure.cause
+
+
 def test_running_out_of_memory_fails_the_run_at_its_line():
     source = "log 1;\n" + "".join(f"a{number} = t + {number};" for number in range(9))
     run = Run(source, context=context_in(MemoryBudget(30 * MIB)), t="x" * 4 * MIB)

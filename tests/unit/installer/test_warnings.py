@@ -34,7 +34,6 @@ def override(name, **update):
         ('jsonDelete(m, "a");', "it is not JSON"),
         ('kubeYamlEdit(m, "a", 1, filtr);', "picked every object: filtr is unset"),
         ("x = kubectl apply mm;", "nothing was applied: mm is unset"),
-        ("x = kubectl apply m -u failed;", "m was applied without overrides"),
         ("x = kubectl apply m -u other;", "the override for 'v1' 'ConfigMap' 'other' matches no object"),
         ('x = kubectl apply m -u "a: [";', "override 0 was skipped"),
         ("x = kubectl apply listing -u misfit;", "part of the override"),
@@ -67,6 +66,26 @@ def test_what_scripts_do_on_purpose_does_not(source):
     assert Run(source, m=TEA, absent=Error("not found", absent=True)).in_status == []
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x = kubectl apply failed;",
+        'both = m + "---" + absent + m; x = kubectl apply both;',
+        "x = kubectl apply m -u failed;",
+        "both = m + failed; x = kubectl apply m -u both;",
+    ],
+)
+def test_nothing_is_applied_when_a_part_of_it_is_unknown(source):
+    run = Run(source, m=TEA, failed=Error("failed"), absent=Error("not found", absent=True))
+    assert (run["x"], run.actions) == (False, [])
+    assert run.failure.cause.startswith("cannot apply")
+
+
+def test_a_password_that_looks_like_a_tag_is_not_quoted():
+    (warning,) = Run('yamlEdit(m, "a", 1);', m="password: !Hunter2").in_status
+    assert ("unknown tag" in warning, "Hunter2" in warning) == (True, False)
+
+
 def test_a_full_log_drops_no_warning_from_status(monkeypatch):
     monkeypatch.setattr(limits, "LOG_LINES", 1)
     assert len(Run('log 1; log 2; log 3; yamlEdit(m, "a", 1);').in_status) == 1
@@ -86,6 +105,8 @@ def test_a_full_log_drops_no_warning_from_status(monkeypatch):
         ('job = download("u"); x = kubectl get job "migrate";', 38, 'to mean the word, write "job"'),
         ('job = "migrate"; x = kubectl delete job job;', 37, 'write "job"'),
         ('db = kubectl get cm "a"; x = kubectl get secret db;', 49, 'write "db"'),
+        ("x = kubectl get secret/db shop;", 5, "write either"),
+        ("x = kubectl delete cm x --force;", 25, "--force has no effect here"),
         ('space = "shop"; x = kubectl get cm -n space;', 39, "-n takes no variable"),
     ],
 )
@@ -108,6 +129,7 @@ def test_check_points_at_a_slip(source, column, warning):
         'job = download("u"); x = kubectl get "job" "migrate";',
         'job = kubectl apply m; x = kubectl get job "migrate";',
         'kind = "cm"; name = "tea"; x = kubectl get kind name;',
+        'other = "cm/b"; x = kubectl get cm/a other;',
         'shop = download("u"); x = kubectl apply -n shop shop;',
         (ROOT / "examples/installer.klang").read_text(),
     ],
