@@ -37,6 +37,20 @@ securityContext:
 {{- concat $env (last .) | toYaml }}
 {{- end }}
 
+{{/* Takes (list "field" inherited own). Both lists as one, in JSON. An own entry replaces those with the same field. */}}
+{{- define "kubegraft.overlay" -}}
+{{- $field := first . }}
+{{- $entries := dict }}
+{{- $order := list }}
+{{- range concat (index . 1 | default list) (last . | default list) }}
+{{- $_ := set $entries (get . $field) . }}
+{{- $order = append $order (get . $field) }}
+{{- end }}
+{{- $result := list }}
+{{- range uniq $order }}{{ $result = append $result (get $entries .) }}{{ end }}
+{{- toJson $result }}
+{{- end }}
+
 {{/* The `container` and `pod` of a controller for kubegraft.process. Takes (list "name-of-its-values" values). */}}
 {{- define "kubegraft.volumes" -}}
 {{- $where := first . }}
@@ -119,7 +133,8 @@ spec:
           args: [{{ .command | default .component }}]
           {{- include "kubegraft.container" $ | nindent 10 }}
           env:
-            {{- include "kubegraft.env" (list (merge $settings .settings) (concat (.env | default list) $values.env)) | nindent 12 }}
+            {{- $env := include "kubegraft.overlay" (list "name" .env $values.env) | fromJsonArray }}
+            {{- include "kubegraft.env" (list (merge $settings .settings) $env) | nindent 12 }}
           ports:
             - {name: metrics, containerPort: {{ $values.metricsPort }}}
             {{- with .ports }}{{ . | nindent 12 }}{{ end }}

@@ -1,17 +1,3 @@
-{{/* Takes (list "field" inherited own). Both lists as one, in JSON. An own entry replaces those with the same field. */}}
-{{- define "kubegraft.overlay" -}}
-{{- $field := first . }}
-{{- $entries := dict }}
-{{- $order := list }}
-{{- range concat (index . 1 | default list) (last . | default list) }}
-{{- $_ := set $entries (get . $field) . }}
-{{- $order = append $order (get . $field) }}
-{{- end }}
-{{- $result := list }}
-{{- range uniq $order }}{{ $result = append $result (get $entries .) }}{{ end }}
-{{- toJson $result }}
-{{- end }}
-
 {{/* releaseController, completed from the controller's values, as JSON. */}}
 {{- define "kubegraft.releaseController.values" -}}
 {{- $own := .Values.releaseController }}
@@ -63,10 +49,10 @@ ownRules:
 {{- define "kubegraft.releaseController.process" -}}
 {{- $kinds := include "kubegraft.delegatedKinds" . | fromJsonArray }}
 {{- $needs := include "kubegraft.needs" (list . $kinds) | fromJson }}
-{{- $values := include "kubegraft.releaseController.values" . | fromJson }}
-{{- $_ := set $values "env" (include "kubegraft.overlay" (list "name" $needs.env $values.env) | fromJsonArray) -}}
+{{- $values := include "kubegraft.releaseController.values" . | fromJson -}}
 command: controller
 values: {{ toJson $values }}
+env: {{ toJson $needs.env }}
 settings:
   KUBEGRAFT_KINDS: {{ join "," $kinds }}
   KUBEGRAFT_LEASE_NAME: {{ include "kubegraft.fullname" . }}-release-controller

@@ -114,6 +114,13 @@ def test_the_settings_of_a_kind_go_with_it(helms, telemetry):
     assert "KUBEGRAFT_TELEMETRY_API_KEY" not in ours
 
 
+@pytest.mark.parametrize(("values", "name"), [({}, "controller"), (APART, "release-controller")])
+def test_a_variable_of_the_users_replaces_the_charts(helm, values, name):
+    own = {"name": "KUBEGRAFT_MEMORY_MIB", "value": "900"}
+    (container,) = pod_named(render(helm, values | {"controller": {"env": [own]}}), name)["containers"]
+    assert [each for each in container["env"] if each["name"] == own["name"]] == [own]
+
+
 def mount(name, path):
     return {"extraVolumeMounts": [{"name": name, "mountPath": path}]}
 
