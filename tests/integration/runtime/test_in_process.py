@@ -53,16 +53,17 @@ def held(site, path, answer):
 
 
 def test_a_result_whose_answer_is_lost_is_recorded_once(space, site, installers, monkeypatch):
-    save = Request.save_status
+    patch = Request.patch
 
-    def loses_the_answer(request):
-        save(request)
-        if request.status.sync.status == "Applied" and not lost:
+    def loses_the_answer(request, changes):
+        written = patch(request, changes)
+        if written["status"]["sync"]["status"] == "Applied" and not lost:
             lost.append(request.key)
             raise Unreachable("no answer")
+        return written
 
     lost = []
-    monkeypatch.setattr(Request, "save_status", loses_the_answer)
+    monkeypatch.setattr(Request, "patch", loses_the_answer)
     obj = space.create(installer(url=site.put("/script", "log 1;")))
     eventually(lambda: lost and not installers._steps)
     assert len(space.get(obj)["status"]["sync"]["history"]) == 1
@@ -73,7 +74,7 @@ def test_a_re_sync_loses_no_result_because_of_an_earlier_error(space, site, inst
         monkeypatch.undo()
         raise Unreachable("no answer")
 
-    monkeypatch.setattr(steps, "prepare", fails_once)
+    monkeypatch.setattr(steps.Steps, "run", fails_once)
     url, release = held(site, "/gate", "open")
     obj = space.create(installer(url=site.put("/script", f'x = download("{url}");')))
     eventually(lambda: site.requests[-1][1] == "/gate")
@@ -104,7 +105,7 @@ def test_a_run_that_ends_during_a_shutdown_is_saved(space, site, operator, stopp
         return steps.finished(RunLog(), None)
 
     monkeypatch.setattr(tasks, "STOP_SECONDS", 0)  # a run gets the whole grace period
-    monkeypatch.setattr(steps, "run", ends_once_the_workers_have)
+    monkeypatch.setattr(steps.Steps, "run", ends_once_the_workers_have)
     with stopped(operator.controller):
         with running(
             space, InstallerReconciler, InstallerSettings(), DeployerSettings(), DownloadSettings()
