@@ -31,7 +31,7 @@ from kube.client import Client
 from kube.objects import Reason
 
 # What a parsed script takes. Before it is parsed, every second character may turn out to be a node.
-_NODE_BYTES = 400
+_NODE_BYTES = 300
 
 log = structlog.get_logger()
 

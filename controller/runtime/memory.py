@@ -2,12 +2,14 @@
 
 A task claims what it expects to need, going by the size of its input, and waits until that is free.
 An estimate can be wrong, so a child is measured too: one that outgrows its claim is paused until
-the claim has grown. The oldest request that fits goes first, so a large one holds up no small one.
+the claim has grown. So is this process, whose caches grow, and which cannot always return what a task
+has freed. The oldest request that fits goes first, so a large one holds up no small one.
 """
 
 import os
 import resource
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -37,8 +39,9 @@ class _Request(NamedTuple):
 
 
 class MemoryBudget:
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    def __init__(self, capacity: int, own_share: int = sys.maxsize) -> None:
+        """This process may use `own_share` beside what tasks keep in it. Any more is taken from the capacity."""
+        self.capacity, self._own_share = capacity, own_share
         self._changed = threading.Condition()
         self._held: dict[Claim, int] = {}
         self._requests: dict[Claim, _Request] = {}
@@ -70,23 +73,29 @@ class MemoryBudget:
         wanted = self._requests[claim].wanted
         if wanted <= self.held_by(claim):
             return wanted
-        if fitting := [each for each, request in self._requests.items() if request.wanted <= self._room_for(each)]:
+        overrun = self._overrun()
+        free = max(0, self.capacity - overrun - sum(self._held.values()))
+        room = {each: self.held_by(each) + free for each in self._requests}
+        if fitting := [each for each, request in self._requests.items() if request.wanted <= room[each]]:
             return wanted if fitting[0] is claim else None
         if self._held.keys() - self._requests.keys():
             return None
         # Whoever holds memory is waiting for more, so none will be given back. One makes do, or else one gives up.
-        holders = [each for each in self._requests if each in self._held]
-        if modest := [each for each in holders if self._requests[each].least <= self._room_for(each)]:
+        stuck = [each for each in self._requests if each in self._held] or list(self._requests)
+        if modest := [each for each in stuck if self._requests[each].least <= room[each]]:
             # The one that holds most has most to give back when it is done.
-            return self._room_for(claim) if max(modest, key=self.held_by) is claim else None
+            return room[claim] if max(modest, key=self.held_by) is claim else None
         # A script cannot be run again, so a child goes first: the largest, which is the likely cause.
-        if max(reversed(holders), key=lambda each: (bool(self._requests[each].pause), self.held_by(each))) is claim:
+        if max(reversed(stuck), key=lambda each: (bool(self._requests[each].pause), self.held_by(each))) is not claim:
+            return None
+        if len(self._held) > 1 or not overrun:
             message = "together, the charts and scripts that are under way need more memory than there is"
-            raise OutOfMemory(message, even_alone=False)
-        return None
+        else:
+            message = f"it needs more than the {room[claim] // MIB} MiB that the controller's own memory leaves"
+        raise OutOfMemory(message, even_alone=False)
 
-    def _room_for(self, claim: "Claim") -> int:
-        return self.capacity - sum(self._held.values()) + self.held_by(claim)
+    def _overrun(self) -> int:
+        return max(0, private_memory(os.getpid()) - self._own_share - sum(claim.kept for claim in self._held))
 
 
 class Claim:
@@ -96,7 +105,7 @@ class Claim:
         self.cancelled, self._budget, self._on_change = cancelled, budget, on_change
         self.waiting = False
         self.peak = self.peak_kept = 0
-        self._kept = 0
+        self.kept = 0
         """In this process."""
         self._reserved = 0
         """The claim does not shrink below this."""
@@ -112,7 +121,7 @@ class Claim:
     def hold(self, size: int) -> None:
         """Say how much the task keeps in this process, from now on."""
         self._resize(max(size, self._reserved), size)
-        self._kept, self.peak_kept = size, max(size, self.peak_kept)
+        self.kept, self.peak_kept = size, max(size, self.peak_kept)
 
     def hold_up_to(self, wanted: int, least: int) -> None:
         """Like `hold`, but make do with as little as `least` if more can never be free."""
@@ -122,7 +131,7 @@ class Claim:
     @contextmanager
     def extra(self, size: int) -> Iterator[None]:
         """Hold more for the length of a block."""
-        before = self._kept
+        before = self.kept
         self.hold(before + size)
         try:
             yield
@@ -133,13 +142,13 @@ class Claim:
     def reserving(self, estimate: int) -> Iterator[int]:
         """Wait once for what a block is expected to need, in this process or in a child. Gives what was granted."""
         before = self._reserved
-        self._resize(max(self.size, self._capped(self._kept + estimate)), self.size)
+        self._resize(max(self.size, self._capped(self.kept + estimate)), self.size)
         self._reserved = self.size
         try:
-            yield self.size - self._kept
+            yield self.size - self.kept
         finally:
             self._reserved = before
-            self.hold(self._kept)
+            self.hold(self.kept)
 
     @contextmanager
     def giving_up_if(self, cancelled: Callable[[], bool]) -> Iterator[None]:
@@ -152,7 +161,7 @@ class Claim:
     def cover(self, pid: int) -> int:
         """Grow a reservation to what a child uses, and give that. It is paused for a wait, and killed on failure."""
         used = private_memory(pid)
-        if (needed := self._kept + used + HEADROOM) > self.size:
+        if (needed := self.kept + used + HEADROOM) > self.size:
             try:
                 self._resize(needed, needed, lambda: os.kill(pid, signal.SIGSTOP))
             except (Cancelled, OutOfMemory):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from controller.runtime.loop import Loop
+from controller.runtime.memory import MemoryBudget
 from controller.runtime.references import Reader, References
 from controller.runtime.tasks import Pool
 from controller.runtime.term import Term
@@ -32,7 +33,7 @@ class Runtime:
         term: Term,
         namespaces: Sequence[str],
         own_namespace: str,
-        memory_budget: int = sys.maxsize,
+        memory: MemoryBudget | None = None,
     ) -> None:
         self.client = client.guarded(term.check)
         self.term = term
@@ -41,7 +42,7 @@ class Runtime:
         self.own_namespace = own_namespace
         self.reflectors = Reflectors(self.client)
         """Informers of the same selection share one list and one watch, whichever kinds they serve."""
-        self.tasks = Pool(term, memory_budget)
+        self.tasks = Pool(term, memory or MemoryBudget(sys.maxsize))
         self._informers: list[Informer[Any]] = []
         self._loops: list[Loop] = []
         self._references: dict[Resource, References] = {}

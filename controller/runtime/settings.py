@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from controller.runtime.memory import MIB
+from controller.runtime.memory import MIB, MemoryBudget
 
-# For the controller's own caches, for small inputs, and for the pages of helm's program.
-_RESERVED_MIB = 160
+# For the controller's own caches, and for small inputs.
+_OWN_SHARE_MIB = 112
+# For the pages of Python's and helm's programs.
+_PROGRAMS_MIB = 48
 # Under a lower limit, one helm at a time is still worth a try.
 _LEAST_BUDGET_MIB = 96
 
@@ -25,7 +27,6 @@ class RuntimeSettings:
     memory_mib: Annotated[int, "The memory that the controller shares with its helm processes and scripts."] = 4096
     helm_memory_mib: Annotated[int, "Another name for that. If set, it wins."] = 0
 
-    @property
-    def memory_budget(self) -> int:
-        """The bytes that tasks may claim."""
-        return max(_LEAST_BUDGET_MIB, (self.helm_memory_mib or self.memory_mib) - _RESERVED_MIB) * MIB
+    def memory_budget(self) -> MemoryBudget:
+        left = (self.helm_memory_mib or self.memory_mib) - _OWN_SHARE_MIB - _PROGRAMS_MIB
+        return MemoryBudget(max(_LEAST_BUDGET_MIB, left) * MIB, _OWN_SHARE_MIB * MIB)

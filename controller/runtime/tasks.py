@@ -69,8 +69,8 @@ class _Slot(NamedTuple):
 
 
 class Pool:
-    def __init__(self, term: Term, memory: int) -> None:
-        self._term, self.memory = term, MemoryBudget(memory)
+    def __init__(self, term: Term, memory: MemoryBudget) -> None:
+        self._term, self.memory = term, memory
         self._changed = threading.Condition()
         self._slots: dict[object, _Slot] = {}
 

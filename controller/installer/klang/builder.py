@@ -1,7 +1,6 @@
 """Makes a node of each rule of grammar.lark, and checks what the grammar is too coarse for."""
 
 import math
-from collections import deque
 from typing import Any
 
 from lark import Token, Transformer, v_args
@@ -42,8 +41,8 @@ class Builder(Transformer[Token, Any]):
             case (syntax.Choice(branches=branches, otherwise=last),):
                 pass
             case _:
-                branches, last = deque(), otherwise or ()
-        branches.appendleft((place(keyword)[0], condition, body))
+                branches, last = [], otherwise or ()
+        branches.insert(0, (place(keyword)[0], condition, body))
         return syntax.Choice(*place(keyword), branches, last)
 
     def loop(self, keyword: Token, condition: Expression, body: Body) -> Statement:
@@ -87,11 +86,11 @@ class Builder(Transformer[Token, Any]):
 
     def binary(self, left: Expression, symbol: Token, right: Expression) -> Expression:
         chain = left if isinstance(left, syntax.Chain) else syntax.Chain(left, [])
-        chain.rest.append((str(symbol), right))
+        chain.rest.append((symbol.value, right))
         return chain
 
     def unary(self, symbol: Token, operand: Expression) -> Expression:
-        return syntax.Unary(str(symbol), operand)
+        return syntax.Unary(symbol.value, operand)
 
     def text(self, token: Token) -> Expression:
         return _text(token)
@@ -160,7 +159,7 @@ def _literal(token: Token) -> str:
 
 
 def _text(token: Token) -> Text:
-    return syntax.Variable(str(token), *place(token)) if token.type == "NAME" else Constant(_literal(token))
+    return syntax.Variable(token.value, *place(token)) if token.type == "NAME" else Constant(_literal(token))
 
 
 def _number(token: Token) -> float:

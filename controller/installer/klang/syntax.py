@@ -1,9 +1,8 @@
 """The tree of a parsed script."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple
 
 from controller.installer.klang.values import Value
@@ -32,16 +31,17 @@ class ScriptError(Exception):
         super().__init__(str(self.problem))
 
 
+@dataclass(frozen=True, slots=True)
 class Node:
-    pass
+    """A script can have a node for every character. Slots halve their size."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Constant(Node):
     value: Value
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Variable(Node):
     name: str
     line: int
@@ -51,13 +51,13 @@ class Variable(Node):
 Text = Constant | Variable
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Unary(Node):
     symbol: str
     operand: "Expression"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Chain(Node):
     """Operators applied from left to right. Flat, so that a long concatenation is not a deep one."""
 
@@ -65,7 +65,7 @@ class Chain(Node):
     rest: list[tuple[str, "Expression"]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Select(Node):
     format: Format
     variable: str
@@ -73,30 +73,30 @@ class Select(Node):
     document: float | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Function(Node):
     name: str
     argument: "Expression"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Download(Node):
     url: Text
     file: Text | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Load(Node):
     file: Text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Shell(Node):
     line: int
     script: Text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Kubectl(Node):
     place: tuple[int, int]
     verb: str
@@ -114,7 +114,7 @@ class Kubectl(Node):
 Expression = Constant | Variable | Unary | Chain | Select | Function | Download | Load | Shell | Kubectl
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Statement(Node):
     line: int
     column: int
@@ -123,47 +123,47 @@ class Statement(Node):
 Body = tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Assign(Statement):
     variable: str
     value: Expression
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Choice(Statement):
     """An `if` with all its `else if`s, each as its line, condition and body."""
 
-    branches: deque[tuple[int, Expression, Body]]
+    branches: list[tuple[int, Expression, Body]]
     otherwise: Body
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Loop(Statement):
     condition: Expression
     body: Body
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Log(Statement):
     value: Expression
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Sleep(Statement):
     seconds: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Exit(Statement):
     code: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Step(Statement):
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Edit(Statement):
     """Any of the eight calls that rewrite a variable. Without a value, it deletes."""
 
@@ -180,7 +180,7 @@ class Edit(Statement):
         return "json" if "json" in self.call.lower() else "yaml"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Script:
     body: Body
     warnings: tuple[Problem, ...]
@@ -205,8 +205,8 @@ def walk(tree: object) -> Iterator[tuple[Node, int]]:
         item, depth = pending.pop()
         if isinstance(item, Node):
             yield item, depth
-            pending.append((tuple(vars(item).values()), depth + 1))
-        elif isinstance(item, tuple | list | deque):
+            pending.append(([getattr(item, field.name) for field in fields(item)], depth + 1))
+        elif isinstance(item, tuple | list):
             pending.extend((child, depth) for child in reversed(item))
 
 

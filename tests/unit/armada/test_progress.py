@@ -16,5 +16,5 @@ from controller.runtime.term import Term
 def test_suspending_calls_off_what_has_not_begun(action, queued, cancelled):
     task = Task(threading.Event(), MemoryBudget(0), lambda: None)
     task.queued = queued
-    Progress(Background(Pool(Term(), 0), lambda: None), running=RunningAction(action, "", task)).suspend()
+    Progress(Background(Pool(Term(), MemoryBudget(0)), lambda: None), running=RunningAction(action, "", task)).suspend()
     assert task.cancelled() == cancelled

@@ -3,11 +3,12 @@ import queue
 import random
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from controller.runtime import parsing
-from controller.runtime.memory import MIB
+from controller.runtime import memory, parsing
+from controller.runtime.memory import MIB, MemoryBudget
 from controller.runtime.tasks import Limit, Pool
 from controller.runtime.term import Term
 from kube import manifests
@@ -40,7 +41,7 @@ class Holder:
 
 
 def test_a_task_waits_its_turn_and_holds_up_no_smaller_one():
-    pool = Pool(Term(), memory=100)
+    pool = Pool(Term(), MemoryBudget(100))
     first, second, third, small = (Holder(pool, size) for size in (60, 70, 70, 30))
     assert [each.task.memory.size for each in (first, second, third, small)] == [60, 0, 0, 30]
     first.end()
@@ -52,13 +53,13 @@ def test_a_task_waits_its_turn_and_holds_up_no_smaller_one():
 
 
 def test_more_than_there_is_fails_at_once():
-    holder = Holder(Pool(Term(), memory=100 * MIB), 101 * MIB)
+    holder = Holder(Pool(Term(), MemoryBudget(100 * MIB)), 101 * MIB)
     assert holder.task.failure.code == "OutOfMemory"
     assert "more than the 100 MiB" in holder.task.failure.message
 
 
 def test_of_two_that_wait_for_each_other_the_later_gives_up():
-    pool = Pool(Term(), memory=100)
+    pool = Pool(Term(), MemoryBudget(100))
     first, second = Holder(pool, 40), Holder(pool, 40)
     first.hold(80)
     second.hold(80)
@@ -67,7 +68,7 @@ def test_of_two_that_wait_for_each_other_the_later_gives_up():
 
 
 def test_an_estimate_gives_way_before_anyone_fails():
-    pool, both_hold = Pool(Term(), memory=100), threading.Barrier(2)
+    pool, both_hold = Pool(Term(), MemoryBudget(100)), threading.Barrier(2)
 
     def work(context):
         context.memory.hold(40)
@@ -81,7 +82,7 @@ def test_an_estimate_gives_way_before_anyone_fails():
 
 
 def test_whoever_holds_most_is_the_first_to_make_do():
-    pool, order = Pool(Term(), memory=100), []
+    pool, order = Pool(Term(), MemoryBudget(100)), []
     large_holds = threading.Event()
 
     def work(size, context):
@@ -101,7 +102,7 @@ def test_whoever_holds_most_is_the_first_to_make_do():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_budget_is_never_overdrawn_and_everyone_ends(seed):
-    pool, claims, overdrawn = Pool(Term(), memory=100), [], []
+    pool, claims, overdrawn = Pool(Term(), MemoryBudget(100)), [], []
 
     def work(context, sizes):
         claims.append(context.memory)
@@ -119,7 +120,7 @@ def test_the_budget_is_never_overdrawn_and_everyone_ends(seed):
 
 
 def test_only_a_large_input_gets_a_process():
-    pool = Pool(Term(), memory=100 * MIB)
+    pool = Pool(Term(), MemoryBudget(100 * MIB))
     task = start(pool, lambda context: [parsing.parse(context, size, os.getpid) for size in (parsing.SMALL, LARGE)])
     small, large = eventually(lambda: task.result)
     assert small == os.getpid() != large
@@ -131,7 +132,7 @@ def test_a_childs_error_is_raised_as_it_was():
             parsing.parse(context, LARGE, manifests.load_all, "a: 1\n\tb: 2")
         return raised.value
 
-    task = start(Pool(Term(), memory=100 * MIB), work)
+    task = start(Pool(Term(), MemoryBudget(100 * MIB)), work)
     error = eventually(lambda: task.result)
     assert (error.line, str(error)) == (2, "line 2, column 1: YAML is indented with spaces, and this is a tab")
 
@@ -154,7 +155,7 @@ linux_only = pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="o
 
 @linux_only
 def test_a_child_that_outgrows_its_estimate_is_paused_until_there_is_room():
-    pool = Pool(Term(), memory=150 * MIB)
+    pool = Pool(Term(), MemoryBudget(150 * MIB))
     other = Holder(pool, 100 * MIB)
     task = start(pool, lambda context: grow(context, 80))
     eventually(lambda: task.memory.waiting)
@@ -165,7 +166,7 @@ def test_a_child_that_outgrows_its_estimate_is_paused_until_there_is_room():
 
 @linux_only
 def test_a_child_that_outgrows_the_budget_is_killed():
-    task = start(Pool(Term(), memory=50 * MIB), lambda context: grow(context, 80))
+    task = start(Pool(Term(), MemoryBudget(50 * MIB)), lambda context: grow(context, 80))
     assert eventually(lambda: task.failure).code == "OutOfMemory"
 
 
@@ -177,16 +178,51 @@ def test_within_a_reservation_nothing_waits_again():
             outer = context.memory.size
         return inner, outer, context.memory.size
 
-    task = start(Pool(Term(), memory=100), work)
+    task = start(Pool(Term(), MemoryBudget(100)), work)
     assert eventually(lambda: task.result) == (50, 50, 0)
 
 
 @linux_only
 def test_a_child_gives_way_before_a_task_that_cannot_be_started_again():
-    pool = Pool(Term(), memory=150 * MIB)
+    pool = Pool(Term(), MemoryBudget(150 * MIB))
     script = Holder(pool, 100 * MIB)
     task = start(pool, lambda context: grow(context, 80))
     eventually(lambda: task.memory.waiting)
     script.hold(140 * MIB)
     assert not eventually(lambda: task.failure).even_alone
     eventually(lambda: script.task.memory.size == 140 * MIB)
+
+
+@pytest.fixture
+def process(monkeypatch):
+    """What this process is measured to use, in `size`."""
+    measured = SimpleNamespace(size=0)
+    monkeypatch.setattr(memory, "private_memory", lambda pid: measured.size)
+    return measured
+
+
+def test_memory_that_a_task_has_left_in_this_process_is_not_handed_out_again(process):
+    pool = Pool(Term(), MemoryBudget(100, own_share=20))
+    first, second = Holder(pool, 60), Holder(pool, 10)
+    process.size = 20 + 60 + 10
+    first.end()
+    third = Holder(pool, 40)
+    assert third.task.memory.waiting
+    process.size = 20 + 50 + 10
+    eventually(lambda: third.task.memory.size == 40)
+    assert second.task.memory.size == 10
+
+
+def test_a_task_makes_do_with_what_this_process_leaves_or_says_that_it_cannot(process):
+    pool = Pool(Term(), MemoryBudget(100 * MIB, own_share=20 * MIB))
+    process.size = 90 * MIB
+
+    def work(context):
+        with context.memory.reserving(80 * MIB) as granted:
+            return granted
+
+    task = start(pool, work)
+    eventually(lambda: task.done)
+    assert task.result == 30 * MIB
+    failure = Holder(pool, 31 * MIB).task.failure
+    assert "more than the 30 MiB that the controller's own memory leaves" in failure.message

@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from controller.runtime.failures import Cancelled, Failure
+from controller.runtime.memory import MemoryBudget
 from controller.runtime.tasks import Limit, Pool
 from controller.runtime.term import Term
 from kube.errors import Unreachable
@@ -12,7 +13,7 @@ ONE = Limit("one", 1)
 
 
 def test_lengthy_tasks_leave_room_for_others():
-    pool, release, started = Pool(Term(), memory=100), threading.Event(), []
+    pool, release, started = Pool(Term(), MemoryBudget(100)), threading.Event(), []
 
     def start(name, **options):
         return pool.start(Limit("test", 2), lambda _: started.append(name) or release.wait(), lambda: None, **options)
@@ -30,7 +31,7 @@ def test_lengthy_tasks_leave_room_for_others():
 
 
 def test_a_full_limit_holds_up_no_other():
-    pool, release = Pool(Term(), memory=100), threading.Event()
+    pool, release = Pool(Term(), MemoryBudget(100)), threading.Event()
     waiting = [pool.start(ONE, lambda _: release.wait(), lambda: None) for _ in range(2)]
     eventually(lambda: any(task.queued for task in waiting))
     other = pool.start(Limit("other", 1), lambda _: "done", lambda: None)
@@ -53,7 +54,7 @@ def test_whatever_a_task_raises_it_wakes_its_resource(error, code):
         raise error
 
     woken = threading.Event()
-    task = Pool(Term(), memory=100).start(ONE, work, woken.set)
+    task = Pool(Term(), MemoryBudget(100)).start(ONE, work, woken.set)
     eventually(woken.is_set)
     assert (task.done, task.failure and task.failure.code, task.cancelled()) == (True, code, code is None)
     assert "hunter2" not in str(task.failure)
