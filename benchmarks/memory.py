@@ -50,6 +50,14 @@ def scripts(releases: Releases) -> None:
         releases.space.create(installer(url=url) | {"metadata": {"name": f"editing-{number}"}})
 
 
+def longest_scripts(releases: Releases) -> None:
+    """Their trees are many small objects, which is the memory that Python is worst at returning."""
+    line = "a=a+a+a+a+a+a+a+a+a+a;"
+    url = releases.site.put("/longest", "a=0; sleep 20;" + line * (250 * 1024 // len(line)))
+    for number in range(8):
+        releases.space.create(installer(url=url) | {"metadata": {"name": f"longest-{number}"}})
+
+
 def too_much(releases: Releases) -> None:
     """Each of these is within the limits of size, and needs more than the whole budget."""
     greedy = '{{ $all := list }}{{ range until 2000 }}{{ $all = append $all (repeat 1000000 "x") }}{{ end }}'
@@ -60,7 +68,7 @@ def too_much(releases: Releases) -> None:
 
 
 def everything(releases: Releases) -> None:
-    for case in (large_values, charts_with_hooks, scripts, too_much):
+    for case in (longest_scripts, large_values, charts_with_hooks, scripts, too_much):
         case(releases)
 
 
@@ -68,6 +76,7 @@ CASES = {
     "A 4.5 MiB values.yaml": large_values,
     "14 charts of 1.1 MB with a hook": charts_with_hooks,
     "8 scripts that each edit 2.8 MiB": scripts,
+    "8 scripts of 250 KiB": longest_scripts,
     "2 charts that cannot fit": too_much,
     "All of those at once": everything,
 }

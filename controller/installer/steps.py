@@ -30,8 +30,8 @@ from crds.installer import InstallerSpec, Sync
 from kube.client import Client
 from kube.objects import Reason
 
-# What a parsed script takes. Before it is parsed, every second character may turn out to be a node.
-_NODE_BYTES = 300
+# The most that a parsed script takes, by either count.
+_CHARACTER_BYTES, _NODE_BYTES = 150, 300
 
 log = structlog.get_logger()
 
@@ -114,15 +114,16 @@ def _needed(deployer: Client | Reason) -> Client:
 def _parsed(source: str, budget: Budget) -> Script | Reason:
     from controller.installer.klang.parser import parse  # lark takes memory that most clusters never need
 
+    most = len(source) * _CHARACTER_BYTES
     with budget.memory.scope():
-        budget.memory.borrow(len(source) // 2 * _NODE_BYTES)
+        budget.memory.borrow(most)
         try:
             with budget.cpu.turn():
                 script = parse(source)
                 count = len(script.warnings) + sum(1 for _ in nodes(script.body))
         except ScriptError as error:
             return Reason("SyntaxError", str(error))
-    budget.memory.keep(count * _NODE_BYTES + 4 * len(source))
+    budget.memory.keep(min(most, count * _NODE_BYTES + 4 * len(source)))
     return script
 
 

@@ -36,6 +36,8 @@ class _Request(NamedTuple):
     """What will do if no more can ever be free."""
     pause: Callable[[], None] | None = None
     """Given for a child process, whose work can be started again."""
+    worth_starting: int = 0
+    """With less than this, a new child would only join those that are paused."""
 
 
 class MemoryBudget:
@@ -82,7 +84,10 @@ class MemoryBudget:
             return None
         # Whoever holds memory is waiting for more, so none will be given back. One makes do, or else one gives up.
         stuck = [each for each in self._requests if each in self._held] or list(self._requests)
-        if modest := [each for each in stuck if self._requests[each].least <= room[each]]:
+        modest = [each for each in stuck if self._requests[each].least <= room[each]]
+        if any(request.pause for request in self._requests.values()):
+            modest = [each for each in modest if self._requests[each].worth_starting <= room[each]]
+        if modest:
             # The one that holds most has most to give back when it is done.
             return room[claim] if max(modest, key=self.held_by) is claim else None
         # A script cannot be run again, so a child goes first: the largest, which is the likely cause.
@@ -120,12 +125,12 @@ class Claim:
 
     def hold(self, size: int) -> None:
         """Say how much the task keeps in this process, from now on."""
-        self._resize(max(size, self._reserved), size)
+        self._resize(_Request(max(size, self._reserved), size))
         self.kept, self.peak_kept = size, max(size, self.peak_kept)
 
     def hold_up_to(self, wanted: int, least: int) -> None:
         """Like `hold`, but make do with as little as `least` if more can never be free."""
-        self._resize(max(least, self._reserved, self._capped(wanted)), least)
+        self._resize(_Request(max(least, self._reserved, self._capped(wanted)), least))
         self.hold(self.size)
 
     @contextmanager
@@ -142,7 +147,8 @@ class Claim:
     def reserving(self, estimate: int) -> Iterator[int]:
         """Wait once for what a block is expected to need, in this process or in a child. Gives what was granted."""
         before = self._reserved
-        self._resize(max(self.size, self._capped(self.kept + estimate)), self.size)
+        wanted = max(self.size, self._capped(self.kept + estimate))
+        self._resize(_Request(wanted, self.size, worth_starting=wanted // 2))
         self._reserved = self.size
         try:
             yield self.size - self.kept
@@ -163,7 +169,7 @@ class Claim:
         used = private_memory(pid)
         if (needed := self.kept + used + HEADROOM) > self.size:
             try:
-                self._resize(needed, needed, lambda: os.kill(pid, signal.SIGSTOP))
+                self._resize(_Request(needed, needed, lambda: os.kill(pid, signal.SIGSTOP)))
             except (Cancelled, OutOfMemory):
                 os.kill(pid, signal.SIGKILL)
                 raise
@@ -175,15 +181,15 @@ class Claim:
         """Were a task to ask for everything, a single script that sleeps would keep it waiting."""
         return min(estimate, self.capacity * 7 // 8)
 
-    def _resize(self, wanted: int, least: int, pause: Callable[[], None] | None = None) -> None:
+    def _resize(self, request: _Request) -> None:
         def before_waiting() -> None:
             if not self.waiting:
-                if pause:
-                    pause()
+                if request.pause:
+                    request.pause()
                 self._set_waiting(True)
 
         try:
-            self._budget.resize(self, _Request(wanted, least, pause), before_waiting)
+            self._budget.resize(self, request, before_waiting)
             self.peak = max(self.peak, self.size)
         finally:
             if self.waiting:

@@ -6,9 +6,9 @@ from typing import Annotated
 from controller.runtime.memory import MIB, MemoryBudget
 
 # For the controller's own caches, and for small inputs.
-_OWN_SHARE_MIB = 112
-# For the pages of Python's and helm's programs.
-_PROGRAMS_MIB = 48
+_OWN_SHARE_MIB = 96
+# For the pages of Python's and helm's programs, and for what a child takes between two looks.
+_MARGIN_MIB = 64
 # Under a lower limit, one helm at a time is still worth a try.
 _LEAST_BUDGET_MIB = 96
 
@@ -28,5 +28,5 @@ class RuntimeSettings:
     helm_memory_mib: Annotated[int, "Another name for that. If set, it wins."] = 0
 
     def memory_budget(self) -> MemoryBudget:
-        left = (self.helm_memory_mib or self.memory_mib) - _OWN_SHARE_MIB - _PROGRAMS_MIB
+        left = (self.helm_memory_mib or self.memory_mib) - _OWN_SHARE_MIB - _MARGIN_MIB
         return MemoryBudget(max(_LEAST_BUDGET_MIB, left) * MIB, _OWN_SHARE_MIB * MIB)

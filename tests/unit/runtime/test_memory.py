@@ -226,3 +226,25 @@ def test_a_task_makes_do_with_what_this_process_leaves_or_says_that_it_cannot(pr
     assert task.result == 30 * MIB
     failure = Holder(pool, 31 * MIB).task.failure
     assert "more than the 30 MiB that the controller's own memory leaves" in failure.message
+
+
+@linux_only
+def test_no_child_is_started_in_a_scrap_of_room_while_another_is_paused():
+    pool, child_is_paused = Pool(Term(), MemoryBudget(200 * MIB)), threading.Event()
+
+    def work(context):
+        context.memory.hold(60 * MIB)
+        child_is_paused.wait()
+        with context.memory.reserving(110 * MIB) as granted:
+            return granted
+
+    later = start(pool, work)
+    eventually(lambda: later.memory.size)
+    blocker = Holder(pool, 5 * MIB)
+    task = start(pool, lambda context: [context.memory.hold(100 * MIB), grow(context, 50)])
+    eventually(lambda: task.memory.waiting)
+    child_is_paused.set()
+    eventually(lambda: later.memory.waiting)
+    blocker.end()
+    eventually(lambda: later.done)
+    assert later.result == 110 * MIB
