@@ -13,6 +13,7 @@ from tests.support.values import merged
 from tests.support.waiting import eventually
 
 LONG_AGO = "2020-01-01T00:00:00Z"
+RECREATE = {"strategy": {"type": "Recreate"}}
 _serial = itertools.count(1)
 
 

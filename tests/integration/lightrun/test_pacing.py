@@ -13,6 +13,7 @@ from kubegraft.sandbox.kubelet import SimulatedKubelet, running
 from tests.support.audit import lease_renewals
 from tests.support.cli import ask, invoke, reasons
 from tests.support.fleet import (
+    RECREATE,
     by_image,
     complete,
     image,
@@ -62,7 +63,7 @@ def holding(pod):
 
 
 def test_one_healthy_workload_goes_first_and_the_rest_follow_once_it_has_stayed_ready(live, kubelet):
-    recreated = service(name="a-recreated", spec={"strategy": {"type": "Recreate"}})
+    recreated = service(name="a-recreated", spec=RECREATE)
     apps = start(live, recreated, service(name="b"), service(name="c", replicas=2), service(name="idle", replicas=0))
     kubelet.switch_to(holding)
     live.create(paced(installer := image("good"), rollout={"soak": "3s"}))
