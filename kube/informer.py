@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 
 from kube.client import Client, Selection
 from kube.errors import Forbidden, KubeError
+from kube.index import Index
 from kube.objects import Key, Obj, version_of
 from kube.reflector import Origin, Reflector, Reflectors
 
@@ -62,17 +63,25 @@ class Informer(Generic[T]):
         self._selections, self._keep, self._terms = selections, keep, index
         self._lock = threading.Lock()
         self._entries: dict[Key, _Entry[T]] = {}
-        self._index: dict[Hashable, set[Key]] = {}
+        self._index = Index()
         self._handlers: list[Handler[T]] = []
+        self._health_handlers: list[Callable[[], object]] = []
+        self._sources: dict[str, Reflector] = {}
         self._unlisted, self._awaited = set(selections), set(selections)
         self.set_aside: dict[Key, Reflector] = {}
         self.synced = threading.Event()
         self.error: KubeError | None = None
         """Why the latest list or watch failed; None while the cache is being kept current."""
+        self.changes = 0
+        """Counts them, so that what was worked out from the cache can be seen to be still good."""
 
     def on_change(self, handler: Handler[T]) -> None:
         """Call `handler(key, before, after)` from now on. None stands for absent."""
         self._handlers.append(handler)
+
+    def on_health(self, handler: Callable[[], object]) -> None:
+        """Call `handler()` after each list, each failed attempt, and each recovery. See `synced` and `error`."""
+        self._health_handlers.append(handler)
 
     def start(self) -> None:
         _METRICS.informers.add(self)
@@ -101,6 +110,14 @@ class Informer(Generic[T]):
         entry = self._entries.get(key)
         return entry.version if entry else ""
 
+    def has_reached(self, namespace: str, version: str) -> bool:
+        """Whether the watch of a namespace has brought every change up to a resource version."""
+        source = self._sources.get(namespace) or self._sources.get("")
+        return source is not None and (source.version == version or _is_older(version, source.version))
+
+    def count(self, term: Hashable) -> int:
+        return len(self._index[term])
+
     def keys(self) -> list[Key]:
         with self._lock:
             return list(self._entries)
@@ -112,7 +129,7 @@ class Informer(Generic[T]):
     def lookup(self, *terms: Hashable) -> list[T]:
         """The values for which `index` gave any of these terms, in order of their keys."""
         with self._lock:
-            keys = {key for term in terms for key in self._index.get(term, ())}
+            keys = {key for term in terms for key in self._index[term]}
             return [self._entries[key].value for key in sorted(keys)]
 
     def absorb(self, obj: Obj) -> None:
@@ -128,7 +145,7 @@ class Informer(Generic[T]):
             return None
         try:
             after = self._keep(obj) if obj else None
-            terms = set() if after is None else set(self._terms(after))
+            terms = () if after is None else tuple(self._terms(after))
         except Exception:
             if key not in self.set_aside:
                 log.exception("cannot read an object; setting it aside", resource=str(self.resource), name=str(key))
@@ -140,15 +157,17 @@ class Informer(Generic[T]):
             self.set_aside.pop(key, None)
             before = self.get(key)
             if before is not None:
-                self._unindex(key, before)
+                self._index.remove(key, self._terms(before))
             if after is None:
                 self._entries.pop(key, None)
             else:
                 key = Key(intern(key.namespace), key.name)
                 self._entries[key] = _Entry(version, after, source)
-                for term in terms:
-                    self._index.setdefault(term, set()).add(key)
-        return partial(self._announce, key, before, after) if before != after else None
+                self._index.add(key, terms)
+            if before == after:
+                return None
+            self.changes += 1
+        return partial(self._announce, key, before, after)
 
     def keys_from(self, source: Reflector) -> list[Key]:
         with self._lock:
@@ -156,14 +175,22 @@ class Informer(Generic[T]):
         return cached + [key for key, its_source in list(self.set_aside.items()) if its_source is source]
 
     def listed(self, source: Reflector) -> None:
+        self._sources[source.selection.namespace] = source
         self._unlisted.discard(source.selection)
         self._stop_awaiting(source.selection)
+        self._announce_health()
 
     def failed(self, source: Reflector, error: KubeError) -> None:
         self.error = error
         if source.selection.namespace and isinstance(error, Forbidden):
             # A listed namespace that is deleted takes our Role with it. The others must not wait for it.
             self._stop_awaiting(source.selection)
+        self._announce_health()
+
+    def recovered(self) -> None:
+        if self.error:
+            self.error = None
+            self._announce_health()
 
     def _is_outdated(self, key: Key, version: str, origin: Origin) -> bool:
         cached = self.version(key)
@@ -176,11 +203,9 @@ class Informer(Generic[T]):
             case Origin.OWN_WRITE:
                 return not cached or _is_older(version, cached)
 
-    def _unindex(self, key: Key, value: T) -> None:
-        for term in set(self._terms(value)):
-            self._index[term].discard(key)
-            if not self._index[term]:
-                del self._index[term]
+    def _announce_health(self) -> None:
+        for handler in self._health_handlers:
+            handler()
 
     def _announce(self, key: Key, before: T | None, after: T | None) -> None:
         for handler in self._handlers:

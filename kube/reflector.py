@@ -37,7 +37,6 @@ class Store(Protocol):
 
     optional: bool
     """Whether an API that is not served counts as empty."""
-    error: KubeError | None
 
     def put(self, source: "Reflector", key: Key, obj: Obj | None, origin: Origin) -> Callable[[], None] | None:
         """Take in an object, or its deletion. If that is a change, returns a function that announces it."""
@@ -48,12 +47,16 @@ class Store(Protocol):
 
     def failed(self, source: "Reflector", error: KubeError) -> None: ...
 
+    def recovered(self) -> None: ...
+
 
 class Reflector:
     """Follows one selection on a thread of its own, and passes each object to its stores."""
 
     def __init__(self, client: Client, selection: Selection, seconds: int, lock: AbstractContextManager[bool]) -> None:
         self.selection = selection
+        self.version = ""
+        """The resource version that the stores have reached. Empty while a list is due."""
         self._client, self._seconds, self._lock = client, seconds, lock
         self._stores: tuple[Store, ...] = ()
         self._joining: tuple[Store, ...] = ()
@@ -86,24 +89,24 @@ class Reflector:
             announce()
 
     def _run(self) -> None:
-        version, failures = "", 0
+        failures = 0
         while not self._stopped.is_set():
             began = time.monotonic()
             try:
                 if self._admit_joining():
-                    version = ""
-                version = version or self._list()
-                for reached in self._follow(version):
-                    version, failures = reached, 0
+                    self.version = ""
+                self.version = self.version or self._list()
+                for reached in self._follow(self.version):
+                    self.version, failures = reached, 0
             except KubeError as error:
                 if self._is_interrupted():
                     continue
                 if _needs_relist(error):
-                    version = ""
+                    self.version = ""
                 self._note_failure(error)
             except Exception:
                 log.exception("watch crashed", resource=str(self.selection.resource))
-                version = ""
+                self.version = ""
             else:
                 if self._is_interrupted() or time.monotonic() - began > 1:
                     failures = 0
@@ -170,7 +173,7 @@ class Reflector:
     def _clear_error(self) -> None:
         self._last_error = ""
         for store in self._stores:
-            store.error = None
+            store.recovered()
 
     def _is_interrupted(self) -> bool:
         return self._stopped.is_set() or bool(self._joining)
