@@ -29,8 +29,9 @@ FIELD_MANAGER = "kubegraft"
 CONNECT_TIMEOUT = 5.0
 # A write may wait on other people's admission webhooks, which get 10 s each by default.
 REQUEST_TIMEOUT = 30.0
-# Parsed, a page of Deployments takes about 50 KiB an item; this sets the peak memory of a relist.
+# Parsed, a page takes up to ten times its bytes; these two set the peak memory of a relist.
 PAGE_SIZE = 100
+MAX_PAGE_BYTES = 4 * 1024 * 1024
 POOL_SIZE = 32
 
 _JSON = "application/json"
@@ -126,20 +127,26 @@ class Client:
         except NotFound:
             return None
 
-    def pages(self, selection: Selection) -> Iterator[Obj]:
-        """A consistent snapshot, one page at a time."""
-        resource, token = selection.resource, None
+    def pages(self, selection: Selection, *, first: int = PAGE_SIZE) -> Iterator[Obj]:
+        """A consistent snapshot, one page at a time. Pages get shorter where objects are large."""
+        resource, token, limit = selection.resource, None, first
         while True:
-            page = self.request(
-                "GET",
-                resource.path(selection.namespace),
-                query={**_selectors(selection), "limit": PAGE_SIZE, "continue": token},
-                accept=_METADATA.format("List") if selection.metadata_only else _JSON,
-            )
+            reader = self if self.read_answer or limit == 1 else self.reading_with(_read_page)
+            try:
+                page = reader.request(
+                    "GET",
+                    resource.path(selection.namespace),
+                    query={**_selectors(selection), "limit": limit, "continue": token},
+                    accept=_METADATA.format("List") if selection.metadata_only else _JSON,
+                )
+            except _PageTooLarge:
+                limit = max(1, limit // 4)
+                continue
             page["items"] = [_typed(item, resource) for item in page.get("items") or ()]
             yield page
             if not (token := page["metadata"].get("continue")):
                 return
+            limit = min(2 * limit, PAGE_SIZE)
 
     def items(self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = "") -> Iterator[Obj]:
         for page in self.pages(Selection(resource, namespace, labels, fields)):
@@ -308,6 +315,22 @@ class Watch:
     def interrupt(self) -> None:
         with suppress(OSError, ValueError, RuntimeError):  # it has ended by itself
             self._response.shutdown()
+
+
+class _PageTooLarge(Exception):
+    pass
+
+
+def _read_page(response: urllib3.BaseHTTPResponse) -> Obj:
+    body = bytearray()
+    for chunk in response.stream():
+        body += chunk
+        if len(body) > MAX_PAGE_BYTES:
+            response.close()
+            response.release_conn()
+            raise _PageTooLarge
+    page: Obj = orjson.loads(body)
+    return page
 
 
 def _failure(code: int, body: bytes) -> ApiError:

@@ -17,6 +17,13 @@ def matches(selector: Obj, labels: Mapping[str, str]) -> bool:
     )
 
 
+def allowed_values(selector: Obj) -> dict[str, list[str]]:
+    """The labels that a LabelSelector requires to have one of some values."""
+    listed = (each for each in selector.get("matchExpressions") or () if each["operator"] == "In")
+    allowed = {each["key"]: each.get("values") or [] for each in listed}
+    return allowed | {key: [value] for key, value in (selector.get("matchLabels") or {}).items()}
+
+
 def _satisfies(requirement: Obj, labels: Mapping[str, str]) -> bool:
     value, listed = labels.get(requirement["key"]), requirement.get("values") or ()
     return {

@@ -1,6 +1,7 @@
 """Keeping messages within the size that an object, or a reader, can take."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
+from itertools import islice
 
 
 def shorten(text: str, limit: int) -> str:
@@ -9,5 +10,7 @@ def shorten(text: str, limit: int) -> str:
 
 def listed(names: Iterable[object], most: int) -> str:
     """As in: a, b and 3 more."""
-    texts = list(map(str, names))
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+    if not isinstance(names, Sized):
+        names = list(names)
+    others = len(names) - most
+    return ", ".join(map(str, islice(names, most))) + (f" and {others} more" if others > 0 else "")

@@ -1,20 +1,18 @@
-"""The webhook's routes."""
+"""The webhook's routes. They run on the event loop, so none may wait."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable
+from contextlib import suppress
 from wsgiref.types import WSGIApplication
 
-import orjson
 from flask import Flask, Response, request
 from prometheus_client import Histogram
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+from werkzeug.exceptions import HTTPException
 
-from webhook.cache import AgentCache
-from webhook.review import MalformedReview, Review, answer
-
-# The API server takes 3 MiB and stores 1.5 MiB. A review holds one of each, and JSON escapes
-# can make text six times as long: 27 MiB.
-MAX_BODY_BYTES = 32 * 1024 * 1024
+from kube import duration
+from webhook.cache import LONGEST_WAIT
+from webhook.review import MalformedReview, Review, Reviewer
+from webhook.wsgi import BODY_LATER, RECEIVED_AT
 
 _DURATION = Histogram(
     "kubegraft_admission_duration_seconds",
@@ -23,18 +21,21 @@ _DURATION = Histogram(
 )
 
 
-def create_app(caches: Sequence[AgentCache], probes: WSGIApplication) -> Flask:
+def create_app(reviewer: Reviewer, probes: WSGIApplication) -> Flask:
     app = Flask(__name__, static_folder=None)
 
     def admit(enabled: bool) -> Response:
-        began = time.perf_counter()
+        environ = request.environ
         try:
-            review = Review.parse(_body())
+            review = Review.parse(environ["wsgi.input"].read())
         except MalformedReview as error:
             return _text(f"not an AdmissionReview: {error}", 400)
-        body = orjson.dumps(answer(review, caches, enabled=enabled))
-        _DURATION.observe(time.perf_counter() - began)
-        return Response(body, content_type="application/json")
+        body = reviewer.answer(review, _deadline, enabled=enabled)
+        if isinstance(body, bytes):
+            _DURATION.observe(time.monotonic() - environ[RECEIVED_AT])
+            return Response(body, content_type="application/json")
+        environ[BODY_LATER] = _timed(body, environ[RECEIVED_AT])
+        return Response(content_type="application/json")
 
     # The webhook may not read namespaces. The API server tells it whether one has opted in by
     # which of the registration's two entries it calls.
@@ -52,21 +53,23 @@ def create_app(caches: Sequence[AgentCache], probes: WSGIApplication) -> Flask:
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> Response:
-        if isinstance(error, RequestEntityTooLarge):
-            return _text(f"the body is larger than the limit of {MAX_BODY_BYTES} bytes", 413)
         return _text(error.name, error.code or 500)
 
     return app
 
 
-def _body() -> bytes:
-    """Straight from gunicorn, which has checked the framing. Flask's limit would cut a chunked body short."""
-    environ = request.environ
-    if (length := int(environ.get("CONTENT_LENGTH") or 0)) > MAX_BODY_BYTES:
-        raise RequestEntityTooLarge
-    body: bytes = environ["wsgi.input"].read(length or MAX_BODY_BYTES + 1)
-    if len(body) > MAX_BODY_BYTES:
-        raise RequestEntityTooLarge
+def _deadline() -> float:
+    """The API server says in the URL how long it will wait. Half of that is left for the answer to reach it."""
+    wait = LONGEST_WAIT
+    with suppress(ValueError):
+        wait = min(wait, duration.seconds(request.args.get("timeout", "")) / 2)
+    received_at: float = request.environ[RECEIVED_AT]
+    return received_at + wait
+
+
+async def _timed(later: Awaitable[bytes], received_at: float) -> bytes:
+    body = await later
+    _DURATION.observe(time.monotonic() - received_at)
     return body
 
 

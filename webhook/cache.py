@@ -1,28 +1,41 @@
 """Where the webhook looks agents up: a watch cache, and the API server when the cache may be behind."""
 
-from collections.abc import Hashable, Sequence
+import threading
+import time
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 from kube.client import Client, Selection
 from kube.informer import Informer
-from kube.objects import Key, version_of
+from kube.objects import Key, Obj, version_of
 from webhook.injection.agents.base import Agent, AgentKind
-from webhook.injection.select import index_terms
+from webhook.injection.select import everyone_in, index_terms
 
-# For each request, well inside the API server's patience with us. When it runs out, the cache has to do.
-REQUEST_TIMEOUT = 1.5
+# No review waits for longer, so no request need either.
+LONGEST_WAIT = 2.0
+# The check of a namespace fetches this many agents' versions, however many it has.
+CHECKED_VERSIONS = 10
+# A watch that works trails the API server by milliseconds.
+CATCH_UP_SECONDS = 0.2
 # Beyond this many, one list is quicker than reading agents one by one.
 MAX_READS = 3
 
+Corrections = dict[Key, Agent | None]
+"""The agents that the API server has otherwise than the cache. None stands for one that is gone."""
+
 
 class AgentCache:
-    """The agents of one kind."""
+    """The agents of one kind. The `check_` methods wait for the API server, and raise KubeError or TimeoutError."""
 
     def __init__(self, kind: AgentKind, client: Client, namespaces: Sequence[str]) -> None:
         self.kind, self._resource = kind, kind.definition.resource
-        self._client = client.with_timeout(REQUEST_TIMEOUT)
+        self._client = client.with_timeout(LONGEST_WAIT)
         self._namespaces = frozenset(namespaces)
         selections = [Selection(self._resource, namespace) for namespace in namespaces or [""]]
         self._cache = Informer(client, selections, kind.of, index=lambda agent: index_terms(agent.key, agent.selector))
+        self._changed = threading.Condition()
+        self._cache.on_change(self._announce)
 
     def start(self) -> None:
         self._cache.start()
@@ -38,28 +51,73 @@ class AgentCache:
         """Whether an empty answer really means that there are no agents."""
         return self._cache.covers(namespace) and (not self._namespaces or namespace in self._namespaces)
 
-    def lookup(self, terms: Sequence[Hashable]) -> list[Agent]:
-        return self._cache.lookup(*terms)
+    def lookup(self, terms: Sequence[Hashable], corrections: Corrections | None = None) -> list[Agent]:
+        cached = self._cache.lookup(*terms)
+        if not corrections:
+            return cached
+        agents = [*(agent for agent in cached if agent.key not in corrections), *filter(None, corrections.values())]
+        return sorted(agents, key=lambda agent: agent.key)
 
-    def lookup_confirming_one(self, terms: Sequence[Hashable], key: Key) -> list[Agent]:
-        """The cached agents, with one of them as the API server has it now."""
-        return _in_order([*self._read(key), *(agent for agent in self.lookup(terms) if agent.key != key)])
-
-    def lookup_confirming_all(self, terms: Sequence[Hashable], namespace: str) -> list[Agent]:
-        """The cached agents that still exist, and any that the cache has not caught up with."""
-        pages = self._client.pages(Selection(self._resource, namespace, metadata_only=True))
-        versions = {Key.of(obj): version_of(obj) for page in pages for obj in page["items"]}
-        unseen = {key for key, version in versions.items() if self._cache.version(key) != version}
-        if len(unseen) > MAX_READS:
-            return _in_order([self.kind.of(obj) for obj in self._client.items(self._resource, namespace)])
-        # The cache is read second: it may catch up at any moment, and an agent must be in one or the other.
-        seen = [agent for agent in self.lookup(terms) if agent.key in versions and agent.key not in unseen]
-        return _in_order([*seen, *(agent for key in unseen for agent in self._read(key))])
-
-    def _read(self, key: Key) -> list[Agent]:
+    def check_agent(self, key: Key) -> Corrections:
         obj = self._client.find(self._resource, key)
-        return [self.kind.of(obj)] if obj else []
+        return self._corrections([obj]) if obj else {key: None}
+
+    def check_namespace(self, namespace: str, deadline: float) -> Corrections:
+        """One small request, unless it shows that the watch has fallen behind."""
+        selection = Selection(self._resource, namespace, metadata_only=True)
+        pages = self._client.pages(selection, first=CHECKED_VERSIONS)
+        first = next(pages)
+        if first["metadata"].get("continue") and self._catches_up(namespace, first):
+            return {}
+        versions = {Key.of(obj): version_of(obj) for obj in _items(chain([first], pages), deadline)}
+        cached = self._cache.lookup(everyone_in(namespace))
+        corrections: Corrections = {agent.key: None for agent in cached if agent.key not in versions}
+        unseen = [key for key, version in versions.items() if self._cache.version(key) != version]
+        if len(unseen) > MAX_READS:
+            pages = self._client.pages(Selection(self._resource, namespace))
+            return corrections | self._corrections(_items(pages, deadline))
+        for key in unseen:
+            corrections |= self.check_agent(key)
+        return corrections
+
+    def _catches_up(self, namespace: str, page: Obj) -> bool:
+        """A page says how many agents follow it. A watch that has as many, or has brought a later change, is well."""
+        remaining = page["metadata"].get("remainingItemCount")
+        if remaining is None or self._cache.error:
+            return False
+
+        def is_level() -> bool:
+            has_as_many = self._cache.count(everyone_in(namespace)) == len(page["items"]) + remaining
+            return has_as_many or self._cache.has_reached(namespace, version_of(page))
+
+        with self._changed:
+            return self._changed.wait_for(is_level, CATCH_UP_SECONDS)
+
+    def _corrections(self, objects: Iterable[Obj]) -> Corrections:
+        return {
+            Key.of(obj): self.kind.of(obj) for obj in objects if self._cache.version(Key.of(obj)) != version_of(obj)
+        }
+
+    def _announce(self, *_change: object) -> None:
+        with self._changed:
+            self._changed.notify_all()
 
 
-def _in_order(agents: list[Agent]) -> list[Agent]:
-    return sorted(agents, key=lambda agent: agent.key)
+class Question(NamedTuple):
+    """Whether a cache is right about one agent or, without a name, about which agents a namespace has."""
+
+    cache: AgentCache
+    namespace: str
+    name: str = ""
+
+    def answer(self, deadline: float) -> Corrections:
+        if self.name:
+            return self.cache.check_agent(Key(self.namespace, self.name))
+        return self.cache.check_namespace(self.namespace, deadline)
+
+
+def _items(pages: Iterable[Obj], deadline: float) -> Iterator[Obj]:
+    for page in pages:
+        yield from page["items"]
+        if page["metadata"].get("continue") and time.monotonic() > deadline:
+            raise TimeoutError

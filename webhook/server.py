@@ -15,6 +15,8 @@ from gunicorn.glogging import Logger
 from certs.serving import ServingCertificate
 from webhook.app import create_app
 from webhook.cache import AgentCache
+from webhook.lookups import Lookups
+from webhook.review import Reviewer
 from webhook.worker import Worker
 
 
@@ -25,7 +27,7 @@ class WebhookSettings:
     cert_dir: Annotated[Path, "The folder with tls.crt and tls.key. Both are reloaded when they change."] = Path(
         "/etc/kubegraft/tls"
     )
-    threads: Annotated[int, "How many reviews are worked on at once."] = 8
+    threads: Annotated[int, "How many lookups run at once, and how many large reviews are read at once."] = 8
 
 
 class _ToRootLogger(Logger):
@@ -37,7 +39,7 @@ class _ToRootLogger(Logger):
 
 
 class Server(BaseApplication):
-    """One worker process with threads: a second would double the memory and the watch, and split the metrics.
+    """One worker process: a second would double the memory and the watch, and split the metrics.
 
     For more capacity, run more replicas.
     """
@@ -57,7 +59,8 @@ class Server(BaseApplication):
 
     def serve(self, probes: WSGIApplication, in_worker: Callable[[], object]) -> None:
         """Serve until SIGTERM. `in_worker` runs in the worker process, where the state is."""
-        self._app, self._in_worker = create_app(self._caches, probes), in_worker
+        reviewer = Reviewer(self._caches, Lookups(self._settings.threads))
+        self._app, self._in_worker = create_app(reviewer, probes), in_worker
         gc.freeze()  # keeps the collector from copying the pages that both processes share
         self.run()
 

@@ -1,88 +1,105 @@
-"""gunicorn's threaded worker, changed so that no client can hold it up by staying silent.
+"""A gunicorn worker that serves every connection from one event loop, where a silent client costs nothing."""
 
-As shipped, it gives a connection a thread and then waits, for the TLS handshake and for a request,
-and it lingers over a closing connection in its accept loop. Here a connection goes back to the
-poller whenever it has nothing to say, until the head of a request is in.
-"""
-
+import asyncio
+import os
+import signal
 import socket
 import ssl
 import time
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from functools import partial
 
-from gunicorn.workers.gthread import _DEFER, TConn, ThreadWorker
+import structlog
+import uvloop
+from gunicorn.workers import base
 
-# For each read and write once a request has begun. The API server has given up on us by then.
-IO_TIMEOUT = 10.0
-MAX_HEAD_BYTES = 64 * 1024
-# How much of a refused body is read, so that its sender gets our answer instead of a reset.
-MAX_DISCARD_BYTES = 128 * 1024 * 1024
-DISCARD_SECONDS = 2.0
+from webhook.connection import REQUEST_SECONDS, Connection, Turns
+
+MAX_CONNECTIONS = 1000
+# How often deadlines are checked. One sweep costs less than a timer for every request.
+SWEEP_SECONDS = 1.0
+DRAINING_SWEEP_SECONDS = 0.05
+
+log = structlog.get_logger()
 
 
-class _Connection(TConn):
-    sock: Any
-    secured = False
-    head = b""
+class Worker(base.Worker):
+    """Its gunicorn application must have `tls_context()`, which is asked for each connection."""
 
-    def has_request(self, tls: Callable[[], ssl.SSLContext]) -> bool:
-        """Get as far as possible without waiting. Raises OSError if the connection is of no more use."""
+    alive: bool
+
+    def run(self) -> None:
+        self._connections: dict[Connection, asyncio.Task[None]] = {}
+        self._turns = Turns(self.cfg.threads)
+        uvloop.run(self._serve())
+
+    async def _serve(self) -> None:
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_signal_handler(signal.SIGTERM, stopping.set)
+        for listener in self.sockets:
+            listener.setblocking(False)
+            loop.add_reader(listener.fileno(), self._accept, listener)
+        while not stopping.is_set() and os.getppid() == self.ppid:
+            self._sweep()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), SWEEP_SECONDS)
+        self.alive = False
+        await self._drain()
+
+    async def _drain(self) -> None:
+        for listener in self.sockets:
+            while self._accept(listener):  # closing it would reset those that are waiting
+                pass
+            asyncio.get_running_loop().remove_reader(listener.fileno())
+            listener.close()
+        for connection in self._connections:
+            connection.drain()
+        deadline = time.monotonic() + self.cfg.graceful_timeout
+        while self._connections and time.monotonic() < deadline:
+            self._sweep()
+            await asyncio.sleep(DRAINING_SWEEP_SECONDS)
+
+    def _sweep(self) -> None:
+        self.notify()
+        now = time.monotonic()
+        for connection, task in self._connections.items():
+            if connection.deadline <= now:
+                task.cancel()
+
+    def _accept(self, listener: socket.socket) -> bool:
+        """Returns whether there was a connection to take."""
         try:
-            if not isinstance(self.sock, ssl.SSLSocket):
-                self.sock = tls().wrap_socket(self.sock, server_side=True, do_handshake_on_connect=False)
-            self.sock.setblocking(False)
-            if not self.secured:
-                self.sock.do_handshake()
-                self.secured = True
-            if self.parser:
-                self.head += self.parser.unreader.take_buffered()
-            while b"\r\n\r\n" not in self.head and len(self.head) < MAX_HEAD_BYTES:
-                if not (received := self.sock.recv(MAX_HEAD_BYTES)):
-                    raise ConnectionResetError
-                self.head += received
-        except ssl.SSLWantReadError:
+            client, _ = listener.accept()
+        except (BlockingIOError, ConnectionAbortedError):
             return False
-        self.data_ready = True
+        if len(self._connections) >= MAX_CONNECTIONS:
+            self._make_room()
+        connection = Connection(self.wsgi, self._turns, idle_seconds=self.cfg.keepalive)
+        task = self._connections[connection] = asyncio.create_task(_hold(client, connection, self.app.tls_context))
+        task.add_done_callback(partial(self._ended, client, connection))
         return True
 
-    def init(self) -> None:
-        """gunicorn calls this before each request, having just made the socket block for ever."""
-        super().init()
-        self.sock.settimeout(IO_TIMEOUT)
-        self.parser.unreader.unread(self.head)
-        self.head = b""
+    def _make_room(self) -> None:
+        """Refusing newcomers would let silent clients lock the API server out. Those that never asked go first."""
+        least_useful = min(self._connections, key=lambda each: (each.has_asked, each.heard_at))
+        self._connections.pop(least_useful).cancel()
 
-    def close(self, graceful: bool = False) -> None:
-        super().close(graceful=False)
+    def _ended(self, client: socket.socket, connection: Connection, _task: asyncio.Task[None]) -> None:
+        self._connections.pop(connection, None)
+        client.close()  # for one that ended before the loop took it over
 
 
-class Worker(ThreadWorker):
-    def accept(self, listener: socket.socket) -> None:
-        try:
-            accepted, address = listener.accept()
-        except (BlockingIOError, ConnectionAbortedError):
-            return
-        self.nr_conns += 1
-        self.enqueue_req(_Connection(self.cfg, accepted, address, listener.getsockname()))
-
-    def handle(self, conn: _Connection) -> object:
-        try:
-            if not conn.has_request(self.app.tls_context):
-                return _DEFER
-        except OSError as error:
-            self.log.debug("Closing connection. %s", error)
-            return False
-        return super().handle(conn)
-
-    def handle_request(self, req: Any, conn: _Connection) -> bool:
-        keep_alive: bool = super().handle_request(req, conn)
-        drained: bool = conn.parser.finish_body(time.monotonic() + DISCARD_SECONDS, MAX_DISCARD_BYTES)
-        return keep_alive and drained
-
-    def murder_pending(self) -> None:
-        """A stopping worker would otherwise sit out its grace period for connections that never spoke."""
-        if not self.alive:
-            for conn in self.pending_conns:
-                conn.timeout = min(conn.timeout, time.monotonic() + 1)
-        super().murder_pending()
+async def _hold(client: socket.socket, connection: Connection, tls: Callable[[], ssl.SSLContext]) -> None:
+    """Lasts as long as the connection does. Cancelling it ends that."""
+    try:
+        transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
+            lambda: connection, client, ssl=tls(), ssl_handshake_timeout=REQUEST_SECONDS
+        )
+    except OSError as error:
+        log.debug("TLS handshake failed", error=str(error))
+        return
+    try:
+        await connection.closed.wait()
+    finally:
+        transport.abort()

@@ -1,5 +1,6 @@
 """What is fuzzed. Each target takes any bytes, and raises only if it has found a bug."""
 
+import asyncio
 import base64
 from types import SimpleNamespace
 
@@ -16,7 +17,8 @@ from tests.support.installer import Nowhere
 from tests.support.lightrun import agent, container, workload
 from tests.support.reviews import review
 from webhook.injection.decision import decide
-from webhook.review import MalformedReview, Review, answer
+from webhook.lookups import NoAnswer
+from webhook.review import MalformedReview, Review, Reviewer
 
 _EVERYTHING = checked(agent(workloadName=None, workloadType=None, workloadSelector={}))
 _DOCUMENT = '{"a":{"b.c":[1,2.5,null,{"n":"rex","ok":true}]},"pets":[{"n":"tom","age":9},{"n":"rex"}],"":"é"}'
@@ -50,14 +52,18 @@ def reviews(data):
     def agents(*_):
         return [_EVERYTHING]
 
+    async def no_answers(questions, *_):
+        return [NoAnswer.FAILED] * len(questions)
+
     try:
         parsed = Review.parse(data)
     except MalformedReview:
         return
-    lookups = dict.fromkeys(("lookup", "lookup_confirming_one", "lookup_confirming_all"), agents)
-    cache = SimpleNamespace(kind=type(_EVERYTHING), covers=lambda _: True, **lookups)
+    cache = SimpleNamespace(kind=type(_EVERYTHING), covers=lambda _: True, lookup=agents)
+    reviewer = Reviewer([cache], SimpleNamespace(ask=no_answers))
     for enabled in (True, False):
-        response = orjson.loads(orjson.dumps(answer(parsed, [cache], enabled=enabled)))["response"]
+        body = reviewer.answer(parsed, lambda: 0, enabled=enabled)
+        response = orjson.loads(body if isinstance(body, bytes) else asyncio.run(body))["response"]
         assert response["allowed"]
         if "patch" in response:
             patched = jsonpatch.apply_patch(parsed.workload, orjson.loads(base64.b64decode(response["patch"])))

@@ -57,11 +57,9 @@ class Objects(Reflectors):
             raise NotFound({})
         return obj
 
-    def items(self, _resource, _namespace):
-        return self._read("list", list(self.stored.values()))
-
-    def pages(self, _selection):
-        return [{"items": self._read("versions", list(self.stored.values()))}]
+    def pages(self, selection, **_):
+        what = "versions" if selection.metadata_only else "list"
+        yield {"metadata": {}, "items": self._read(what, list(self.stored.values()))}
 
     def create(self, _resource, obj):
         return self.put(obj)

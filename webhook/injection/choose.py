@@ -57,10 +57,9 @@ def choose(ranked: list[Agent], versions: Versions, target: Target) -> Choice:
         except CannotInject as error:
             skips[agent.name] = error.reason
             continue
-        for rival in ranked[position:]:
-            if rival.name != choice.agent:
-                message = f"agent {choice.agent} has the better claim; a workload carries only one"
-                skips[rival.name] = Code.CLAIMED.because(message)
+        if rivals := [rival.name for rival in ranked[position:] if rival.name != choice.agent]:
+            message = f"agent {choice.agent} has the better claim; a workload carries only one"
+            skips |= dict.fromkeys(rivals, Code.CLAIMED.because(message))
         return replace(choice, skips=skips | choice.skips) if skips else choice
     return Choice(skips=skips)
 

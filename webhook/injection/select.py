@@ -7,6 +7,9 @@ from kube import selectors
 from kube.objects import Key, Obj
 from webhook.injection.labels import MARKER_LABEL
 
+# By convention these tell one application from the next, so few selectors share a value.
+_NARROW_LABELS = ("app", "name", "instance")
+
 
 @dataclass(frozen=True, slots=True)
 class Selector:
@@ -28,13 +31,36 @@ class Selector:
         # Our own label must not count, or injecting a workload could deselect it.
         return selectors.matches(self.labels, {key: value for key, value in labels.items() if key != MARKER_LABEL})
 
+    def terms(self, namespace: str) -> list[Hashable]:
+        """Index terms, one of which fits each target that it matches. They come from one of its requirements."""
+        if self.labels is None:
+            return [(namespace, self.kinds[0], self.name)]
+        allowed = selectors.allowed_values(self.labels)
+        if not allowed:
+            return [namespace]
+        key = min(allowed, key=lambda each: each.rpartition("/")[2] not in _NARROW_LABELS)
+        return [_label_term(namespace, key, value) for value in allowed[key]]
+
 
 def index_terms(agent: Key, selector: Selector | None) -> list[Hashable]:
     """Terms to file an agent under."""
-    named = selector.named if selector else None
-    return [agent, (agent.namespace, *named) if named else agent.namespace]
+    return [agent, everyone_in(agent.namespace), *(selector.terms(agent.namespace) if selector else ())]
 
 
-def search_terms(namespace: str, kind: str, name: str, current_agent: str) -> list[Hashable]:
-    """Terms that find the agents that name a target, those that select by label, and the one that it has."""
-    return [(namespace, kind, name), namespace, Key(namespace, current_agent)]
+def search_terms(namespace: str, kind: str, name: str, labels: dict[str, str], current_agent: str) -> list[Hashable]:
+    """Terms that find the agents that may want a target, and the one that it has."""
+    return [(namespace, kind, name), *label_terms(namespace, labels), Key(namespace, current_agent)]
+
+
+def label_terms(namespace: str, labels: dict[str, str]) -> list[Hashable]:
+    """If a label selector matches these labels, one of its `terms` is among these."""
+    return [namespace, *(_label_term(namespace, key, value) for key, value in labels.items())]
+
+
+def everyone_in(namespace: str) -> Hashable:
+    """The term that finds all the agents of a namespace."""
+    return Key(namespace, "*")
+
+
+def _label_term(namespace: str, key: str, value: str) -> str:
+    return f"{namespace} {key}={value}"

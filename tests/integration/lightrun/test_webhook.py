@@ -15,7 +15,7 @@ from tests.support.lightrun import SECRET, agent, installer_of, pod_of, workload
 from tests.support.relay import Relay
 from tests.support.reviews import connect, metric, post, review, trust
 from tests.support.waiting import eventually
-from webhook.app import MAX_BODY_BYTES
+from webhook.connection import MAX_BODY_BYTES
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """Which reviews are answered from memory, and what is done when the cache is behind."""
 
+import asyncio
 import base64
+import time
 
 import jsonpatch
 import orjson
@@ -14,7 +16,8 @@ from tests.support.reviews import review
 from tests.support.values import merged
 from webhook.cache import MAX_READS, AgentCache
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent
-from webhook.review import Review, answer
+from webhook.lookups import Lookups
+from webhook.review import Review, Reviewer
 
 CHECKED = {"credentials": {"secretName": SECRET["metadata"]["name"], "state": "Valid"}}
 NEXT_VERSION = workload(container(image="app:2"))
@@ -31,7 +34,9 @@ class Webhook:
 
     def admit(self, obj, stored=None):
         body = review(obj, "shop", **({"operation": "UPDATE", "oldObject": stored} if stored else {}))
-        self.response = answer(Review.parse(body), [self.cache], enabled=True)["response"]
+        reviewer = Reviewer([self.cache], Lookups(1))
+        answer = reviewer.answer(Review.parse(body), lambda: time.monotonic() + 60, enabled=True)
+        self.response = orjson.loads(answer if isinstance(answer, bytes) else asyncio.run(answer))["response"]
         return jsonpatch.apply_patch(obj, orjson.loads(base64.b64decode(self.response.get("patch", "W10="))))
 
 

@@ -1,0 +1,210 @@
+"""One HTTP/1.1 connection: its requests, their limits, and their answers in order."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable
+from http import HTTPStatus
+from typing import cast
+from wsgiref.types import WSGIApplication
+
+import httptools
+import structlog
+
+from webhook.wsgi import Request, Response, call
+
+# The API server takes 3 MiB and stores 1.5 MiB. A review holds one of each, and JSON escapes
+# can make text six times as long: 27 MiB.
+MAX_BODY_BYTES = 32 * 1024 * 1024
+# Of all that is not the body: the request line, the headers, and the framing of chunks.
+MAX_HEAD_BYTES = 64 * 1024
+# Past this size, a body is read on only when it has a turn.
+LARGE_BODY_BYTES = 128 * 1024
+# To send a request, and to take its answer. By default, the API server gives up in half that time.
+REQUEST_SECONDS = 10.0
+# How long a refused request is still read, so that its sender gets our answer instead of a reset.
+DISCARD_SECONDS = 2.0
+# A connection in use brings a request within this time, and is told with the answer that we are closing.
+LAST_CALL_SECONDS = 1.0
+
+log = structlog.get_logger()
+
+
+class Turns:
+    """Large bodies are read a few at a time, which bounds their memory. Small ones never wait."""
+
+    def __init__(self, at_once: int) -> None:
+        self._free = at_once
+        self._line: deque[Connection] = deque()
+
+    def take(self, connection: "Connection") -> bool:
+        """If there is none now, the connection's `take_turn` is called later."""
+        if self._free:
+            self._free -= 1
+            return True
+        self._line.append(connection)
+        return False
+
+    def give_up(self, connection: "Connection") -> None:
+        """A turn, or a place in the line."""
+        if connection in self._line:
+            self._line.remove(connection)
+        elif self._line:
+            self._line.popleft().take_turn()
+        else:
+            self._free += 1
+
+
+class Connection(asyncio.Protocol):
+    """The methods that begin with `on_` are called by the parser."""
+
+    def __init__(self, app: WSGIApplication, turns: Turns, *, idle_seconds: float) -> None:
+        self._app, self._turns, self._idle_seconds = app, turns, idle_seconds
+        self._parser = httptools.HttpRequestParser(self)
+        self._transport: asyncio.Transport
+        self._incoming: Request | None = None
+        self._unanswered: deque[Request] = deque()
+        self._head_bytes = 0
+        self._delayed_answer: asyncio.Task[None] | None = None
+        self._is_large = self._awaits_turn = False
+        self._is_paused = self._is_backed_up = False
+        self._is_draining = self._has_ended = False
+        self.closed = asyncio.Event()
+        self.has_asked = False
+        self.heard_at = time.monotonic()
+        self.deadline = self.heard_at + REQUEST_SECONDS
+        """When the worker is to cut it off."""
+
+    def drain(self) -> None:
+        """Answer one more request at most."""
+        self._is_draining = True
+        if not (self._incoming or self._unanswered or self._delayed_answer):
+            self.deadline = min(self.deadline, time.monotonic() + LAST_CALL_SECONDS)
+
+    def take_turn(self) -> None:
+        self._awaits_turn = False
+        self._regulate()
+
+    # From the transport
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        if not self._is_draining:
+            self.deadline = time.monotonic() + self._idle_seconds
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._end()
+        self.closed.set()
+
+    def pause_writing(self) -> None:
+        self._is_backed_up = True
+
+    def resume_writing(self) -> None:
+        self._is_backed_up = False
+        self._answer()
+
+    def data_received(self, data: bytes) -> None:
+        if self._has_ended:
+            return
+        self.heard_at = time.monotonic()
+        self._head_bytes += len(data)
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self._refuse(HTTPStatus.BAD_REQUEST, "this is not a plain HTTP/1.1 request")
+            return
+        if self._incoming and self._incoming.size > MAX_BODY_BYTES:
+            limit = f"the body is larger than the limit of {MAX_BODY_BYTES} bytes"
+            self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
+        elif self._head_bytes > MAX_HEAD_BYTES:
+            limit = f"the headers are larger than the limit of {MAX_HEAD_BYTES} bytes"
+            self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, limit)
+        else:
+            self._answer()
+
+    # From the parser
+
+    def on_message_begin(self) -> None:
+        self._incoming = Request(self.heard_at)
+        self.deadline = self.heard_at + REQUEST_SECONDS
+
+    def on_url(self, part: bytes) -> None:
+        assert self._incoming
+        self._incoming.target += part
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        assert self._incoming
+        self._incoming.headers[name.lower()] = value
+
+    def on_headers_complete(self) -> None:
+        assert self._incoming
+        self._incoming.method, self._incoming.keeps_alive = self._parser.get_method(), self._parser.should_keep_alive()
+        if self._incoming.expects_continue and self._incoming.size <= MAX_BODY_BYTES:
+            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def on_body(self, part: bytes) -> None:
+        assert self._incoming
+        self._head_bytes -= len(part)
+        self._incoming.body.write(part)
+        if not self._is_large and self._incoming.body.tell() > LARGE_BODY_BYTES:
+            self._is_large, self._awaits_turn = True, not self._turns.take(self)
+
+    def on_message_complete(self) -> None:
+        assert self._incoming
+        if self._incoming.size <= MAX_BODY_BYTES:
+            self._unanswered.append(self._incoming)
+            self._incoming, self._head_bytes, self.has_asked = None, 0, True
+            self._give_up_turn()
+
+    # Answering
+
+    def _answer(self) -> None:
+        while self._unanswered and not (self._delayed_answer or self._is_backed_up):
+            request = self._unanswered.popleft()
+            response, later = call(self._app, request)
+            if later:
+                self._delayed_answer = asyncio.create_task(self._send_later(request, response, later))
+            else:
+                self._send(request, response)
+        self._regulate()
+
+    async def _send_later(self, request: Request, response: Response, body: Awaitable[bytes]) -> None:
+        response = response._replace(body=await body)
+        self._delayed_answer = None
+        if not self._has_ended:
+            self._send(request, response)
+            self._answer()
+
+    def _send(self, request: Request, response: Response) -> None:
+        is_last = self._is_draining or not request.keeps_alive
+        self._transport.write(response.encode(is_last=is_last, with_length=request.method != b"HEAD"))
+        if is_last:
+            self._end()
+            self._transport.close()
+        elif not (self._incoming or self._is_backed_up):
+            self.deadline = time.monotonic() + self._idle_seconds
+
+    def _refuse(self, status: HTTPStatus, message: str) -> None:
+        log.debug("request refused", status=status.value)
+        self._transport.write(Response.text(status, message).encode(is_last=True))
+        self._end()
+        self._regulate()
+
+    def _end(self) -> None:
+        """Answer nothing more."""
+        self._has_ended, self._incoming = True, None
+        self._unanswered.clear()
+        self._give_up_turn()
+        self.deadline = time.monotonic() + DISCARD_SECONDS
+
+    def _give_up_turn(self) -> None:
+        if self._is_large:
+            self._is_large = self._awaits_turn = False
+            self._turns.give_up(self)
+
+    def _regulate(self) -> None:
+        """Read on only while nothing that was read is waiting."""
+        should_wait = self._awaits_turn or bool(self._unanswered)
+        if should_wait != self._is_paused and not self._transport.is_closing():
+            self._is_paused = should_wait
+            (self._transport.pause_reading if should_wait else self._transport.resume_reading)()
