@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -93,10 +93,13 @@ def wait_before_rotation(current: Credentials) -> int:
 
 
 def mode_for(
-    kind: type[LightrunAgent], spec: AgentSpec, previous: Credentials | None, injected: Sequence[CachedWorkload]
+    kind: type[LightrunAgent],
+    spec: AgentSpec,
+    previous: Credentials | None,
+    injected: Callable[[], Sequence[CachedWorkload]],
 ) -> CredentialsMode:
     """It is recorded, so that a workload which is deleted and made again gets the mode that it had."""
     in_use = previous.mode if previous else None
-    if injected and not in_use:
-        in_use = mode_of(kind.names, kind.find(injected[0].target(), None))
+    if not in_use and (workloads := injected()):
+        in_use = mode_of(kind.names, kind.find(workloads[0].target(), None))
     return credentials_mode(spec, in_use)

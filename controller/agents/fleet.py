@@ -1,6 +1,6 @@
 """The caches of agents, workloads and pods, and which agent a change to one of them wakes."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -9,7 +9,6 @@ from controller.agents.pods import NOT_SUCCEEDED, CachedPod
 from controller.agents.precheck import Answers
 from controller.agents.settings import LightrunSettings
 from controller.agents.slots import Slots
-from controller.agents.state import WorkloadState
 from controller.agents.workloads import ROLLING, CachedWorkload, WorkloadKey
 from controller.runtime.reconciler import Reconciler
 from crds.rollout import RolloutSpec
@@ -20,8 +19,11 @@ from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.base import Agent
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.labels import DISABLED, ENABLED, INJECTION_LABEL
-from webhook.injection.select import index_terms, search_terms
+from webhook.injection.select import everyone_in, index_terms, search_terms
 from webhook.injection.target import WORKLOADS
+
+Listener = Callable[[WorkloadKey, set[Key]], Iterable[Key]]
+"""Hears of a workload whose state may have changed, and of the agents that this concerns. Gives any more to wake."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,10 @@ class _Image:
 class Fleet:
     def __init__(self, reconciler: Reconciler[Any, Any], kind: type[LightrunAgent], settings: LightrunSettings) -> None:
         self.kind, self.settings = kind, settings
+        self._client, self._wake = reconciler.client, reconciler.loop.queue.add
+        self._listener: Listener = lambda *_: ()
+        self._with_templates: set[WorkloadKey] = set()
+        """The workloads without a trace of an agent whose templates are kept all the same, since one has wanted them."""
         # The webhook decides about every kind at once, so the same decision needs the agents of every kind.
         self._agents = {
             each: reconciler.watch(
@@ -43,21 +49,25 @@ class Fleet:
             for each in AGENT_KINDS
         }
         self._namespaces = reconciler.watch(Selection(NAMESPACES, metadata_only=True), _label_of, self._agents_in)
-        keep = partial(CachedWorkload.of, kind)
         self._workloads = {
-            name: reconciler.watch(Selection(resource), keep, self._agents_of, index=CachedWorkload.index_terms)
+            name: reconciler.watch(Selection(resource), self._keep, self._touch, index=CachedWorkload.index_terms)
             for name, resource in WORKLOADS.items()
         }
         self._pods = reconciler.watch(
             Selection(PODS, fields=NOT_SUCCEEDED),
             partial(CachedPod.of, kind),
-            self._agents_of_pod,
+            self._touch_by_pod,
             index=CachedPod.index_terms,
         )
-        self.slots = Slots(settings.rollout_max_concurrent, self.slot_holders, reconciler.loop.queue.add)
+        self.slots = Slots(settings.rollout_max_concurrent, self.slot_holders, self._wake)
         self.answers = Answers()
         for cache in self._workloads.values():
             cache.on_change(self._workload_changed)
+
+    def on_change(self, listener: Listener) -> None:
+        self._listener = listener
+
+    # Namespaces
 
     def is_enabled(self, namespace: str) -> bool:
         return self._label(namespace) == ENABLED and namespace not in self.settings.excluded_namespaces
@@ -65,6 +75,56 @@ class Fleet:
     def is_disabled(self, namespace: str) -> bool:
         """On purpose, as against never enabled."""
         return self._label(namespace) == DISABLED
+
+    def _label(self, namespace: str) -> str:
+        labelled = self._namespaces.get(Key("", namespace))
+        return labelled[1] if labelled else ""
+
+    # Agents
+
+    @property
+    def agent_changes(self) -> int:
+        return sum(cache.changes for cache in self._agents.values())
+
+    def agent(self, key: Key) -> Agent | None:
+        return self._agents[self.kind].get(key)
+
+    def agents_for(self, workload: CachedWorkload, own: Agent | None) -> list[Agent]:
+        """Of every kind, all that may want it or have it. `own` takes the place of its cached version."""
+        (namespace, name), labels = workload.key, workload.labels()
+        agents = [own] if own else []
+        for kind, cache in self._agents.items():
+            current = workload.agent if kind is self.kind else kind.agent_in(workload.target())
+            cached = cache.lookup(*search_terms(namespace, workload.kind, name, labels, current))
+            agents += [each for each in cached if not (own and kind is self.kind and each.key == own.key)]
+        return agents
+
+    def halted_with(self, image: str) -> list[LightrunAgent]:
+        return [each for each in self._agents[self.kind].lookup(_Image("failed", image)) if isinstance(each, self.kind)]
+
+    def has_worked(self, image: str) -> bool:
+        return self._agents[self.kind].count(_Image("worked", image)) > 0
+
+    # Workloads and pods
+
+    def workload(self, identity: WorkloadKey) -> CachedWorkload | None:
+        return self._workloads[identity.kind].get(identity.key)
+
+    def with_template(self, workload: CachedWorkload) -> CachedWorkload | None:
+        """Fetches the template if the cache lacks it, and keeps it from then on. None if the workload is gone."""
+        if workload.has_template:
+            return workload
+        self._with_templates.add(workload.identity)
+        obj = self._client.find(workload.resource, workload.key)
+        return self.absorb(obj) if obj else None
+
+    def absorb(self, obj: Obj) -> CachedWorkload | None:
+        cache = self._workloads[obj["kind"]]
+        cache.absorb(obj)
+        cached = cache.get(Key.of(obj))
+        if cached and cached.has_template and cached.version == obj["metadata"]["resourceVersion"]:
+            return cached
+        return CachedWorkload.of(self.kind, obj)
 
     def unreadable(self, namespace: str) -> list[str]:
         """Workloads that their cache has set aside. Nothing is known of their agents."""
@@ -80,33 +140,27 @@ class Fleet:
         found = [workload for cache in self._workloads.values() for workload in cache.lookup(key)]
         return [workload for workload in found if workload.agent == key.name]
 
+    def pods_of(self, identity: WorkloadKey) -> list[CachedPod]:
+        return self._pods.lookup(identity)
+
     def pods_with(self, key: Key) -> list[CachedPod]:
         return [pod for pod in self._pods.lookup(key) if not pod.is_finished]
 
     def concerning(self, key: Key, agent: Agent | None) -> list[CachedWorkload]:
         """The workloads that an agent wants, or of which it is in the template, the step or a pod."""
         found = [workload for cache in self._workloads.values() for workload in cache.lookup(key)]
-        found += filter(None, map(self._workload, {pod.workload for pod in self.pods_with(key)}))
+        found += filter(None, map(self.workload, {pod.workload for pod in self.pods_with(key)}))
         found += self._wanted_by(agent) if agent else ()
         by_identity = {workload.identity: workload for workload in found}
         return [by_identity[identity] for identity in sorted(by_identity)]
 
-    def state_of(self, workload: CachedWorkload, own: Agent | None) -> WorkloadState:
-        """`own` is the agent as this pass sees it, which may be ahead of the cache."""
-        namespace, name = workload.key
-        agents = [own] if own else []
-        for kind, cache in self._agents.items():
-            current = workload.agent if kind is self.kind else kind.agent_in(workload.target())
-            cached = cache.lookup(*search_terms(namespace, workload.kind, name, current))
-            agents += [each for each in cached if not (own and kind is self.kind and each.key == own.key)]
-        pods = self._pods.lookup(workload.identity)
-        state = WorkloadState.of(self.kind, workload, pods, agents, enabled=self.is_enabled(namespace))
-        state.may_nudge &= namespace not in self.settings.excluded_namespaces
-        return state
+    def concerning_among(self, some: Iterable[WorkloadKey], key: Key, agent: Agent | None) -> list[CachedWorkload]:
+        def is_concerned(workload: CachedWorkload) -> bool:
+            if key in workload.agents or (agent and _wants(agent, workload)):
+                return True
+            return any(pod.agent == key.name and not pod.is_finished for pod in self.pods_of(workload.identity))
 
-    def absorb(self, obj: Obj) -> CachedWorkload | None:
-        self._workloads[obj["kind"]].absorb(obj)
-        return CachedWorkload.of(self.kind, obj)
+        return list(filter(is_concerned, filter(None, map(self.workload, some))))
 
     def slot_holders(self) -> dict[WorkloadKey, Key]:
         """A slot is given back when the rollout is done or has timed out, or has failed and is left as it is."""
@@ -114,7 +168,7 @@ class Fleet:
         for workload in (each for cache in self._workloads.values() for each in cache.lookup(ROLLING)):
             assert workload.step
             key = Key(workload.key.namespace, workload.step.agent)
-            agent = self._agents[self.kind].get(key)
+            agent = self.agent(key)
             assert agent is None or isinstance(agent, LightrunAgent)
             spec = agent.rollout_spec if agent else RolloutSpec()
             failed = agent and any(each.workload == str(workload) for each in agent.status.rollout.failures)
@@ -123,65 +177,74 @@ class Fleet:
                 holders[workload.identity] = key
         return holders
 
-    def agents_that(self, relation: Literal["failed", "worked"], image: str) -> list[LightrunAgent]:
-        return [each for each in self._agents[self.kind].lookup(_Image(relation, image)) if isinstance(each, self.kind)]
-
-    def _label(self, namespace: str) -> str:
-        labelled = self._namespaces.get(Key("", namespace))
-        return labelled[1] if labelled else ""
-
-    def _workload(self, identity: WorkloadKey) -> CachedWorkload | None:
-        return self._workloads[identity.kind].get(identity.key)
+    def _keep(self, obj: Obj) -> CachedWorkload | None:
+        is_wanted = WorkloadKey(obj["kind"], Key.of(obj)) in self._with_templates
+        return CachedWorkload.of(self.kind, obj, is_wanted=is_wanted)
 
     def _wanted_by(self, agent: Agent) -> Iterator[CachedWorkload]:
         selector, namespace = agent.selector, agent.key.namespace
-        if selector is None or agent.deleting:
+        if selector is None:
             return
-        for kind in selector.kinds:
+        for cache in (self._workloads[kind] for kind in selector.kinds):
             if selector.name:
-                yield from filter(None, [self._workloads[kind].get(Key(namespace, selector.name))])
+                candidates = list(filter(None, [cache.get(Key(namespace, selector.name))]))
             else:
-                here = self._workloads[kind].lookup(namespace)
-                yield from (each for each in here if selector.matches(kind, each.key.name, each.labels()))
+                candidates = cache.lookup(*selector.terms(namespace))
+            yield from (each for each in candidates if _wants(agent, each))
+
+    # Waking. Until a cache has been filled no pass runs, and every agent is waiting for its first.
+
+    def _touch(self, workload: CachedWorkload) -> set[Key]:
+        """Tells the listener, and returns the agents to wake."""
+        (namespace, name), labels, concerned = workload.key, workload.labels(), workload.agents
+        if not self._workloads[workload.kind].synced.is_set():
+            return concerned
+        agents = self._agents[self.kind].lookup(*search_terms(namespace, workload.kind, name, labels, ""))
+        concerned |= {
+            each.key for each in agents if each.selector and each.selector.matches(workload.kind, name, labels)
+        }
+        return concerned.union(self._listener(workload.identity, concerned))
+
+    def _touch_by_pod(self, pod: CachedPod) -> set[Key]:
+        own = {Key(pod.key.namespace, pod.agent)} if pod.agent else set()
+        if not self._pods.synced.is_set():
+            return own
+        workload = self.workload(pod.workload)
+        return own.union(self._listener(pod.workload, own), self._touch(workload) if workload else ())
+
+    def _affected_by(self, agent: Agent) -> set[Key]:
+        """Its rivals, which may inherit its workloads, and those that can learn from it about an image."""
+        if not self._agents[type(agent)].synced.is_set():
+            return set()
+        affected = {key for workload in self.concerning(agent.key, agent) for key in self._touch(workload)}
+        if isinstance(agent, LightrunAgent):
+            terms = [_Image("failed", agent.status.rollout.working_image)]
+            terms += [_Image("names", agent.image)] if agent.hold else []
+            affected |= {each.key for each in self._agents[self.kind].lookup(*terms)}
+        return affected - {agent.key}
+
+    def _agents_in(self, labelled: tuple[str, str]) -> Iterator[Key]:
+        namespace = labelled[0]
+        yield from (agent.key for agent in self._agents[self.kind].lookup(everyone_in(namespace)))
+        for cache in self._workloads.values():
+            yield from (key for workload in cache.lookup(namespace) for key in workload.agents)
 
     def _workload_changed(self, _key: Key, before: CachedWorkload | None, after: CachedWorkload | None) -> None:
         if before and before.is_rolling and not (after and after.is_rolling):
             self.slots.wake_next()
         if before and not after:
             self.answers.forget(before.identity)
+            self._with_templates.discard(before.identity)
 
-    def _agents_of(self, workload: CachedWorkload) -> Iterator[Key]:
-        namespace, name = workload.key
-        yield from workload.agents
-        for agent in self._agents[self.kind].lookup(*search_terms(namespace, workload.kind, name, workload.agent)):
-            if agent.selector and agent.selector.matches(workload.kind, name, workload.labels()):
-                yield agent.key
 
-    def _agents_of_pod(self, pod: CachedPod) -> Iterator[Key]:
-        if pod.agent:
-            yield Key(pod.key.namespace, pod.agent)
-        if workload := self._workload(pod.workload):
-            yield from self._agents_of(workload)
-
-    def _agents_in(self, labelled: tuple[str, str]) -> Iterator[Key]:
-        namespace = labelled[0]
-        yield from (agent.key for agent in self._agents[self.kind].lookup(Key(namespace, "*")))
-        for cache in self._workloads.values():
-            yield from (key for workload in cache.lookup(namespace) for key in workload.agents)
-
-    def _affected_by(self, agent: Agent) -> Iterator[Key]:
-        """Its rivals, which may inherit its workloads, and those that can learn from it about an image."""
-        namespace, named = agent.key.namespace, agent.selector.named if agent.selector else None
-        terms: list[Hashable] = [(namespace, *named), namespace] if named else [Key(namespace, "*")]
-        if isinstance(agent, LightrunAgent):
-            terms.append(_Image("failed", agent.status.rollout.working_image))
-            terms += [_Image("names", agent.image)] if agent.hold else []
-        return (each.key for each in self._agents[self.kind].lookup(*terms) if each.key != agent.key)
+def _wants(agent: Agent, workload: CachedWorkload) -> bool:
+    if agent.selector is None or agent.deleting:
+        return False
+    return agent.selector.matches(workload.kind, workload.key.name, workload.labels())
 
 
 def _agent_terms(agent: Agent) -> list[Hashable]:
-    """Key(namespace, "*") finds all the agents of a namespace."""
-    terms = [Key(agent.key.namespace, "*"), *index_terms(agent.key, agent.selector)]
+    terms = index_terms(agent.key, agent.selector)
     if isinstance(agent, LightrunAgent):
         terms += [_Image("names", agent.image), _Image("worked", agent.status.rollout.working_image)]
         terms += [_Image("failed", agent.image)] if agent.hold else []

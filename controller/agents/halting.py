@@ -62,12 +62,12 @@ def judge_image(rollout: RolloutStatus, agent: LightrunAgent, fleet: Fleet, now:
 
     That halt stays when those three are corrected, and ends when the image has worked somewhere.
     """
-    if rollout.working_image == agent.image or fleet.agents_that("worked", agent.image):
+    if rollout.working_image == agent.image or fleet.has_worked(agent.image):
         rollout.failures = [failure for failure in rollout.failures if failure.workload]
         return
     failures = [
         failure
-        for other in fleet.agents_that("failed", agent.image)
+        for other in fleet.halted_with(agent.image)
         for failure in other.status.rollout.failures
         if _may_be_the_images_fault(failure) and (failure.time or "") > (rollout.retried_at or "")
     ]

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from functools import partial
 
 from controller.agents import precheck, writes
-from controller.agents.fleet import Fleet
+from controller.agents.observer import Observer
 from controller.agents.precheck import Refusal
+from controller.agents.roster import Roster, States
 from controller.agents.state import WorkloadState
 from controller.agents.workloads import WorkloadKey
 from controller.runtime.clock import Clock
@@ -36,11 +37,12 @@ class _NotApplied(Exception):
 class Nudger:
     """Holds the state of each workload that concerns an agent, and keeps it current as it writes."""
 
-    def __init__(self, client: Client, fleet: Fleet, key: Key, clock: Clock, *, is_cautious: bool) -> None:
+    def __init__(self, client: Client, observer: Observer, key: Key, clock: Clock, *, is_cautious: bool) -> None:
         """Unless it `is_cautious`, it restarts a workload even if that workload's own pods are refused."""
         self._key, self._is_cautious = key, is_cautious
-        self._client, self._fleet, self._clock = client, fleet, clock
+        self._client, self._observer, self._fleet, self._clock = client, observer, observer.fleet, clock
         self._agent: LightrunAgent | None = None
+        self._roster = Roster(key.name)
         self._states: dict[WorkloadKey, WorkloadState] = {}
         self._deadline = 0.0
         self.is_unfinished = False
@@ -48,13 +50,16 @@ class Nudger:
         self.has_met_conflict = False
 
     @property
-    def states(self) -> list[WorkloadState]:
+    def unsettled(self) -> list[WorkloadState]:
         return list(self._states.values())
 
+    @property
+    def states(self) -> States:
+        return self._roster.beside(self._states.values())
+
     def observe(self, agent: LightrunAgent | None) -> None:
-        self._agent = agent
-        workloads = self._fleet.concerning(self._key, agent)
-        self._states = {workload.identity: self._fleet.state_of(workload, agent) for workload in workloads}
+        self._agent, self._roster = agent, self._observer.observe(self._key, agent)
+        self._states = {state.identity: state for state in self._roster.unsettled()}
         self._deadline = time.monotonic() + SECONDS_PER_PASS
 
     def has_time(self, *, needed: bool = True) -> bool:
@@ -68,9 +73,7 @@ class Nudger:
         """Set its `refusal`, from a recent answer if there is one."""
         with self._answering(state):
             find_out = partial(self._refusal, state)
-            state.refusal = self._fleet.answers.ask(
-                state.workload.identity, self.question(state), find_out, self._clock
-            )
+            state.refusal = self._fleet.answers.ask(state.identity, self.question(state), find_out, self._clock)
 
     def is_admissible(self, state: WorkloadState) -> bool:
         """Whether its next pods would be admitted, asked afresh."""
@@ -78,7 +81,7 @@ class Nudger:
             return True
         with self._answering(state):
             found = self._refusal(state)
-            state.refusal = self._fleet.answers.note(state.workload.identity, self.question(state), found, self._clock)
+            state.refusal = self._fleet.answers.note(state.identity, self.question(state), found, self._clock)
             return state.refusal is None
         return False
 
@@ -104,9 +107,9 @@ class Nudger:
 
     def _take_in(self, state: WorkloadState, obj: Obj) -> WorkloadState | None:
         if (workload := self._fleet.absorb(obj)) is None:
-            del self._states[state.workload.identity]
+            del self._states[state.identity]
             return None
-        after = self._states[workload.identity] = self._fleet.state_of(workload, self._agent)
+        after = self._states[workload.identity] = self._observer.state_of(workload, self._agent)
         after.refusal = state.refusal if after.is_outdated else None
         return after
 
@@ -116,7 +119,7 @@ class Nudger:
         try:
             yield
         except NotFound:
-            self._states.pop(state.workload.identity, None)
+            self._states.pop(state.identity, None)
         except Conflict:
             self.has_met_conflict = True
             self.is_unfinished |= not state.workload.needs_slot  # the others are waiting for their turn in any case
@@ -131,7 +134,7 @@ class Nudger:
             state.problem = Reason("UpdateRefused", f"the API server refused to update it: {error}")
 
     def question(self, state: WorkloadState) -> object:
-        return hash(state.workload.object_json), state.agent, self._is_cautious, self._agent and self._agent.revision
+        return state.workload.object_hash, state.agent, self._is_cautious, self._agent and self._agent.revision
 
     def _refusal(self, state: WorkloadState) -> Refusal | None:
         workload = state.workload

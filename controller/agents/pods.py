@@ -79,6 +79,10 @@ class CachedPod:
         )
 
     @property
+    def is_running_well(self) -> bool:
+        return self.is_ready and not (self.is_finished or self.installer_failure or self.installing_since)
+
+    @property
     def is_crashing(self) -> bool:
         """As against unready for some other reason, with a crash in its past."""
         is_recent = self.last_exit is None or self.last_exit >= self.since - timedelta(minutes=1)

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from controller.agents import configmap, credentials, halting, rolled_out, summary, writes
 from controller.agents.fleet import Fleet
+from controller.agents.observer import Observer
 from controller.agents.rollout import AgentRequest, RolloutPass, drafted
 from controller.agents.settings import LightrunSettings
 from controller.agents.state import WorkloadState, names
@@ -59,6 +60,7 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
         self._excluded = settings.excluded_namespaces
         self._secrets, self._config_maps = runtime.references(SECRETS), runtime.references(CONFIG_MAPS)
         self._fleet = Fleet(self, self.kind, settings)
+        self._observer = Observer(self._fleet)
         _HALTED.read_from(self._halted, runtime)
         _ROLLING.read_from(lambda: [((), len(self._fleet.slot_holders()))], runtime)
 
@@ -122,7 +124,7 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
     def forget(self, key: Key) -> Outcome:
         """Strip what no agent backs, such as a template that was rolled back while the webhook was down."""
         clock = Clock(utcnow())
-        rollout = RolloutPass(self.client, self._fleet, key, None, None, clock)
+        rollout = RolloutPass(self.client, self._observer, key, None, None, clock)
         rollout.run(spare=partial(self._awaits_its_agent, Reader(self.loop.queue, key), clock))
         return replace(summary.unfinished(rollout) or GONE, recheck=clock.recheck)
 
@@ -133,7 +135,7 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
             for workload in self._fleet.injected_by(request.key):
                 if not workload.is_marked:
                     self._fleet.absorb(writes.hand_to_webhook(self.client, workload))
-        rollout = RolloutPass(self.client, self._fleet, request.key, request, agent, clock)
+        rollout = RolloutPass(self.client, self._observer, request.key, request, agent, clock)
         rollout.run()
         report = Summary(rollout, request.status)
         report.count()
@@ -218,7 +220,7 @@ class AgentReconciler(Reconciler[AgentSpec, AgentStatus]):
         if found is None and previous is None and not clock.has_passed(SECRET_GRACE_SECONDS, created_at(request.obj)):
             message = f"Secret {spec.secret_name} does not exist yet"
             return Waiting("AwaitingSecret", message, recheck=min(clock.recheck or 0, SECRET_GRACE_SECONDS))
-        mode = credentials.mode_for(self.kind, spec, previous, self._fleet.injected_by(request.key))
+        mode = credentials.mode_for(self.kind, spec, previous, partial(self._fleet.injected_by, request.key))
         request.status.credentials = credentials.checked(previous, spec.secret_name, found, mode, clock)
         return None
 

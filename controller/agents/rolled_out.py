@@ -25,14 +25,14 @@ def report(rollout: RolloutPass, outcome: Outcome, status: AgentStatus, generati
 def _pending(rollout: RolloutPass, outcome: Outcome, status: AgentStatus) -> Reason | None:
     agent = rollout.agent
     assert agent
-    is_in_use = any(state.agent == agent.name or state.skip_code(agent.name) == Code.HALTED for state in rollout.states)
+    is_in_use = rollout.states.where(lambda each: each.agent == agent.name or each.skip_code(agent.name) == Code.HALTED)
     if status.rollout.failures and is_in_use:
         return Code.HALTED.because(halt_message(status.rollout.failures[0], agent))
     if outcome.status == "False" and outcome.code != APPLICATION_FAILING:
         return Reason(outcome.code, outcome.message)
     if steps := _steps_left(rollout, agent.name):
         return steps
-    for state in rollout.states:
+    for state in rollout.unsettled:
         if stale := state.stale_pods(agent.name):
             return Reason(stale.code, f"{state}: {stale.message}")
     if status.credentials and status.credentials.latest and is_in_use:
@@ -44,13 +44,13 @@ def _pending(rollout: RolloutPass, outcome: Outcome, status: AgentStatus) -> Rea
 
 
 def _steps_left(rollout: RolloutPass, agent: str) -> Reason | None:
-    behind = [state for state in rollout.states if state.is_behind(agent)]
+    behind = [state for state in rollout.unsettled if state.is_behind(agent)]
     for state in behind:
         if state.refusal:
             return Code.PODS_REFUSED.because(f"{state}: {state.refusal.reason.message}")
     if behind and (suspension := rollout.suspension):
         return Reason(suspension.code, f"{suspension.message}: {names(behind)}")
-    if rolling := [state for state in rollout.states if _is_under_way(state, agent, rollout)]:
+    if rolling := [state for state in rollout.unsettled if _is_under_way(state, agent, rollout)]:
         return Reason("Progressing", f"rolling: {names(rolling)}" + (f"; waiting: {names(behind)}" if behind else ""))
     if not behind:
         return None

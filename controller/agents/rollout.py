@@ -10,9 +10,10 @@ from prometheus_client import Counter
 
 from controller.agents import blame, halting, slots, writes
 from controller.agents.blocking import blocking_pods
-from controller.agents.fleet import Fleet
 from controller.agents.nudger import Nudger
+from controller.agents.observer import Observer
 from controller.agents.pacing import Turn, is_unwell, next_turn
+from controller.agents.roster import States
 from controller.agents.state import WorkloadState, names
 from controller.runtime.clock import Clock
 from controller.runtime.request import Request
@@ -41,18 +42,18 @@ class RolloutPass:
     def __init__(
         self,
         client: Client,
-        fleet: Fleet,
+        observer: Observer,
         key: Key,
         request: AgentRequest | None,
         agent: LightrunAgent | None,
         clock: Clock,
     ) -> None:
-        self._client, self._fleet, self._key, self._request, self.clock = client, fleet, key, request, clock
+        self._client, self._fleet, self._key, self._request, self.clock = client, observer.fleet, key, request, clock
         self._status = request.status.rollout if request else RolloutStatus()
         self.agent = agent
         self.spec = self.agent.rollout_spec if self.agent else RolloutSpec(strategy="Paced")
-        self.strategy: Strategy = self.spec.strategy or fleet.settings.rollout_strategy
-        self._nudger = Nudger(client, fleet, key, clock, is_cautious=self.strategy != "Immediate")
+        self.strategy: Strategy = self.spec.strategy or self._fleet.settings.rollout_strategy
+        self._nudger = Nudger(client, observer, key, clock, is_cautious=self.strategy != "Immediate")
         self.rules = blame.Rules(
             timeout=self.spec.timeout_seconds,
             retried_at=datetime.fromisoformat(self._status.retried_at) if self._status.retried_at else None,
@@ -61,8 +62,13 @@ class RolloutPass:
         self.lacks_slot = False
 
     @property
-    def states(self) -> list[WorkloadState]:
+    def states(self) -> States:
         return self._nudger.states
+
+    @property
+    def unsettled(self) -> list[WorkloadState]:
+        """The only ones that can be due a step, or in trouble."""
+        return self._nudger.unsettled
 
     @property
     def is_unfinished(self) -> bool:
@@ -71,7 +77,7 @@ class RolloutPass:
     @property
     def waiting(self) -> list[WorkloadState]:
         """Those that this agent has yet to update or leave."""
-        return [state for state in self.states if state.is_outdated and self._is_ours_to_move(state)]
+        return [state for state in self.unsettled if state.is_outdated and self._is_ours_to_move(state)]
 
     @property
     def suspension(self) -> Reason | None:
@@ -93,7 +99,7 @@ class RolloutPass:
         self._advance([state for state in self.waiting if not (state.problem or spare(state))])
         self._clear_up()
         self._check_ahead()
-        halting.note_refusals(self._status, self.states)
+        halting.note_refusals(self._status, self.unsettled)
         if self.lacks_slot:
             self.clock.recheck_in(slots.RECHECK_SECONDS)
         else:
@@ -111,7 +117,7 @@ class RolloutPass:
             if state.refusal and state.is_updating and not state.failure:
                 state.failure = Failure(reason=state.refusal.reason.code, message=state.refusal.reason.message)
         for state in self.waiting:
-            if str(state) in self._status.refused or self._fleet.answers.was_refused(state.workload.identity):
+            if str(state) in self._status.refused or self._fleet.answers.was_refused(state.identity):
                 self._nudger.check(state)
 
     def _note_findings(self) -> bool:
@@ -119,12 +125,12 @@ class RolloutPass:
         if not (self._request and self.agent and self.agent.spec):
             return False
         status, now, before = self._status, timestamp(self.clock.now), self._status.model_copy()
-        current = self._current()
+        current = [state for state in self.unsettled if state.has_current(self._key.name)]
         if status.working_image != self.agent.image and self._has_worked():
             status.working_image = self.agent.image
         halting.note_failures(status, current, now)
-        halting.stand_in_for_status(status, self._request.old_status, self.states, self._key.name)
-        halting.note_refusals(status, self.states)
+        halting.stand_in_for_status(status, self._request.old_status, self.unsettled, self._key.name)
+        halting.note_refusals(status, self.unsettled)
         halting.judge_image(status, self.agent, self._fleet, now)
         if (status.failures, status.refused) != (before.failures, before.refused):
             self._request.save_status()
@@ -134,9 +140,8 @@ class RolloutPass:
         return True
 
     def _has_worked(self) -> bool:
-        return any(
-            not state.failure and state.is_stable(self.spec.soak_seconds, self.clock) for state in self._current()
-        )
+        running = self.states.where(lambda state: state.has_current(self._key.name) and state.pods)
+        return any(not state.failure and state.is_stable(self.spec.soak_seconds, self.clock) for state in running)
 
     # Taking back
 
@@ -195,7 +200,7 @@ class RolloutPass:
         change = action, self._key.name, self._status.revision if action == "Update" else ""
         gone_before = [
             state
-            for state in self.states
+            for state in self.unsettled
             if (step := state.step) and (step.action, step.agent, step.revision) == change
         ]
         return next_turn(group, gone_before, self.spec, self.clock)
@@ -219,7 +224,7 @@ class RolloutPass:
             return write()
         if self.lacks_slot and not state.workload.is_rolling:
             return False
-        with self._fleet.slots.claim(state.workload.identity, self._key, self.spec.max_concurrent) as granted:
+        with self._fleet.slots.claim(state.identity, self._key, self.spec.max_concurrent) as granted:
             self.lacks_slot |= not granted
             return granted and write()
 
@@ -227,7 +232,7 @@ class RolloutPass:
         """Ask about those that are waiting, so that a deploy meanwhile does not take an agent that is refused."""
         for state in self.waiting:
             is_open = state.workload.makes_pods and not (state.refusal or state.problem)
-            if is_open and not self._fleet.answers.has(state.workload.identity, self._nudger.question(state)):
+            if is_open and not self._fleet.answers.has(state.identity, self._nudger.question(state)):
                 if not self._nudger.has_time(needed=False):
                     break
                 self._nudger.check(state)
@@ -235,11 +240,11 @@ class RolloutPass:
     # Clearing up
 
     def _clear_up(self) -> None:
-        for state in self.states:
+        for state in self.unsettled:
             if state.may_nudge or state.workload.has_our_partition or (self._request and not state.injection):
                 self._unblock(state)
         is_removing = any(not state.agent for state in self.waiting)
-        for state in self.states:
+        for state in self.unsettled:
             if state.is_untidy and self._is_ours_to_move(state) and self._nudger.has_time():
                 self._nudger.tidy(state)
             elif self._is_step_over(state, is_removing) and self._nudger.has_time(needed=False):
@@ -282,10 +287,9 @@ class RolloutPass:
 
     def _carrying(self) -> list[WorkloadState]:
         name = self._key.name
-        return [state for state in self.states if state.may_nudge and state.injection and state.workload.agent == name]
-
-    def _current(self) -> list[WorkloadState]:
-        return [state for state in self.states if state.has_current(self._key.name)]
+        return [
+            state for state in self.unsettled if state.may_nudge and state.injection and state.workload.agent == name
+        ]
 
     def _event(self, code: str, message: str, *, warning: bool = False) -> None:
         if self._request:

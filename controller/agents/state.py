@@ -1,12 +1,12 @@
 """A workload and its pods, beside the decision about it."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
 from controller.agents.pods import CachedPod
 from controller.agents.precheck import Refusal
-from controller.agents.workloads import CachedWorkload
+from controller.agents.workloads import CachedWorkload, WorkloadKey
 from controller.runtime.clock import Clock
 from crds.rollout import Failure
 from kube.objects import Reason, digest
@@ -30,6 +30,7 @@ MAX_NAMED = 5
 class WorkloadState:
     """Holds no parsed template, as there may be thousands."""
 
+    identity: WorkloadKey
     workload: CachedWorkload
     pods: list[CachedPod]
     injection: str
@@ -76,6 +77,7 @@ class WorkloadState:
         # An agent that has not been checked yet is left to its own pass.
         unchecked = any(isinstance(each, kind) and each.name == choice.agent and each.is_unchecked for each in agents)
         return cls(
+            identity=workload.identity,
             workload=workload,
             pods=pods,
             injection=injection_digest(found),
@@ -103,6 +105,18 @@ class WorkloadState:
     @property
     def is_updating(self) -> bool:
         return self.step is not None and self.step.action == "Update" and self.is_only_change
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no pass has anything to do or to wait for here, until something changes."""
+        workload = self.workload
+        if self.is_outdated or self.is_untidy or workload.step or workload.has_our_partition or workload.may_lack_pods:
+            return False
+        return all(pod.is_running_well and pod.injection == self.injection for pod in self.pods)
+
+    def likeness(self, agent: str) -> Hashable:
+        """All that an agent's pass and status can tell settled workloads apart by, other than names and messages."""
+        return self.agent == agent, self.skip_code(agent), self.carries(agent), bool(self.remarks), bool(self.pods)
 
     def is_wanted_by(self, agent: str) -> bool:
         return self.agent == agent or agent in self.skips

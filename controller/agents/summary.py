@@ -6,6 +6,7 @@ from controller.agents import blame
 from controller.agents.halting import MAX_MESSAGE, halt_message
 from controller.agents.nudger import NOT_APPLIED
 from controller.agents.rollout import RolloutPass
+from controller.agents.roster import States
 from controller.agents.state import WorkloadState, names
 from crds.lightrun import AgentStatus, WorkloadReport
 from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
@@ -26,7 +27,7 @@ def not_applied(workload: str, problem: Reason = NOT_APPLIED) -> Outcome:
 
 def unfinished(rollout: RolloutPass) -> Outcome | None:
     """Why the pass has not done all that was due, if it has not."""
-    for state in rollout.states:
+    for state in rollout.unsettled:
         if state.problem:
             return not_applied(str(state), state.problem)
     if rollout.is_unfinished:
@@ -39,9 +40,9 @@ class Summary:
         assert rollout.agent
         self._rollout, self._status, self._clock = rollout, status, rollout.clock
         self._agent, self._name, self._states = rollout.agent, rollout.agent.name, rollout.states
-        self._wanted = [state for state in self._states if state.is_wanted_by(self._name)]
-        self._injected = [state for state in self._wanted if state.carries(self._name)]
-        self._opted_out = {str(state) for state in self._wanted if state.skip_code(self._name) == Code.OPTED_OUT}
+        self._wanted = self._states.where(lambda state: state.is_wanted_by(self._name))
+        self._injected = self._wanted.where(lambda state: state.carries(self._name))
+        self._opted_out = self._skipped_for(Code.OPTED_OUT)
 
     def count(self) -> None:
         status = self._status
@@ -53,24 +54,24 @@ class Summary:
                 reason=reason.code,
                 message=shorten(reason.message, MAX_MESSAGE),
             )
-            for state in self._states
+            for state in self._states.where(lambda state: any(self._reasons(state))).leading(MAX_REPORTED)
             for reason in self._reasons(state)
         ]
         reports.sort(key=lambda report: (report.reason == Code.HALTED, report.injected))
         status.workloads = reports[:MAX_REPORTED]
         status.matched = len(self._wanted)
         status.injected = len(self._injected)
-        status.updated = sum(state.has_current(self._name) for state in self._wanted)
-        status.withdrawn = sum(map(self._is_withdrawn, self._states))
-        behind = (
-            state for state in self._states if state.is_behind(self._name) or state.skip_code(self._name) == Code.HALTED
+        status.updated = len(self._wanted.where(lambda state: state.has_current(self._name)))
+        status.withdrawn = len(self._states.where(self._is_withdrawn))
+        behind = self._states.where(
+            lambda each: each.is_behind(self._name) or each.skip_code(self._name) == Code.HALTED
         )
-        status.waiting = sum(not self._is_withdrawn(state) for state in behind)
+        status.waiting = len(behind.where(lambda state: not self._is_withdrawn(state)))
 
     def opted_out(self) -> Outcome | None:
         """Nothing that is wrong with an agent matters while no workload takes it."""
-        if self._opted_out and all(state.skip_code(self._name) in DELIBERATE_SKIPS for state in self._wanted):
-            return Ready(Code.OPTED_OUT.value, f"switched off by a label on {names(sorted(self._opted_out))}")
+        if self._opted_out and len(self._skipped_for(*DELIBERATE_SKIPS)) == len(self._wanted):
+            return Ready(Code.OPTED_OUT.value, f"switched off by a label on {names(self._opted_out)}")
         return None
 
     def conclusion(self) -> Outcome:
@@ -78,26 +79,26 @@ class Summary:
         for failure in self._status.rollout.failures:
             if self._still_matters(failure):
                 return Stalled(failure.reason, halt_message(failure, self._agent))
-        for state in self._states:
+        for state in self._rollout.unsettled:
             if trouble := self._trouble(state):
                 return Stalled(trouble.code, f"{state}: {trouble.message}")
         if not self._wanted:
             named = self._agent.selector.named if self._agent.selector else None
             missing = f"{'/'.join(named)} does not exist" if named else "no workload matches spec.workloadSelector"
             return Stalled("WorkloadNotFound", f"{missing}; the agent takes effect when one is created")
-        skipped = [state for state in self._wanted if state.skip_code(self._name) not in ("", Code.HALTED)]
-        faults = [state for state in skipped if state.skip_code(self._name) not in DELIBERATE_SKIPS]
+        skipped = self._wanted.where(lambda state: state.skip_code(self._name) not in ("", Code.HALTED))
+        faults = skipped.where(lambda state: state.skip_code(self._name) not in DELIBERATE_SKIPS)
         if (
             not faults
             and len(skipped) == len(self._wanted)
-            and (leaving := [state for state in skipped if state.is_behind(self._name)])
+            and (leaving := skipped.where(lambda state: state.is_behind(self._name)))
         ):
             return Waiting("Updating", f"another agent is taking over {names(leaving)}")
         if faults or len(skipped) == len(self._wanted):
-            first = (faults or skipped)[0]
+            first = next(iter(faults or skipped))
             others = f" (and {len(skipped) - 1} more; see status.workloads)" if len(skipped) > 1 else ""
             return Stalled(first.skip_code(self._name), f"{first}: {first.skips[self._name].message}{others}")
-        bare = [state for state in self._wanted if state.agent == self._name and not state.carries(self._name)]
+        bare = self._wanted.where(lambda state: state.agent == self._name and not state.carries(self._name))
         suspension = self._rollout.suspension
         if bare and not suspension:
             return Waiting("Updating", f"still to inject: {names(bare)}")
@@ -109,8 +110,11 @@ class Summary:
     def _still_matters(self, failure: Failure) -> bool:
         """Opting the failed workload out must let a hotfix ship. Other agents' failures matter if something waits."""
         if failure.workload:
-            return failure.workload not in self._opted_out
-        return any(state.skip_code(self._name) == Code.HALTED for state in self._wanted)
+            return failure.workload not in map(str, self._opted_out)
+        return bool(self._skipped_for(Code.HALTED))
+
+    def _skipped_for(self, *codes: str) -> States:
+        return self._wanted.where(lambda state: state.skip_code(self._name) in codes)
 
     def _reasons(self, state: WorkloadState) -> Iterator[Reason]:
         failure = next((each for each in self._status.rollout.failures if each.workload == str(state)), None)
@@ -131,7 +135,7 @@ class Summary:
 
     def _trouble(self, state: WorkloadState) -> Reason | None:
         """What keeps its pods from being created or from running, whether or not that can be blamed on the agent."""
-        if str(state) in self._opted_out:
+        if state.skip_code(self._name) == Code.OPTED_OUT:
             return None
         # Where the agent is not the cause, a workload that has an earlier revision only waits for its next deploy.
         is_overdue = state.agent == self._name and not state.carries(self._name) and not self._rollout.suspension

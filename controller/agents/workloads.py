@@ -1,4 +1,4 @@
-"""What is cached of every workload in the cluster: its labels, its pod template, our annotations and its rollout."""
+"""What is cached of every workload: its labels, its rollout and, if an agent may need it, its template."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ from webhook.injection import size
 from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.labels import MARKER_LABEL
+from webhook.injection.select import label_terms
 from webhook.injection.step import Step
 from webhook.injection.target import WORKLOADS, Target, with_template
 
@@ -48,11 +49,14 @@ class CachedWorkload:
     is_scheduled: bool
     """Whether it is a CronJob that will start pods."""
     labels_json: bytes
-    object_json: bytes = field(repr=False)
-    """What the decision reads. As JSON, it takes a sixth of the memory."""
+    object_json: bytes = field(repr=False, compare=False)
+    """What the decision reads, or empty where no agent has needed that. As JSON, it takes a sixth of the memory."""
+    object_hash: int
+    """Of the same, whether or not it is kept."""
 
     @classmethod
-    def of(cls, agent_kind: type[LightrunAgent], obj: Obj) -> "CachedWorkload | None":
+    def of(cls, agent_kind: type[LightrunAgent], obj: Obj, *, is_wanted: bool = True) -> "CachedWorkload | None":
+        """Unless an agent wants it, the template is kept only where there is a trace of one."""
         if is_deleting(obj):
             return None
         target, (namespace, name) = Target.of(obj), Key.of(obj)
@@ -66,18 +70,22 @@ class CachedWorkload:
             "spec": {"volumeClaimTemplates": [{"metadata": {"name": claim}} for claim in sorted(target.claim_names)]},
         }
         agent = agent_kind.agent_in(target) or annotations.get(agent_kind.names.agent_annotation, "")
+        object_json = _packed(with_template(outline, target.template))
+        has_trace = agent or step or target.is_marked or not _OUR_ANNOTATIONS.isdisjoint(annotations)
+        is_needed = is_wanted or has_trace or any(kind.find(target, None) for kind in AGENT_KINDS)
         return cls(
-            kind=target.kind,
+            kind=intern(target.kind),
             key=Key(intern(namespace), name),
             version=obj["metadata"].get("resourceVersion", ""),
-            agent=agent,
+            agent=intern(agent),
             has_claims=ownership.has_claims(obj),
             has_our_partition=ownership.has_our_partition(obj),
             step=step,
             rollout=rollout if rollout.desired or rollout.existing else None,
             is_scheduled=target.kind == "CronJob" and not dig(obj, "spec", "suspend"),
             labels_json=_packed(target.labels),
-            object_json=_packed(with_template(outline, target.template)),
+            object_json=object_json if is_needed else b"",
+            object_hash=hash(object_json),
         )
 
     @property
@@ -87,6 +95,10 @@ class CachedWorkload:
     @property
     def identity(self) -> WorkloadKey:
         return WorkloadKey(self.kind, self.key)
+
+    @property
+    def has_template(self) -> bool:
+        return bool(self.object_json)
 
     @property
     def is_marked(self) -> bool:
@@ -127,12 +139,14 @@ class CachedWorkload:
         return labels
 
     def target(self) -> Target:
-        obj: Obj = orjson.loads(self.object_json)
+        """Without the template, it is enough to decide about in a namespace that is not enabled."""
+        bare = {"kind": self.kind, "metadata": self.key._asdict()}
+        obj: Obj = orjson.loads(self.object_json) if self.has_template else bare
         obj["metadata"]["labels"] = self.labels()
         return Target.of(obj)
 
     def index_terms(self) -> list[Hashable]:
-        return [self.key.namespace, *self.agents, *([ROLLING] if self.is_rolling else [])]
+        return [*label_terms(self.key.namespace, self.labels()), *self.agents, *([ROLLING] if self.is_rolling else [])]
 
     def __str__(self) -> str:
         return str(self.identity)

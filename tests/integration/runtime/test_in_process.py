@@ -118,9 +118,9 @@ def test_a_run_that_ends_during_a_shutdown_is_saved(space, site, operator, stopp
 def test_an_unreadable_workload_stops_no_agent_but_keeps_its_own_from_going(space, operator, stopped, monkeypatch):
     readable = CachedWorkload.of
 
-    def fails_on_app(kind, obj):
+    def fails_on_app(kind, obj, **options):
         assert obj["metadata"]["name"] != "app"
-        return readable(kind, obj)
+        return readable(kind, obj, **options)
 
     opt_in(space)
     space.create(SECRET, agent(), workload())

@@ -1,0 +1,103 @@
+"""Deciding about an agent's workloads: only those that have changed, and once for all the agents that share one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from controller.agents.fleet import Fleet
+from controller.agents.roster import Roster
+from controller.agents.state import WorkloadState
+from controller.agents.workloads import CachedWorkload, WorkloadKey
+from kube.objects import Key
+from webhook.injection.agents.base import Agent
+
+
+class _Inputs(NamedTuple):
+    """What a decision goes by, apart from the workload and its pods."""
+
+    agent_changes: int
+    is_enabled: bool
+
+
+class Observer:
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self._rosters: dict[str, dict[Key, Roster]] = {}
+        """By namespace."""
+        self._shared: dict[WorkloadKey, tuple[_Inputs, WorkloadState]] = {}
+        """Of the workloads that several agents want."""
+        fleet.on_change(self._mark)
+
+    def observe(self, key: Key, agent: Agent | None) -> Roster:
+        """`agent` is as this pass sees it, which may be ahead of the cache."""
+        # It is listed before anything is read, so that no change falls in between.
+        rosters = self._rosters.setdefault(key.namespace, {})
+        if key not in rosters:
+            rosters[key] = Roster(key.name)
+        roster = rosters[key]
+        if agent == (cached := self.fleet.agent(key)):
+            agent = cached
+        try:
+            self._update(roster, key, agent)
+        except BaseException:
+            del rosters[key]
+            raise
+        if len(roster) <= 1:  # not worth its memory
+            del rosters[key]
+        for state in roster.unsettled():
+            self._prepare(state)
+        return roster
+
+    def state_of(self, workload: CachedWorkload, own: Agent | None) -> WorkloadState:
+        fleet, namespace = self.fleet, workload.key.namespace
+        agents, pods = fleet.agents_for(workload, own), fleet.pods_of(workload.identity)
+        state = WorkloadState.of(fleet.kind, workload, pods, agents, enabled=fleet.is_enabled(namespace))
+        state.may_nudge &= namespace not in fleet.settings.excluded_namespaces
+        return state
+
+    def _update(self, roster: Roster, key: Key, agent: Agent | None) -> None:
+        basis, marked = (agent, self.fleet.is_enabled(key.namespace)), roster.take_marked()
+        if basis == roster.basis:
+            for identity in marked:
+                roster.discard(identity)
+            workloads = self.fleet.concerning_among(marked, key, agent)
+        else:
+            roster.clear()
+            workloads = self.fleet.concerning(key, agent)
+        for workload in workloads:
+            if state := self._decide(workload, agent):
+                # A halt may take the revision back from any workload.
+                roster.add(state, may_settle=not (agent and agent.hold))
+        roster.basis = basis
+
+    def _decide(self, cached: CachedWorkload, agent: Agent | None) -> WorkloadState | None:
+        """None if the workload turns out to be gone."""
+        fleet, identity = self.fleet, cached.identity
+        inputs = _Inputs(fleet.agent_changes, fleet.is_enabled(cached.key.namespace))
+        is_cached_agent = agent is None or agent is fleet.agent(agent.key)
+        if is_cached_agent and (shared := self._shared.get(identity)):
+            made_from, state = shared
+            if made_from == inputs and state.workload is cached and state.pods == fleet.pods_of(identity):
+                return state
+        workload = fleet.with_template(cached) if inputs.is_enabled else cached
+        if workload is None:
+            return None
+        state = self.state_of(workload, agent)
+        if is_cached_agent and len({state.agent, *state.skips} - {""}) > 1:
+            self._shared[identity] = inputs, state
+        return state
+
+    def _prepare(self, state: WorkloadState) -> None:
+        """For another pass. A write that changes nothing of ours moves the version, which a nudge must state."""
+        state.problem = state.refusal = state.failure = None
+        cached = self.fleet.workload(state.identity)
+        if cached and cached.version != state.workload.version and cached == state.workload:
+            state.workload = replace(state.workload, version=cached.version)
+
+    def _mark(self, identity: WorkloadKey, concerned: set[Key]) -> Iterator[Key]:
+        """Gives the agents that hold it. One that has only a pod left there may not be among `concerned`."""
+        self._shared.pop(identity, None)
+        for key, roster in list(self._rosters.get(identity.key.namespace, {}).items()):
+            if key in concerned or identity in roster:
+                roster.mark(identity)
+                yield key
