@@ -7,31 +7,31 @@ from typing import Any
 import click
 import orjson
 
-from benchmarks import admission, convergence, memory
+from benchmarks import admission, convergence, footprint, lookups, memory, scaling
 from kubegraft.sandbox.binaries import BinarySettings, locate
 from kubegraft.settings import build, options
 
-SUITES = ("admission", "convergence", "footprint", "memory", "upstream")
+SUITES = ("admission", "lookups", "convergence", "scaling", "footprint", "memory", "upstream")
+_PROGRAM = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 
 
 @click.command()
 @click.argument("suites", nargs=-1, type=click.Choice(SUITES))
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document instead of a table.")
-@click.option(
-    "--upstream",
-    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
-    help="A binary of the upstream Lightrun operator to compare with.",
-)
+@click.option("--go", type=_PROGRAM, help="A binary of a Go webhook to compare with; see docs/performance.md.")
+@click.option("--upstream", type=_PROGRAM, help="A binary of the upstream Lightrun operator to compare with.")
 @options(BinarySettings)
-def main(suites: tuple[str, ...], as_json: bool, upstream: Path | None, **settings: Any) -> None:
+def main(suites: tuple[str, ...], as_json: bool, go: Path | None, upstream: Path | None, **settings: Any) -> None:
     """Measure kubegraft against its targets, and exit with 1 if one is missed. Default: every suite."""
     if "upstream" in suites and not upstream:
         raise click.UsageError("the upstream suite needs --upstream BINARY")
     binaries = locate(build(BinarySettings, settings))
     runs = {
-        "admission": admission.measure(binaries),
+        "admission": admission.measure(binaries, go),
+        "lookups": lookups.measure(binaries),
         "convergence": convergence.speed(binaries),
-        "footprint": convergence.footprint(binaries),
+        "scaling": scaling.measure(binaries),
+        "footprint": footprint.measure(binaries),
         "memory": memory.measure(binaries),
         "upstream": convergence.against_upstream(binaries, upstream) if upstream else (),
     }

@@ -1,17 +1,14 @@
-"""The webhook: speed, load and memory."""
+"""The webhook: its speed beside a Go one, under load, and its memory."""
 
 import socket
-import ssl
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
 
-import orjson
-
+from benchmarks.callers import Caller, interleaved, saturate
 from benchmarks.population import agent_for, deployment, in_parallel, names
 from benchmarks.processes import family_pss_mib
 from benchmarks.results import Result, p99, ratio
@@ -20,49 +17,12 @@ from kube.resources import DEPLOYMENTS, MUTATING_WEBHOOKS
 from kubegraft.sandbox.installation import Installation, Replica
 from kubegraft.sandbox.processes import LOOPBACK, wait_until
 from kubegraft.sandbox.sandbox import Cluster, bare_cluster, installed
-from tests.support.lightrun import SECRET, installer_of, opt_in
+from tests.support.lightrun import SECRET, installer_of, opt_in, pod_of, workload
 from tests.support.reviews import review, trust
 from tests.support.space import Space
 
-ROOT = Path(__file__).parents[1]
 LOAD_SECONDS = 60
 WEBHOOK_TIMEOUT = 5.0
-
-
-class Caller:
-    """One keep-alive connection. Hand-rolled, because http.client's own time would flatter every ratio."""
-
-    def __init__(self, context: ssl.SSLContext, port: int) -> None:
-        plain = socket.create_connection((LOOPBACK, port), timeout=30)
-        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._socket = context.wrap_socket(plain, server_hostname=LOOPBACK)
-
-    def post(self, body: bytes) -> bytes:
-        head = b"POST /mutate HTTP/1.1\r\nHost: a\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
-        self._socket.sendall(head % len(body) + body)
-        answer = b""
-        while not answer.endswith(b"}}"):
-            if not (received := self._socket.recv(65536)) or not (answer := answer + received).startswith(
-                b"HTTP/1.1 200"
-            ):
-                raise ConnectionError(answer[:200])
-        return answer.partition(b"\r\n\r\n")[2]
-
-    def inject(self, body: bytes) -> None:
-        if b'"patch"' not in self.post(body):
-            raise ConnectionError("the review was not injected")
-
-
-def interleaved(rounds: int, *calls: Callable[[], object]) -> list[list[float]]:
-    """Durations for each call. They take turns in short bursts, and the first tenth is a warm-up."""
-    samples: list[list[float]] = [[] for _ in calls]
-    for _ in range(rounds // 10):
-        for call, durations in zip(calls, samples, strict=True):
-            for _ in range(10):
-                began = time.perf_counter()
-                call()
-                durations.append(time.perf_counter() - began)
-    return [durations[rounds // 10 :] for durations in samples]
 
 
 class Bench:
@@ -76,25 +36,24 @@ class Bench:
         operator.controller.process.stop()  # it would only compete for the processor
         self.body = self.review_of(7_000)
 
-    def review_of(self, size: int) -> bytes:
+    def manifest_of(self, size: int) -> Obj:
         """A real review is mostly defaults and managedFields, so the API server fills those in."""
         dry_run = self.space.client.dry_run()
-        for variables in range(0, 2000, 2 if size < 10_000 else 20):
+        for variables in range(0, 2000, 1 if size < 10_000 else 20):
             obj = deployment("app-0", variables)
+            if size < 4_000:  # a service with probes and mounts is larger already
+                env, obj = pod_of(obj)["containers"][0]["env"], workload(name="app-0")
+                pod_of(obj)["containers"][0]["env"] = env
             obj["metadata"]["namespace"] = "default"
-            if len(body := review(dry_run.create(DEPLOYMENTS, obj), self.space.name)) >= size:
-                return bytes(body)
+            if len(review(stored := dry_run.create(DEPLOYMENTS, obj), self.space.name)) >= size:
+                return stored
         raise AssertionError
+
+    def review_of(self, size: int) -> bytes:
+        return bytes(review(self.manifest_of(size), self.space.name))
 
     def caller(self, port: int = 0) -> Caller:
         return Caller(self._context, port or self._operator.webhook_port)
-
-    def baseline(self, *patch_file: Path) -> int:
-        port = self._cluster.supervisor.free_port()
-        command = [sys.executable, "-m", "benchmarks.baseline", str(port), self._operator.cert_dir, *patch_file]
-        process = self._cluster.supervisor.start("baseline", command, self._cluster.env | {"PYTHONPATH": str(ROOT)})
-        wait_until("the baseline", lambda: self.caller(port).post(self.body), process)
-        return port
 
     def replica(self, *spaces: Space) -> tuple[Replica, Caller]:
         port = self._cluster.supervisor.free_port()
@@ -102,27 +61,38 @@ class Bench:
         replica = self._operator.launch("webhook", "extra", KUBEGRAFT_PORT=str(port), KUBEGRAFT_NAMESPACES=scope)
         return replica.start(), self.caller(port)
 
-    def latency(self) -> Iterator[Result]:
-        ours, bare, large = self.caller(), self.caller(self.baseline()), self.review_of(70_000)
-        mine, theirs = interleaved(6000, partial(ours.inject, self.body), partial(bare.post, self.body))
-        yield ratio("7 kB review against a bare handler, median", median(mine), median(theirs), 1.3)
-        yield ratio("7 kB review against a bare handler, p99", p99(mine), p99(theirs), 2)
-        big, small = interleaved(1000, partial(ours.inject, large), partial(ours.inject, self.body))
-        yield ratio("A review ten times the size", median(big), median(small), 10)
+    def against_go(self, binary: Path) -> Iterator[Result]:
+        port = self._cluster.supervisor.free_port()
+        command = [binary, "-port", str(port), "-cert-dir", self._operator.cert_dir]
+        process = self._cluster.supervisor.start("go-webhook", command, self._cluster.env)
+        wait_until("the Go webhook", lambda: self.caller(port).post(self.body), process)
+        ours, go = self.caller(), self.caller(port)
+        for kilobytes, limit, rounds in ((2, 0.9, 10_000), (7, 0.5, 6000), (70, None, 600)):
+            body = self.review_of(kilobytes * 1000)
+            mine, theirs = interleaved(rounds, partial(ours.inject, body), partial(go.inject, body))
+            yield ratio(f"{kilobytes} kB review against Go, median", median(mine), median(theirs), limit)
+            yield ratio("  99th percentile", p99(mine), p99(theirs), None)
+        yield from (self._rate(port, kilobytes) for kilobytes in (2, 7))
+        yield self._through_api_server(port)
+        process.stop()
 
-    def through_api_server(self) -> Iterator[Result]:
-        client, replayed = self.space.client, Space(self._cluster, {"replayed": "yes"})
-        (patch_file := self._cluster.folder / "patch").write_text(
-            orjson.loads(self.caller().post(self.body))["response"]["patch"]
-        )
+    def _rate(self, go_port: int, kilobytes: int) -> Result:
+        body, turns = self.review_of(kilobytes * 1000), 10
+        crowds = [[self.caller(port) for _ in range(16)] for port in (0, go_port)]
+        counts = [[len(saturate(crowd, body, 1)) for crowd in crowds] for _ in range(turns + 1)][1:]
+        ours, theirs = (sum(each) / turns for each in zip(*counts, strict=True))
+        name, detail = f"{kilobytes} kB reviews a second, 16 clients, against Go", f"{ours:.0f} against {theirs:.0f}"
+        return Result(name, ours / theirs, "x", 1.5, at_least=True, detail=detail)
+
+    def _through_api_server(self, go_port: int) -> Result:
+        client, other = self.space.client, Space(self._cluster, {"go": "yes"})
         entry = client.get(MUTATING_WEBHOOKS, Key("", "kubegraft"))["webhooks"][0]
-        entry["clientConfig"]["url"] = f"https://{LOOPBACK}:{self.baseline(patch_file)}/mutate"
-        entry["namespaceSelector"] = {"matchLabels": {"replayed": "yes"}}
-        client.create(MUTATING_WEBHOOKS, {"metadata": {"name": "replay"}, "webhooks": [entry]})
+        entry["clientConfig"]["url"] = f"https://{LOOPBACK}:{go_port}/mutate"
+        entry["namespaceSelector"] = {"matchLabels": {"go": "yes"}}
+        client.create(MUTATING_WEBHOOKS, {"metadata": {"name": "go"}, "webhooks": [entry]})
 
-        stored = orjson.loads(self.body)["request"]["object"]
-        manifest = deployment("app-0") | {"spec": stored["spec"]}
-        samples: dict[str, list[float]] = {self.space.name: [], replayed.name: []}
+        manifest = deployment("app-0") | {"spec": self.manifest_of(7_000)["spec"]}
+        samples: dict[str, list[float]] = {self.space.name: [], other.name: []}
 
         def create(namespace: str) -> bool:
             obj: Obj = manifest | {"metadata": manifest["metadata"] | {"namespace": namespace}}
@@ -132,37 +102,28 @@ class Bench:
             client.delete(DEPLOYMENTS, Key.of(obj))
             return installer_of(created) is not None
 
-        wait_until("the replaying webhook", partial(create, replayed.name))
+        wait_until("the API server to call the Go webhook", partial(create, other.name))
         assert all(create(namespace) for _ in range(400) for namespace in samples)
         ours, theirs = (median(durations[-360:]) for durations in samples.values())
-        yield ratio("Creating a Deployment against a replayed patch, median", ours, theirs, 1.1)
+        return ratio("Creating a Deployment against Go, median", ours, theirs, 1)
 
-    def load(self) -> Iterator[Result]:
-        durations: list[float] = []
-        errors: list[OSError] = []
+    def size(self) -> Result:
+        ours, large = self.caller(), self.review_of(70_000)
+        big, small = interleaved(1000, partial(ours.inject, large), partial(ours.inject, self.body))
+        return ratio("A 70 kB review against a 7 kB one, median", median(big), median(small), 10)
 
-        def call(caller: Caller) -> None:
-            while (began := time.perf_counter()) < deadline:
-                try:
-                    caller.inject(self.body)
-                except OSError as error:
-                    errors.append(error)
-                    return
-                durations.append(time.perf_counter() - began)
-
+    def load(self) -> Result:
+        """Any error ends the benchmark."""
         with ExitStack() as stack:
             for number in range(200):  # silent before the handshake, after it, and halfway through a request
                 idle = stack.enter_context(socket.create_connection((LOOPBACK, self._operator.webhook_port), 30))
                 if number % 3:
                     secured = stack.enter_context(self._context.wrap_socket(idle, server_hostname=LOOPBACK))
                     secured.sendall(b"POST /mutate HTTP/1.1\r\nHo" * (number % 3 - 1))
-            callers = [self.caller() for _ in range(64)]
-            deadline = time.perf_counter() + LOAD_SECONDS
-            in_parallel(call, callers, threads=64)
-        rate = f"{len(durations) / LOAD_SECONDS:.0f} reviews a second"
-        yield Result("64 clients beside 200 idle connections, errors", len(errors), "", 0, detail=rate)
+            durations = saturate([self.caller() for _ in range(64)], self.body, LOAD_SECONDS)
         slowest, limit = max(durations) * 1000, WEBHOOK_TIMEOUT * 1000 / 5
-        yield Result("The same, slowest review", slowest, " ms", limit, detail=f"p99 {p99(durations) * 1000:.0f} ms")
+        detail = f"p99 {p99(durations) * 1000:.0f} ms, {len(durations) / LOAD_SECONDS:.0f} reviews a second"
+        return Result("64 clients beside 200 idle connections, slowest review", slowest, " ms", limit, detail=detail)
 
     def many_agents(self) -> Iterator[Result]:
         crowd = Space(self._cluster)
@@ -172,8 +133,8 @@ class Bench:
         replica, many = self.replica(crowd)
         sizes = []
         for _ in range(10):
-            for _ in range(10_000):
-                many.inject(body)
+            for number in range(10_000):
+                many.inject(body.replace(b"app-0", b"app-%d" % (number % 1000)))
             sizes.append(family_pss_mib(replica.process.pid))
         yield Result("Webhook memory with 1,000 agents (PSS)", max(sizes), " MiB", 80)
         yield Result("Its growth from review 10,000 to 100,000", sizes[-1] - sizes[0], " MiB", 1)
@@ -186,11 +147,12 @@ class Bench:
         yield ratio("10,000 agents cached against 10, median", median(crowded), median(sparse), 1.1)
 
 
-def measure(binaries: Path) -> Iterator[Result]:
+def measure(binaries: Path, go: Path | None) -> Iterator[Result]:
     with bare_cluster(binaries) as cluster, installed(cluster) as operator:
         bench = Bench(cluster, operator)
         cluster.plane.controller_manager.stop()  # its work on each Deployment would only add noise
-        yield from bench.latency()
-        yield from bench.through_api_server()
-        yield from bench.load()
+        if go:
+            yield from bench.against_go(go)
+        yield bench.size()
+        yield bench.load()
         yield from bench.many_agents()

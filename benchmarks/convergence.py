@@ -1,4 +1,4 @@
-"""The controller: how fast it brings existing workloads into line, and what it costs at rest."""
+"""The controller: how fast it brings existing workloads into line."""
 
 import threading
 import time
@@ -9,14 +9,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.population import agent_for, deployment, in_parallel, names
-from benchmarks.processes import cpu_seconds, peak_mib
 from benchmarks.results import Result, ratio
 from controller.agents.reconciler import FINALIZER, AgentReconciler
 from crds.lightrun import AGENT
 from kube.client import Client, Patch, Selection
 from kube.informer import Informer
 from kube.objects import Key, Obj, condition_holds, owner_reference, timestamp, utcnow
-from kube.resources import CONFIG_MAPS, DEPLOYMENTS, EVENTS, REPLICA_SETS, SECRETS
+from kube.resources import CONFIG_MAPS, DEPLOYMENTS, EVENTS, REPLICA_SETS
 from kubegraft.sandbox.installation import NAMESPACE, Installation
 from kubegraft.sandbox.processes import wait_until
 from kubegraft.sandbox.sandbox import Cluster, bare_cluster, installed
@@ -27,7 +26,6 @@ from webhook.injection.agents.lightrun.config import config_map
 from webhook.injection.step import Nudge
 
 PATIENCE = 900
-REST_SECONDS = 60
 # Every contender uses it, so that the audit log counts their writes alike.
 ACCOUNT = Key(NAMESPACE, "kubegraft-controller")
 
@@ -169,24 +167,3 @@ def against_upstream(binaries: Path, binary: Path) -> Iterator[Result]:
     with scene(binaries, 1, enabled=False) as here:
         here.race(lambda: _start_upstream(here, binary))
         yield Result("Upstream's ReplicaSets for each new Deployment", here.replica_sets_per_deployment(), "")
-
-
-def footprint(binaries: Path) -> Iterator[Result]:
-    with scene(binaries, 1000) as here:
-        other = Space(here.cluster)
-        in_parallel(lambda name: other.create(deployment(name)), names(4000))
-        secret = {"stringData": {"value": "x" * 1024}}
-        in_parallel(
-            lambda name: other.client.create(SECRETS, secret | {"metadata": {"namespace": other.name, "name": name}}),
-            names(20_000),
-        )
-        here.race(here.operator.controller.start)
-        pid = here.operator.controller.process.pid
-        # From the moment that the last Event has been written.
-        wait_until("the Events", lambda: len(here.space.items(EVENTS)) >= 1000)
-        mark, before = here.audit.mark(), cpu_seconds(pid)
-        time.sleep(REST_SECONDS)
-        used = (cpu_seconds(pid) - before) / REST_SECONDS * 100
-        yield Result("Controller's peak memory", peak_mib(pid), " MiB", 128)
-        yield Result("Settled: writes other than the Lease", len(here.audit.writes(mark)), "", 0)
-        yield Result("Settled: the controller's share of a core", used, "%", 1)

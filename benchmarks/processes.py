@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,3 +36,16 @@ def family_pss_mib(pid: int, *, forks: bool = True) -> float:
 def cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def cpu_once_idle(pid: int) -> float:
+    """Waits for a quarter of a second without work. In seconds, to the nanosecond, of the threads that still live."""
+    used = -1.0
+    while True:
+        before, used = used, 0.0
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):  # it has ended
+                used += int((thread / "schedstat").read_text().split()[0]) / 1e9
+        if used - before < 0.001:
+            return used
+        time.sleep(0.25)

@@ -28,7 +28,7 @@ def p99(samples: list[float]) -> float:
     return statistics.quantiles(samples, n=100)[98]
 
 
-def ratio(name: str, ours: float, theirs: float, limit: float) -> Result:
+def ratio(name: str, ours: float, theirs: float, limit: float | None) -> Result:
     """Of two durations in seconds."""
     scale, unit = (1, "s") if theirs > 0.2 else (1000, "ms")
     return Result(name, ours / theirs, "x", limit, detail=f"{ours * scale:.2f} against {theirs * scale:.2f} {unit}")

@@ -1,5 +1,8 @@
 """The sandbox's own etcd, through its JSON gateway."""
 
+import base64
+
+import orjson
 import urllib3
 
 
@@ -10,3 +13,20 @@ def compact(cluster):
     return urllib3.request(
         "POST", f"{url}/compaction", json={"revision": revision, "physical": True}, timeout=30
     ).status
+
+
+def store(cluster, plural, objects):
+    """Put up to 128 core objects past the API server, which is many times as quick. They must be whole and valid."""
+
+    def put(obj):
+        key = "/registry/{}/{namespace}/{name}".format(plural, **obj["metadata"]).encode()
+        return {
+            "request_put": {
+                "key": base64.b64encode(key).decode(),
+                "value": base64.b64encode(orjson.dumps(obj)).decode(),
+            }
+        }
+
+    url = f"{cluster.plane.etcd_url}/v3/kv/txn"
+    response = urllib3.request("POST", url, json={"success": list(map(put, objects))}, timeout=60)
+    assert response.status == 200, response.data

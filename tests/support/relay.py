@@ -1,7 +1,8 @@
-"""A loopback TCP relay in front of the sandbox's API server, which a test can make go quiet or cut."""
+"""A loopback TCP relay in front of the sandbox's API server, which a test can slow down, make go quiet or cut."""
 
 import socket
 import threading
+import time
 from contextlib import suppress
 
 from kube import manifests
@@ -13,6 +14,8 @@ class Relay:
         self._target, self._listener = (LOOPBACK, port), socket.create_server((LOOPBACK, 0))
         self._sockets, self._muted = [], set()
         self.refusing = False
+        self.delay = 0
+        """The seconds for which whatever a client sends is held back."""
         threading.Thread(target=self._accept, daemon=True).start()
 
     def kubeconfig(self, original):
@@ -51,13 +54,15 @@ class Relay:
                     client.close()
                     continue
                 self._sockets += client, server
-                for pair in ((client, server), (server, client)):
-                    pair[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(target=self._pump, args=pair, daemon=True).start()
+                for source, sink in ((client, server), (server, client)):
+                    source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    threading.Thread(target=self._pump, args=(source, sink, source is client), daemon=True).start()
 
-    def _pump(self, source, sink):
+    def _pump(self, source, sink, is_request):
         with suppress(OSError):
             while data := source.recv(65536):
+                if is_request:
+                    time.sleep(self.delay)
                 if source not in self._muted:
                     sink.sendall(data)
         if source not in self._muted:
