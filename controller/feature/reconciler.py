@@ -8,9 +8,9 @@ from controller.feature import exclusion
 from controller.feature.base import BaseReconciler
 from controller.feature.evaluation import evaluate
 from controller.feature.finder import Finder
+from controller.feature.health import NotSynced, Unreadable
 from controller.feature.relations import FeatureSummary, broken_references
 from controller.feature.rollup import mentioned
-from controller.feature.watches import NotSynced, Unreadable
 from controller.runtime.events import MAX_MESSAGE
 from controller.runtime.reconciler import GONE
 from controller.runtime.request import Request
@@ -22,6 +22,7 @@ from kube.errors import Forbidden
 from kube.objects import Key, Obj, is_deleting
 from kube.text import shorten
 
+# Only for a Feature that checks a kind which has no watch.
 RESYNC_SECONDS = (30, 149)
 LISTING = Waiting("Listing")
 
@@ -29,7 +30,7 @@ LISTING = Waiting("Listing")
 class FeatureReconciler(BaseReconciler[FeatureSpec, FeatureStatus]):
     definition = FEATURE
     finalizer = "ui-server.kubeops.dev/cleanup"
-    workers = 4  # so that one aggregated API that hangs leaves some free
+    workers = 4  # so that a list that hangs leaves some free
     longest_retry = 30
 
     def __init__(self, runtime: Runtime) -> None:
@@ -47,8 +48,9 @@ class FeatureReconciler(BaseReconciler[FeatureSpec, FeatureStatus]):
 
     def reconcile(self, request: Request[FeatureSpec, FeatureStatus]) -> Outcome:
         outcome = self._observe(request)
-        recheck = min(random.uniform(*RESYNC_SECONDS), self._finder.apis.recheck(request.key))
-        return replace(outcome, recheck=recheck)
+        if self._finder.is_watching_all(request.key):
+            return outcome
+        return replace(outcome, recheck=random.uniform(*RESYNC_SECONDS))
 
     def invalid(self, request: Request[FeatureSpec, FeatureStatus], problem: str) -> Outcome:
         self._finder.release(request.key)
@@ -134,7 +136,8 @@ class FeatureReconciler(BaseReconciler[FeatureSpec, FeatureStatus]):
                 woken |= {
                     each.name for each in self._lookup(("in", feature.feature_set)) if each.exclusion_group == group
                 }
-        self._wake(woken - {key.name})
+        # Itself too: one that requires itself was judged by the status that it had before.
+        self._wake(woken)
 
     def _set_changed(self, key: Key, before: frozenset[str] | None, after: frozenset[str] | None) -> None:
         self._wake((before or frozenset()) - (after or frozenset()))

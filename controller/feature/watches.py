@@ -1,168 +1,135 @@
-"""Watches that start when the first Feature needs them, and end with the last."""
+"""One watch for each kind that Features check. It starts when the first needs it, and ends with the last."""
 
 import threading
-import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import partial
 
+import structlog
 from prometheus_client import Gauge
 
+from controller.feature.cache import Cache
+from controller.feature.health import Unreadable
+from controller.feature.query import Query, Readers
 from controller.feature.readiness import RELEASES, CachedObject
 from controller.runtime.runtime import Runtime
 from kube.client import Selection
-from kube.errors import KubeError, NotFound
-from kube.informer import Informer
+from kube.errors import KubeError
 from kube.objects import Key
 from kube.resources import CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, STATEFUL_SETS, Resource
 
-# A catalogue of Features has about a hundred selectors for these kinds, too many for a thread and a
-# connection each. Other kinds are seldom checked and may be huge, so the server filters those.
-_WATCHED_WHOLE = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, *RELEASES)
+# A watch costs a thread, a connection and a cache, and one Feature may name a hundred kinds.
+MAX_KINDS = 10
+# Nearly every Feature reads some of these, so they never wait for a watch and do not count.
+_ALWAYS_WATCHED = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, *RELEASES)
 _CONTENTS_UNWANTED = (SECRETS, CONFIG_MAPS)
 
-POLL_SECONDS = 0.1
-# Enough for a watch to come back by itself after a restart of the API server, with no status written.
-# That goes for a refusal too: a server that is starting refuses everyone until it has read its roles.
-PATIENCE_SECONDS = 30
-
+log = structlog.get_logger()
 _WATCHES = Gauge("kubegraft_feature_watches", "Watches that are open because Features need them.", ["resource"])
 
 
-class NotSynced(Exception):
-    """A watch has only just started. Its readers are woken when it has something to say."""
-
-
-class Unreadable(Exception):
-    def __init__(self, selection: Selection, error: KubeError) -> None:
-        super().__init__(str(error))
-        self.selection, self.error = selection, error
-
-
-@dataclass(frozen=True)
-class Query:
-    resource: Resource
-    selector: str
-    """As `kube.selectors.to_query` writes it."""
-
-    @cached_property
-    def _labels(self) -> list[str]:
-        return self.selector.split(",") if self.selector else []
-
-    def selects(self, obj: CachedObject | None) -> bool:
-        return obj is not None and all(label in obj.labels for label in self._labels)
-
-    @property
-    def selection(self) -> Selection:
-        labels = "" if self.resource in _WATCHED_WHOLE else self.selector
-        return Selection(self.resource, labels=labels, metadata_only=self.resource in _CONTENTS_UNWANTED)
-
-
-class _Watch:
-    """One informer, who reads it, and its health as they have been told it."""
-
-    def __init__(self, informer: Informer[CachedObject]) -> None:
-        self.informer = informer
-        self.readers: dict[Key, list[Query]] = {}
-        self.listed = False
-        self.error: KubeError | None = None
-        self._healthy_at = time.monotonic()
-
-    def refresh(self) -> bool:
-        """Returns whether the readers have something new to learn."""
-        listed, error, now = self.informer.synced.is_set(), self.informer.error, time.monotonic()
-        if error is None or isinstance(error, NotFound):  # an API that has gone has no objects
-            error, self._healthy_at = None, now
-        elif listed and now - self._healthy_at < PATIENCE_SECONDS:
-            error = self.error
-        if (listed, type(error)) == (self.listed, type(self.error)):
-            return False
-        self.listed, self.error = listed, error
-        return True
+@dataclass
+class _Kind:
+    readers: Readers = field(default_factory=Readers)
+    caches: list[Cache] = field(default_factory=list)
+    """One for each namespace, or a healthy one would hide the error of another. Empty while it waits for a watch."""
 
 
 class Watches:
     def __init__(self, runtime: Runtime, wake: Callable[[Key], None]) -> None:
         self._runtime, self._wake = runtime, wake
         self._lock = threading.Lock()
-        self._open: dict[Selection, _Watch] = {}
-        self._monitor: threading.Thread | None = None
+        self._queries: dict[Key, frozenset[Query]] = {}
+        self._kinds: dict[Resource, _Kind] = {}
+        """In the order in which they were asked for, which is that in which they get a watch."""
         runtime.on_stop(self._close_all)
 
     def follow(self, reader: Key, queries: Iterable[Query]) -> None:
-        """From now on, wake the reader for the objects of exactly these queries."""
-        wanted: dict[Selection, list[Query]] = {}
-        for query in queries:
-            for selection in self._runtime.scoped(query.selection):
-                wanted.setdefault(selection, []).append(query)
+        """From now on, wake the reader for the objects of exactly these queries, as far as they are watched."""
+        wanted = frozenset(queries)
         with self._lock:
-            if self._runtime.term.stopping.is_set():
+            before = self._queries.get(reader, frozenset())
+            if wanted == before or self._runtime.term.stopping.is_set():
                 return
-            for selection, its_queries in wanted.items():
-                (self._open.get(selection) or self._start(selection)).readers[reader] = its_queries
-            for selection in self._open.keys() - wanted.keys():
-                self._open[selection].readers.pop(reader, None)
-                if not self._open[selection].readers:
-                    self._close(selection)
+            self._queries[reader] = wanted
+            if not wanted:
+                del self._queries[reader]
+            resources = sorted({query.resource for query in before | wanted if query.watchable}, key=str)
+            new = [resource for resource in resources if resource not in self._kinds]
+            for resource in resources:
+                kind = self._kinds.setdefault(resource, _Kind())
+                kind.readers.replace(reader, (each for each in wanted if each.watchable and each.resource == resource))
+                if not kind.readers:
+                    self._close(resource)
+            self._start_waiting()
+            if unwatched := [str(resource) for resource in new if not self._kinds[resource].caches]:
+                log.warning("Features check too many kinds; listing these on a timer", kinds=unwatched, most=MAX_KINDS)
+
+    def is_watching_all(self, reader: Key) -> bool:
+        """If not, the reader has to come back by itself."""
+        return all(map(self._caches, self._queries.get(reader, ())))
 
     def read(self, query: Query) -> list[CachedObject]:
         """The objects of a query that is being followed. Raises NotSynced or Unreadable."""
-        found: list[CachedObject] = []
-        for selection in self._runtime.scoped(query.selection):
-            watch = self._open.get(selection)
-            if watch and (error := watch.error):
-                raise Unreadable(selection, error)
-            if not watch or not watch.listed:
-                raise NotSynced
-            found += filter(query.selects, watch.informer.values())
-        return sorted(found)
+        if caches := self._caches(query):
+            return sorted(obj for cache in caches for obj in cache.read(query))
+        return self._list(query)
 
-    def fetch(self, query: Query) -> list[CachedObject]:
-        """The same by asking the server, for a kind that cannot be watched."""
+    def _caches(self, query: Query) -> list[Cache]:
+        kind = self._kinds.get(query.resource)
+        return kind.caches if kind and query.watchable else []
+
+    def _list(self, query: Query) -> list[CachedObject]:
         found: list[CachedObject] = []
-        for selection in self._runtime.scoped(query.selection):
+        for selection in self._selections(query.resource, query.selector):
             try:
                 for page in self._runtime.client.pages(selection):
+                    # An aggregated API may ignore the selector.
                     found += filter(query.selects, map(CachedObject.of, page["items"]))
             except KubeError as error:
                 raise Unreadable(selection, error) from error
         return sorted(found)
 
-    def _start(self, selection: Selection) -> _Watch:
-        # An informer for each namespace, or a healthy one would hide the error of another.
-        watch = self._open[selection] = _Watch(
-            Informer(self._runtime.reflectors, [selection], CachedObject.of, optional=True)
-        )
-        watch.informer.on_change(lambda _key, before, after: self._changed(watch, before, after))
-        watch.informer.start()
-        _WATCHES.labels(str(selection.resource)).inc()
-        if self._monitor is None:
-            self._monitor = threading.Thread(target=self._report_health, name="feature-watches", daemon=True)
-            self._monitor.start()
-        return watch
+    def _selections(self, resource: Resource, labels: str = "") -> list[Selection]:
+        return self._runtime.scoped(Selection(resource, labels=labels, metadata_only=resource in _CONTENTS_UNWANTED))
 
-    def _close(self, selection: Selection) -> None:
-        self._open.pop(selection).informer.stop()
-        _WATCHES.labels(str(selection.resource)).dec()
+    def _start_waiting(self) -> None:
+        """A kind keeps its watch while it has readers, so the first few are always those that have one."""
+        counted = [resource for resource in self._kinds if resource not in _ALWAYS_WATCHED]
+        for resource in (*_ALWAYS_WATCHED, *counted[:MAX_KINDS]):
+            if (kind := self._kinds.get(resource)) and not kind.caches:
+                self._start(resource, kind)
+
+    def _start(self, resource: Resource, kind: _Kind) -> None:
+        kind.caches = [Cache(self._runtime.reflectors, selection) for selection in self._selections(resource)]
+        for cache in kind.caches:
+            cache.informer.on_change(partial(self._object_changed, kind.readers, cache))
+            cache.informer.on_health(partial(self._health_changed, kind.readers, cache))
+            cache.informer.start()
+            _WATCHES.labels(str(resource)).inc()
+
+    def _close(self, resource: Resource) -> None:
+        for cache in self._kinds.pop(resource).caches:
+            cache.informer.stop()
+            _WATCHES.labels(str(resource)).dec()
 
     def _close_all(self) -> None:
         with self._lock:
-            for selection in list(self._open):
-                self._close(selection)
+            for resource in list(self._kinds):
+                self._close(resource)
 
-    def _changed(self, watch: _Watch, before: CachedObject | None, after: CachedObject | None) -> None:
+    def _object_changed(
+        self, readers: Readers, cache: Cache, _key: Key, before: CachedObject | None, after: CachedObject | None
+    ) -> None:
         with self._lock:
-            if not watch.listed:
+            if not cache.listed:  # the end of the first list wakes everyone
                 return
-            for reader, queries in watch.readers.items():
-                if any(query.selects(before) or query.selects(after) for query in queries):
+            for obj in filter(None, (before, after)):
+                for reader in readers.selecting(obj):
                     self._wake(reader)
 
-    def _report_health(self) -> None:
-        """An informer announces objects only, and no worker should wait for a long list to end."""
-        while not self._runtime.term.stopping.wait(POLL_SECONDS):
-            with self._lock:
-                for watch in self._open.values():
-                    if watch.refresh():
-                        for reader in watch.readers:
-                            self._wake(reader)
+    def _health_changed(self, readers: Readers, cache: Cache) -> None:
+        with self._lock:
+            if cache.refresh_health():
+                for reader in readers.everyone():
+                    self._wake(reader)

@@ -1,13 +1,17 @@
 """Features, and stand-ins for the things that they check."""
 
+import re
+
 from crds.feature import FEATURE, FEATURE_SET
 from kube.client import Patch
 from kube.discovery import Discovery
 from kube.objects import Key, condition_of
 from kube.resources import CRDS, PODS
+from kubegraft.sandbox.installation import NAMESPACE
 from tests.support.waiting import eventually
 
 FLUX = "helm.toolkit.fluxcd.io"
+RBAC = "rbac.authorization.k8s.io"
 OFF = {"enabled": False}
 DETECTED = {"enabled": True, "managed": False, "ready": True}
 MANAGED = {"enabled": True, "managed": True, "ready": True}
@@ -20,6 +24,15 @@ def unready(note, *, managed=True):
 def plain(obj):
     """The status fields that upstream has too."""
     return {key: value for key, value in obj["status"].items() if key not in ("conditions", "observedGeneration")}
+
+
+def open_watches(metrics):
+    lines = re.findall(r'^kubegraft_feature_watches\{resource="(.*)"\} (.*)$', metrics, re.M)
+    return {resource: float(count) for resource, count in lines if float(count)}
+
+
+def passes(metrics, kind="Feature"):
+    return sum(map(float, re.findall(rf'^kubegraft_reconciles_total\{{kind="{kind}",.*\}} (.*)$', metrics, re.M)))
 
 
 def api(api_version, kind):
@@ -109,6 +122,16 @@ class Catalogue:
         api_version = f"{spec['group']}/{spec['versions'][0]['name']}"
         eventually(lambda: Discovery(self.client).resource(api_version, spec["names"]["kind"]))
         return definition
+
+    def grant(self, group, plural, verbs=("list", "watch")):
+        """Let the controller read a kind. Returns the ClusterRole."""
+        common = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": self.space.name}}
+        rule = {"apiGroups": [group], "resources": [plural], "verbs": list(verbs)}
+        role = self.own(common | {"kind": "ClusterRole", "rules": [rule]})
+        reference = {"apiGroup": RBAC, "kind": "ClusterRole", "name": self.space.name}
+        account = {"kind": "ServiceAccount", "name": "kubegraft-controller", "namespace": NAMESPACE}
+        self.own(common | {"kind": "ClusterRoleBinding", "roleRef": reference, "subjects": [account]})
+        return role
 
     def expect(self, obj, fields, reason=None, message=""):
         """Wait for exactly these status fields, and return the Ready condition."""

@@ -222,3 +222,11 @@ def test_passive_fields_are_checked_and_kept(catalogue):
     for field, value in {"kind": "Pod", "name": "", "valuesKey": "a/b", "targetPath": "a[123456]"}.items():
         with pytest.raises(Invalid, match=rf"valuesFrom\[0\].{field}"):
             c.feature("bad", valuesFrom=[reference | {field: value}])
+
+
+def test_a_feature_that_requires_itself_is_judged_by_its_new_status(catalogue, flux):
+    c = catalogue
+    feature = c.feature("app", requires=["app"])
+    c.expect(feature, OFF)
+    c.release("app")
+    c.expect(feature, MANAGED)

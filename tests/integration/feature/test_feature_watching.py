@@ -1,15 +1,12 @@
 """What the controller reads, what it may not, and what it costs the API server."""
 
-import math
-import re
+from dataclasses import replace
 from functools import partial
-from urllib.parse import unquote
 
-from controller.feature import reconciler
-from controller.feature.apis import API_SERVICES, Apis
+from controller.feature.apis import API_SERVICES
+from controller.feature.query import Query
 from controller.feature.readiness import CachedObject
-from controller.feature.sets import FeatureSetReconciler
-from controller.feature.watches import Query, Watches
+from controller.feature.watches import Watches
 from controller.runtime.runtime import Runtime
 from controller.runtime.term import Term
 from crds.feature import FEATURE
@@ -17,77 +14,9 @@ from kube.objects import Key
 from kube.resources import CRDS, SECRETS
 from kubegraft.sandbox.installation import NAMESPACE, render
 from tests.support.audit import lease_renewals
-from tests.support.features import DETECTED, FLUX, MANAGED, OFF, Catalogue, api, crd, plain
+from tests.support.features import DETECTED, FLUX, MANAGED, OFF, RBAC, Catalogue, crd, open_watches, plain
 from tests.support.space import Space
 from tests.support.waiting import eventually
-
-RBAC = "rbac.authorization.k8s.io"
-
-
-def open_watches(replica):
-    lines = re.findall(r'^kubegraft_feature_watches\{resource="(.*)"\} (.*)$', replica.get("/metrics")[1], re.M)
-    return {resource: float(count) for resource, count in lines if float(count)}
-
-
-def test_changes_are_noticed_with_every_timer_off(catalogue, flux, operator, stopped, monkeypatch):
-    c = catalogue
-    monkeypatch.setattr(reconciler, "RESYNC_SECONDS", (3600, 3600))
-    runtime = Runtime(c.client, Term(), (), NAMESPACE)
-    reconciler.FeatureReconciler(runtime)
-    FeatureSetReconciler(runtime)
-    with stopped(operator.controller):
-        runtime.start()
-        try:
-            with monkeypatch.context() as patch:
-                patch.setattr(Apis, "recheck", lambda *_: math.inf)
-                group, base, app = (
-                    c.feature_set(),
-                    c.feature("base", c.check("base")),
-                    c.feature("app", requires=["base"]),
-                )
-                c.expect(base, OFF)
-                c.expect(app, OFF)
-                c.release("app")
-                c.space.settled(app, "False", "DependencyNotEnabled")
-                thing = c.thing("base")
-                c.expect(app, MANAGED)
-                c.space.settled(group)
-                c.space.patch(thing, {"metadata": {"labels": None}})
-                c.space.settled(app, "False", "DependencyNotEnabled")
-                late = c.feature("late", resources=[api("late.example.com/v1", "Thing")])
-                c.expect(late, OFF)
-            # Only the CRD's own event can start the rechecks that wait for discovery.
-            c.serve(crd("late.example.com", "Thing"))
-            c.expect(late, DETECTED)
-        finally:
-            runtime.stop()
-
-
-def test_watches_are_shared_and_end_with_their_last_feature(catalogue, operator, audit):
-    c, mark = catalogue, audit.mark()
-    before = open_watches(operator.controller)
-    features = [c.feature(name, c.check("shared"), c.check(name, "apps/v1", "StatefulSet")) for name in "abc"]
-    for feature in features:
-        c.expect(feature, OFF)
-    for_releases = {"armadacharts.armada.airshipit.org": 1}  # every Feature needs it, with or without checks
-    during = before | for_releases | {"configmaps": before.get("configmaps", 0) + 1, "statefulsets.apps": 1}
-    assert open_watches(operator.controller) == during
-
-    def watches(stage):
-        asked = (entry for entry in audit.requests(mark) if entry["verb"] == "watch" and entry["stage"] == stage)
-        return sum(f"app={c.name('shared')}" in unquote(entry["requestURI"]) for entry in asked)
-
-    eventually(lambda: watches("ResponseStarted") - watches("ResponseComplete") == 1)
-    c.space.delete(features[0])
-    c.space.patch(features[1], {"spec": {"readinessChecks": None}})
-    c.expect(features[1], OFF)
-    assert open_watches(operator.controller) == during
-
-    c.space.delete(features[2])
-    assert open_watches(operator.controller) == before | for_releases
-    eventually(lambda: watches("ResponseStarted") == watches("ResponseComplete"))
-    c.space.delete(features[1])
-    assert open_watches(operator.controller) == before
 
 
 def test_secrets_are_checked_without_their_contents(catalogue, monkeypatch):
@@ -103,7 +32,7 @@ def test_secrets_are_checked_without_their_contents(catalogue, monkeypatch):
         eventually(lambda: woken)
         c.thing("key", kind="Secret", name="later", stringData={"password": "hunter2"})
         eventually(lambda: len(watches.read(query)) == 2)
-        assert watches.fetch(query) == watches.read(query)
+        assert watches.read(replace(query, watchable=False)) == watches.read(query)
     finally:
         runtime.stop()
     assert {field for obj in received for field in obj} == {"apiVersion", "kind", "metadata"}
@@ -123,12 +52,7 @@ def test_a_missing_permission_is_named_and_noticed_once_granted(catalogue):
     )
     assert c.expect(feature, DETECTED | {"note": note}, "Forbidden")["status"] == "Unknown"
 
-    common = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": c.space.name}}
-    rule = {"apiGroups": [group], "resources": ["vaults"], "verbs": ["list", "watch"]}
-    c.own(common | {"kind": "ClusterRole", "rules": [rule]})
-    role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": c.space.name}
-    account = {"kind": "ServiceAccount", "name": "kubegraft-controller", "namespace": NAMESPACE}
-    c.own(common | {"kind": "ClusterRoleBinding", "roleRef": role, "subjects": [account]})
+    c.grant(group, "vaults")
     c.expect(feature, OFF)
 
 
@@ -180,7 +104,7 @@ def test_a_settled_catalogue_causes_no_writes_even_across_a_restart(catalogue, f
 
     with stopped(operator.controller):
         mark = audit.mark()
-    eventually(lambda: open_watches(operator.controller))
+    eventually(lambda: open_watches(operator.controller.get("/metrics")[1]))
     lease_renewals(c.client, 1)
     assert [write for write in audit.writes(mark) if write[1].startswith("feature")] == []
     assert audit.writes(mark, "default") == []
