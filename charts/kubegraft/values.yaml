@@ -81,7 +81,16 @@ crds:
   install: true
 
 webhook:
+  # Not used while autoscaling is on.
   replicas: 2
+  # A HorizontalPodAutoscaler, which needs a metrics server. Before you turn it on or off in a
+  # running release, see docs/install.md.
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 6
+    # The average use of a pod to aim for, in millicores. A pod can use one core.
+    targetCPU: 500m
   # Private GKE clusters let the control plane reach pods on 443 and 10250 only.
   port: 10250
   metricsPort: 8080

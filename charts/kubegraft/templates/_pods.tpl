@@ -97,7 +97,9 @@ kind: Deployment
 metadata:
   {{- include "kubegraft.metadata" $id | nindent 2 }}
 spec:
+  {{- if not ($values.autoscaling | default dict).enabled }}
   replicas: {{ $values.replicas }}
+  {{- end }}
   strategy:
     {{- /* On the host's network, an extra pod might find no node with its port free. */}}
     rollingUpdate: {{ if $values.hostNetwork }}{maxSurge: 0, maxUnavailable: 1}{{ else }}{maxSurge: 1, maxUnavailable: 0}{{ end }}

@@ -1,0 +1,41 @@
+import orjson
+import pytest
+
+from crds.catalog import DEFINITIONS
+from crds.lightrun import AGENT
+from kube.objects import Key
+from kube.resources import CRDS
+from kubegraft.sandbox.sandbox import bare_cluster
+from tests.support.chart import EVERYTHING
+from tests.support.space import Space, run
+from tests.support.values import merged
+from tests.support.waiting import eventually
+
+CRD = Key("", str(AGENT.resource))
+# Without the objects whose CRDs belong to others, and the kinds whose CRDs only make it slower.
+VALUES = merged(EVERYTHING, {"monitoring": {"serviceMonitor": None, "alerts": None}})
+VALUES["kinds"] = {name: {"enabled": name == "lightrun"} for name in DEFINITIONS}
+
+
+@pytest.fixture(scope="module")
+def empty_cluster(binaries):
+    with bare_cluster(binaries) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def home(empty_cluster, helm):
+    """A restricted namespace, with `home.helm(...)`."""
+    labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    space = Space(empty_cluster, labels)
+
+    def run_helm(*arguments, values=None, **options):
+        if values is not None:
+            arguments, options["stdin"] = (*arguments, "-f-"), orjson.dumps(merged(VALUES, values)).decode() + "\n"
+        return run(space.env, helm, "-n", space.name, *arguments, **options)
+
+    space.helm = run_helm
+    yield space
+    run_helm("uninstall", "kubegraft", "--no-hooks", "--ignore-not-found")
+    space.client.delete(CRDS, CRD)
+    eventually(lambda: space.client.find(CRDS, CRD) is None)
