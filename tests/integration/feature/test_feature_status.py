@@ -228,5 +228,5 @@ def test_a_feature_that_requires_itself_is_judged_by_its_new_status(catalogue, f
     c = catalogue
     feature = c.feature("app", requires=["app"])
     c.expect(feature, OFF)
-    c.release("app")
-    c.expect(feature, MANAGED)
+    c.release("app", ready=None)  # one change, so nothing else brings a second pass
+    c.space.settled(feature, "False", "ReleaseNotReady")
