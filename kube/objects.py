@@ -103,7 +103,7 @@ def with_field(obj: Obj, name: str, value: Any) -> Obj:
 def with_metadata(obj: Obj, field: str, entries: Mapping[str, str | None]) -> Obj:
     """A copy with some labels or annotations set, or removed where None. The same object if nothing differs."""
     current = dig(obj, "metadata", field) or {}
-    if all(current.get(key) == value for key, value in entries.items()):
+    if list(map(current.get, entries)) == list(entries.values()):
         return obj
     merged = {key: value for key, value in {**current, **entries}.items() if value is not None}
     return {**obj, "metadata": with_field(obj.get("metadata") or {}, field, merged)}

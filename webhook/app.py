@@ -11,6 +11,7 @@ from werkzeug.exceptions import HTTPException
 
 from kube import duration
 from webhook.cache import LONGEST_WAIT
+from webhook.lean_flask import JsonResponse, LeanFlask
 from webhook.review import MalformedReview, Review, Reviewer
 from webhook.wsgi import BODY_LATER, RECEIVED_AT
 
@@ -22,7 +23,7 @@ _DURATION = Histogram(
 
 
 def create_app(reviewer: Reviewer, probes: WSGIApplication) -> Flask:
-    app = Flask(__name__, static_folder=None)
+    app = LeanFlask(__name__)
 
     def admit(enabled: bool) -> Response:
         environ = request.environ
@@ -33,9 +34,9 @@ def create_app(reviewer: Reviewer, probes: WSGIApplication) -> Flask:
         body = reviewer.answer(review, _deadline, enabled=enabled)
         if isinstance(body, bytes):
             _DURATION.observe(time.monotonic() - environ[RECEIVED_AT])
-            return Response(body, content_type="application/json")
+            return JsonResponse(body)
         environ[BODY_LATER] = _timed(body, environ[RECEIVED_AT])
-        return Response(content_type="application/json")
+        return JsonResponse(b"")
 
     # The webhook may not read namespaces. The API server tells it whether one has opted in by
     # which of the registration's two entries it calls.

@@ -19,6 +19,9 @@ from webhook.lookups import Lookups
 from webhook.review import Reviewer
 from webhook.worker import Worker
 
+# At Python's 700, the collector runs in the middle of most reviews, and finds only what is about to be freed anyway.
+GC_THRESHOLD = 10_000
+
 
 @dataclass(frozen=True)
 class WebhookSettings:
@@ -62,6 +65,7 @@ class Server(BaseApplication):
         reviewer = Reviewer(self._caches, Lookups(self._settings.threads))
         self._app, self._in_worker = create_app(reviewer, probes), in_worker
         gc.freeze()  # keeps the collector from copying the pages that both processes share
+        gc.set_threshold(GC_THRESHOLD)
         self.run()
 
     def tls_context(self) -> ssl.SSLContext:

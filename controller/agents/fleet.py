@@ -40,7 +40,7 @@ class Fleet:
         self._client, self._wake = reconciler.client, reconciler.loop.queue.add
         self._listener: Listener = lambda *_: ()
         self._with_templates: set[WorkloadKey] = set()
-        """The workloads without a trace of an agent whose templates are kept all the same, since one has wanted them."""
+        """Those that an agent has wanted. Their templates are kept even without a trace of one."""
         # The webhook decides about every kind at once, so the same decision needs the agents of every kind.
         self._agents = {
             each: reconciler.watch(

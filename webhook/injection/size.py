@@ -31,4 +31,4 @@ def excess(target: Target, *, is_new: bool) -> str:
 
 
 def annotation_bytes(annotations: dict[str, str]) -> int:
-    return sum(len(f"{key}{value}".encode()) for key, value in annotations.items())
+    return len("".join([f"{key}{value}" for key, value in annotations.items()]).encode())

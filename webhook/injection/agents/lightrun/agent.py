@@ -1,12 +1,13 @@
 """What every kind of Lightrun agent does. A kind adds its definition, its runtime and its names."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar, Self
 
+import orjson
 from pydantic import ValidationError
 
-from crds.lightrun import AgentSpec, AgentStatus, Credentials, WorkloadSelection
+from crds.lightrun import AgentSpec, AgentStatus, Credentials, CredentialsMode, WorkloadSelection
 from crds.model import describe
 from crds.rollout import Failure, RolloutSpec, RolloutStatus
 from kube.objects import Key, Obj, Reason, dig, digest, is_deleting
@@ -19,6 +20,7 @@ from webhook.injection.agents.lightrun.installer import (
     credentials_mode,
     installer_for,
     mode_of,
+    relevant_part,
     secret_of,
     volumes_for,
 )
@@ -54,6 +56,9 @@ class LightrunAgent(Agent):
     """Of the configuration that the spec asks for."""
     status: AgentStatus
     """Only the fields that injection goes by."""
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
     @classmethod
     def of(cls, obj: Obj) -> Self:
@@ -161,10 +166,14 @@ class LightrunAgent(Agent):
         return bool(self.status.config_map_problem) or secret_of(self.names, running) == checked.last_valid_secret_name
 
     def additions(self, target: Target, in_use: Injection | None) -> Additions:
+        spec, checked = self.valid_spec, self.status.credentials
+        mode = credentials_mode(spec, mode_of(self.names, in_use) or (checked.mode if checked else None))
+        return _recent_additions(self, mode, orjson.dumps(relevant_part(spec, target.pod), default=str))
+
+    def additions_for(self, mode: CredentialsMode, pod: Obj) -> Additions:
         spec, names, checked = self.valid_spec, self.names, self.status.credentials
-        mode = credentials_mode(spec, mode_of(names, in_use) or (checked.mode if checked else None))
         settings = annotation_volume(names) if self.inline_settings else config_map_volume(names, self.name)
-        installer, volumes = installer_for(names, spec, mode, target.pod), volumes_for(names, spec, mode, settings)
+        installer, volumes = installer_for(names, spec, mode, pod), volumes_for(names, spec, mode, settings)
         annotations = {
             names.agent_annotation: self.name,
             names.hash_annotation: self.spec_hash if self.inline_settings else self.published_hash,
@@ -212,6 +221,12 @@ class LightrunAgent(Agent):
 
 
 _STATUS_FIELDS = ("credentials", "configHash", "configMapProblem", "adoptedConfigHash", "rollout")
+
+
+@lru_cache(maxsize=32)
+def _recent_additions(agent: LightrunAgent, mode: CredentialsMode, pod_json: bytes) -> Additions:
+    """An agent's workloads tend to be alike in what the installer goes by, and one write may be reviewed twice."""
+    return agent.additions_for(mode, orjson.loads(pod_json))
 
 
 def _revision(spec: AgentSpec, credentials: Credentials | None) -> str:

@@ -18,6 +18,13 @@ DEFAULT_SECURITY: Obj = {
 }
 
 
+def relevant_part(spec: AgentSpec, pod: Obj) -> Obj:
+    """All that `installer_for` reads of a pod spec."""
+    app = _application(spec, pod)
+    containers = [{"name": app["name"], "resources": app.get("resources")}] if app else []
+    return {"securityContext": pod.get("securityContext"), "containers": containers}
+
+
 def installer_for(names: Names, spec: AgentSpec, mode: CredentialsMode, pod: Obj) -> Obj:
     settings = spec.init_container
     env: list[Obj] = [{"name": "LIGHTRUN_SERVER", "value": spec.server_hostname}]
@@ -51,7 +58,7 @@ def _resources(spec: AgentSpec, pod: Obj) -> Obj:
     """
     if spec.init_container.resources is not None:
         return spec.init_container.resources.as_given()
-    app = next((each for each in pod.get("containers") or () if each.get("name") in spec.container_selector), None)
+    app = _application(spec, pod)
     sides = {side: dig(app, "resources", side) for side in ("limits", "requests")}
     copied = {
         side: {name: amounts[name] for name in COPIED_RESOURCES if amounts.get(name) is not None}
@@ -59,6 +66,10 @@ def _resources(spec: AgentSpec, pod: Obj) -> Obj:
         if isinstance(amounts, dict)
     }
     return {side: amounts for side, amounts in copied.items() if amounts}
+
+
+def _application(spec: AgentSpec, pod: Obj) -> Obj | None:
+    return next((each for each in pod.get("containers") or () if each.get("name") in spec.container_selector), None)
 
 
 def security_context_for(spec: AgentSpec, pod: Obj, *, by_user: bool = True) -> Obj:
