@@ -3,7 +3,9 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import takewhile
+from sys import intern
 
 from controller.agents.workloads import WorkloadKey
 from crds.rollout import Failure
@@ -50,7 +52,8 @@ class CachedPod:
         workload = workload_of(pod)
         if workload is None or is_deleting(pod) or is_evicted(pod):
             return None
-        target, key, phase = Target.of(pod), Key.of(pod), dig(pod, "status", "phase")
+        target, phase = Target.of(pod), dig(pod, "status", "phase")
+        key = Key(workload.key.namespace, pod["metadata"]["name"])
         found = kind.find(target, None) if kind.agent_in(target) else None
         statuses, ready = container_statuses(pod), condition_of(pod, "Ready") or {}
         installer = named(statuses, kind.names.installer) if found and found.installer else None
@@ -61,9 +64,9 @@ class CachedPod:
             key=key,
             uid=pod["metadata"]["uid"],
             workload=workload,
-            agent=found.agent if found else "",
-            injection=injection_digest(found),
-            template_hash=labels_of(pod).get("controller-revision-hash", ""),
+            agent=intern(found.agent) if found else "",
+            injection=intern(injection_digest(found)),
+            template_hash=intern(labels_of(pod).get("controller-revision-hash", "")),
             mounts_config_map=bool(config_map_owner(kind.names, target)),
             created=created_at(pod),
             started=_installers_turn(pod, installer),
@@ -97,12 +100,18 @@ def workload_of(pod: Obj) -> WorkloadKey | None:
     owner, namespace = controller_of(pod) or {}, Key.of(pod).namespace
     kind, (prefix, _, suffix) = owner.get("kind", ""), owner.get("name", "").rpartition("-")
     if kind in ("StatefulSet", "DaemonSet"):
-        return WorkloadKey(kind, Key(namespace, owner["name"]))
+        return _shared_key(kind, namespace, owner["name"])
     if kind == "ReplicaSet" and suffix == labels_of(pod).get("pod-template-hash"):
-        return WorkloadKey("Deployment", Key(namespace, prefix))
+        return _shared_key("Deployment", namespace, prefix)
     if kind == "Job" and suffix.isdigit():
-        return WorkloadKey("CronJob", Key(namespace, prefix))
+        return _shared_key("CronJob", namespace, prefix)
     return None
+
+
+@lru_cache(maxsize=64)
+def _shared_key(kind: str, namespace: str, name: str) -> WorkloadKey:
+    """A workload's pods tend to come one after another, and there may be tens of thousands."""
+    return WorkloadKey(intern(kind), Key(intern(namespace), name))
 
 
 def _installers_turn(pod: Obj, installer: Obj | None) -> datetime | None:

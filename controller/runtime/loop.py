@@ -54,7 +54,10 @@ class Loop:
         """Caches that must have synced before the first pass."""
         self._name, self._handle, self._term, self._longest_retry = name, handle, term, longest_retry
         self._failures: dict[Key, int] = {}
-        self._workers = [threading.Thread(target=self._work, name=name, daemon=True) for _ in range(workers)]
+        self._max_workers, self._busy = workers, 0
+        self._workers: list[threading.Thread] = []
+        """They start as they are needed, so a kind without resources has only one."""
+        self._lock = threading.Lock()
 
     def failures(self, key: Key) -> int:
         """How many passes in a row have ended in a retry."""
@@ -62,8 +65,8 @@ class Loop:
 
     def start(self) -> None:
         _DEPTH.labels(self._name).set_function(self.queue.__len__)
-        for worker in self._workers:
-            worker.start()
+        with self._lock:
+            self._add_worker()
 
     def join(self, deadline: float) -> bool:
         """Wait, until a monotonic time, for the workers of a closed queue. Returns whether all ended."""
@@ -83,12 +86,26 @@ class Loop:
                 if self._term.stopping.is_set():
                     return
         while key := self.queue.take():
+            self._count_busy(+1)
             try:
                 self.run_once(key)
             except TermEnded:
                 return
             finally:
+                self._count_busy(-1)
                 self.queue.done(key)
+
+    def _count_busy(self, change: int) -> None:
+        """One is kept free, for as long as more may be started."""
+        with self._lock:
+            self._busy += change
+            if self._busy == len(self._workers) < self._max_workers:
+                self._add_worker()
+
+    def _add_worker(self) -> None:
+        worker = threading.Thread(target=self._work, name=self._name, daemon=True)
+        worker.start()
+        self._workers.append(worker)
 
     def _pass(self, key: Key) -> None:
         with _DURATION.labels(self._name).time():

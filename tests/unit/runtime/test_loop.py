@@ -89,3 +89,21 @@ def test_no_pass_runs_before_the_caches_have_synced(syncs):
     term.stopping.set()
     assert loop.join(time.monotonic() + 60)
     assert passes == [True] * syncs
+
+
+def test_workers_start_as_passes_need_them_up_to_the_limit():
+    together, term = threading.Barrier(3, timeout=60), Term()
+    loop = Loop("Growing", lambda _: Ready(str(together.wait())), term, workers=3, longest_retry=1)
+
+    def workers():
+        return sum(thread.name == "Growing" for thread in threading.enumerate())
+
+    loop.start()
+    assert workers() == 1
+    for name in "abcdef":
+        loop.queue.add(Key("shop", name))
+    eventually(lambda: not len(loop.queue))
+    assert workers() == 3
+    loop.queue.close()
+    assert loop.join(time.monotonic() + 60)
+    assert not together.broken
