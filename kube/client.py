@@ -143,8 +143,9 @@ class Client:
                 limit = max(1, limit // 4)
                 continue
             page["items"] = [_typed(item, resource) for item in page.get("items") or ()]
+            token = page["metadata"].get("continue")
             yield page
-            if not (token := page["metadata"].get("continue")):
+            if not token:
                 return
             limit = min(2 * limit, PAGE_SIZE)
 

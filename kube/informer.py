@@ -4,7 +4,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
-from sys import intern
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import structlog
@@ -161,7 +160,6 @@ class Informer(Generic[T]):
             if after is None:
                 self._entries.pop(key, None)
             else:
-                key = Key(intern(key.namespace), key.name)
                 self._entries[key] = _Entry(version, after, source)
                 self._index.add(key, terms)
             if before == after:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from sys import intern
 from typing import Any, NamedTuple
 
 import orjson
@@ -20,7 +21,8 @@ class Key(NamedTuple):
     @classmethod
     def of(cls, obj: Obj) -> "Key":
         metadata = obj["metadata"]
-        return cls(metadata.get("namespace") or "", metadata["name"])
+        # Caches hold tens of thousands of keys, in a few namespaces.
+        return cls(intern(str(metadata.get("namespace") or "")), metadata["name"])
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name

@@ -127,8 +127,9 @@ class Reflector:
         for page in self._client.pages(self.selection):
             version = version_of(page)
             for obj in page["items"]:
-                seen.add(Key.of(obj))
-                self.publish(Key.of(obj), obj, Origin.LIST)
+                seen.add(key := Key.of(obj))
+                self.publish(key, obj, Origin.LIST)
+            page.clear()  # or it would stay in memory while the next is parsed
         self._clear_error()
         self._finish_list(self._stores, seen)
         return version

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -46,6 +47,14 @@ def _uncollected() -> Iterator[None]:
         atexit.register(gc.freeze)
 
 
+def _import_structlog_without_rich() -> None:
+    """It imports rich if it can, for tracebacks that we never render. That would cost each server 5 MiB."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        importlib.import_module("structlog")
+        del sys.modules["rich"]
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -54,6 +63,8 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         with _uncollected():
+            if cmd_name in ("webhook", "controller"):
+                _import_structlog_without_rich()
             command: click.Command = importlib.import_module(f"kubegraft.commands.{cmd_name}").command
         return command
 

@@ -111,7 +111,7 @@ def workload_of(pod: Obj) -> WorkloadKey | None:
 @lru_cache(maxsize=64)
 def _shared_key(kind: str, namespace: str, name: str) -> WorkloadKey:
     """A workload's pods tend to come one after another, and there may be tens of thousands."""
-    return WorkloadKey(intern(kind), Key(intern(namespace), name))
+    return WorkloadKey(intern(kind), Key(namespace, name))
 
 
 def _installers_turn(pod: Obj, installer: Obj | None) -> datetime | None:

@@ -75,7 +75,7 @@ class CachedWorkload:
         is_needed = is_wanted or has_trace or any(kind.find(target, None) for kind in AGENT_KINDS)
         return cls(
             kind=intern(target.kind),
-            key=Key(intern(namespace), name),
+            key=Key(namespace, name),
             version=obj["metadata"].get("resourceVersion", ""),
             agent=intern(agent),
             has_claims=ownership.has_claims(obj),

@@ -1,4 +1,4 @@
-"""Making sure that memory which a task gives back to the budget has left the process."""
+"""Making sure that memory which has been freed is used again, or leaves the process."""
 
 import ctypes
 import gc
@@ -7,7 +7,13 @@ from functools import cache
 
 from controller.runtime.memory import KIB
 
-_M_MMAP_THRESHOLD = -3
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+
+
+def share_heaps() -> None:
+    """glibc would give every thread a heap of its own, and none would ever shrink. Call this before they start."""
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 @cache

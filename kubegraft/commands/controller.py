@@ -6,6 +6,7 @@ import click
 
 from controller.certificates import CertificateKeeper, CertificateSettings
 from controller.kinds import KINDS, KindSettings
+from controller.runtime.allocator import share_heaps
 from controller.runtime.manager import Manager
 from controller.runtime.runtime import Runtime
 from controller.runtime.settings import RuntimeSettings
@@ -27,6 +28,7 @@ def command(**values: Any) -> None:
     kinds = [KINDS[name] for name in names]
     settings: dict[type, object] = {cls: build(cls, values) for kind in kinds for cls in kind.settings}
     logs.configure(process.log_level, process.log_format)
+    share_heaps()
 
     def install(runtime: Runtime) -> None:
         if certificates.cert_mode != "off":
