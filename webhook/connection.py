@@ -16,7 +16,7 @@ from webhook.wsgi import Request, Response, call
 # The API server takes 3 MiB and stores 1.5 MiB. A review holds one of each, and JSON escapes
 # can make text six times as long: 27 MiB.
 MAX_BODY_BYTES = 32 * 1024 * 1024
-# Of all that is not the body: the request line, the headers, and the framing of chunks.
+# Of the URL and the headers.
 MAX_HEAD_BYTES = 64 * 1024
 # Past this size, a body is read on only when it has a turn.
 LARGE_BODY_BYTES = 128 * 1024
@@ -27,7 +27,22 @@ DISCARD_SECONDS = 2.0
 # A connection in use brings a request within this time, and is told with the answer that we are closing.
 LAST_CALL_SECONDS = 1.0
 
+_NOT_HTTP = Response.text(HTTPStatus.BAD_REQUEST, "this is not a plain HTTP/1.1 request")
+_BODY_TOO_LARGE = Response.text(
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the body is larger than the limit of {MAX_BODY_BYTES} bytes"
+)
+_HEAD_TOO_LARGE = Response.text(
+    HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, f"the headers are larger than the limit of {MAX_HEAD_BYTES} bytes"
+)
+
 log = structlog.get_logger()
+
+
+class _Refused(Exception):
+    """Stops the parser, which passes it on as the context of its own error."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
 
 
 class Turns:
@@ -64,7 +79,7 @@ class Connection(asyncio.Protocol):
         self._transport: asyncio.Transport
         self._incoming: Request | None = None
         self._unanswered: deque[Request] = deque()
-        self._head_bytes = 0
+        self._unparsed_bytes = 0
         self._delayed_answer: asyncio.Task[None] | None = None
         self._is_large = self._awaits_turn = False
         self._is_paused = self._is_backed_up = False
@@ -107,18 +122,14 @@ class Connection(asyncio.Protocol):
         if self._has_ended:
             return
         self.heard_at = time.monotonic()
-        self._head_bytes += len(data)
+        self._unparsed_bytes += len(data)
         try:
             self._parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            self._refuse(HTTPStatus.BAD_REQUEST, "this is not a plain HTTP/1.1 request")
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            self._refuse(error.__context__.response if isinstance(error.__context__, _Refused) else _NOT_HTTP)
             return
-        if self._incoming and self._incoming.size > MAX_BODY_BYTES:
-            limit = f"the body is larger than the limit of {MAX_BODY_BYTES} bytes"
-            self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
-        elif self._head_bytes > MAX_HEAD_BYTES:
-            limit = f"the headers are larger than the limit of {MAX_HEAD_BYTES} bytes"
-            self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, limit)
+        if self._unparsed_bytes > MAX_HEAD_BYTES:  # the parser holds on to a header until it ends
+            self._refuse(_HEAD_TOO_LARGE)
         else:
             self._answer()
 
@@ -129,32 +140,41 @@ class Connection(asyncio.Protocol):
         self.deadline = self.heard_at + REQUEST_SECONDS
 
     def on_url(self, part: bytes) -> None:
-        assert self._incoming
-        self._incoming.target += part
+        self._count_head(len(part)).target += part
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        assert self._incoming
-        self._incoming.headers[name.lower()] = value
+        self._count_head(len(name) + len(value)).headers[name.lower()] = value
 
     def on_headers_complete(self) -> None:
-        assert self._incoming
-        self._incoming.method, self._incoming.keeps_alive = self._parser.get_method(), self._parser.should_keep_alive()
-        if self._incoming.expects_continue and self._incoming.size <= MAX_BODY_BYTES:
+        request = self._incoming
+        assert request
+        request.method, request.keeps_alive = self._parser.get_method(), self._parser.should_keep_alive()
+        if request.announced_size > MAX_BODY_BYTES:
+            raise _Refused(_BODY_TOO_LARGE)
+        if request.expects_continue:
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def on_body(self, part: bytes) -> None:
         assert self._incoming
-        self._head_bytes -= len(part)
         self._incoming.body.write(part)
-        if not self._is_large and self._incoming.body.tell() > LARGE_BODY_BYTES:
+        self._unparsed_bytes, size = 0, self._incoming.body.tell()
+        if size > MAX_BODY_BYTES:
+            raise _Refused(_BODY_TOO_LARGE)
+        if size > LARGE_BODY_BYTES and not self._is_large:
             self._is_large, self._awaits_turn = True, not self._turns.take(self)
 
     def on_message_complete(self) -> None:
         assert self._incoming
-        if self._incoming.size <= MAX_BODY_BYTES:
-            self._unanswered.append(self._incoming)
-            self._incoming, self._head_bytes, self.has_asked = None, 0, True
-            self._give_up_turn()
+        self._unanswered.append(self._incoming)
+        self._incoming, self._unparsed_bytes, self.has_asked = None, 0, True
+        self._give_up_turn()
+
+    def _count_head(self, size: int) -> Request:
+        assert self._incoming
+        self._incoming.head_size += size
+        if self._incoming.head_size > MAX_HEAD_BYTES:
+            raise _Refused(_HEAD_TOO_LARGE)
+        return self._incoming
 
     # Answering
 
@@ -184,9 +204,9 @@ class Connection(asyncio.Protocol):
         elif not (self._incoming or self._is_backed_up):
             self.deadline = time.monotonic() + self._idle_seconds
 
-    def _refuse(self, status: HTTPStatus, message: str) -> None:
-        log.debug("request refused", status=status.value)
-        self._transport.write(Response.text(status, message).encode(is_last=True))
+    def _refuse(self, response: Response) -> None:
+        log.debug("request refused", status=response.status)
+        self._transport.write(response.encode(is_last=True))
         self._end()
         self._regulate()
 

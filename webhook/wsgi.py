@@ -37,13 +37,14 @@ class Request:
     target: bytes = b""
     headers: dict[bytes, bytes] = field(default_factory=dict)
     """By their names in lower case."""
+    head_size: int = 0
     body: BytesIO = field(default_factory=BytesIO)
     keeps_alive: bool = False
 
     @property
-    def size(self) -> int:
-        """Of the body: as announced, or as far as it has come. The parser has checked that the header is a number."""
-        return int(self.headers.get(b"content-length") or self.body.tell())
+    def announced_size(self) -> int:
+        """The parser has checked that it is a number."""
+        return int(self.headers.get(b"content-length", 0))
 
     @property
     def expects_continue(self) -> bool:

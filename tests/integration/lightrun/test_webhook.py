@@ -1,8 +1,8 @@
-"""The webhook as an HTTPS server."""
+"""Reviews as the API server sends them, and the webhook's own questions to the API server."""
 
 import base64
-import socket
-from contextlib import ExitStack, closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import jsonpatch
 import orjson
@@ -10,12 +10,11 @@ import pytest
 
 from kube.objects import Key
 from kubegraft.sandbox.installation import NAMESPACE
-from kubegraft.sandbox.processes import LOOPBACK
-from tests.support.lightrun import SECRET, agent, installer_of, pod_of, workload
+from tests.support.lightrun import SECRET, agent, container, image_of, installer_of, pod_of, workload
 from tests.support.relay import Relay
-from tests.support.reviews import connect, metric, post, review, trust
+from tests.support.reviews import connect, metric, post, review
 from tests.support.waiting import eventually
-from webhook.connection import MAX_BODY_BYTES
+from webhook.cache import CHECKED_VERSIONS
 
 
 @pytest.fixture
@@ -24,8 +23,8 @@ def connection(cluster, installation):
         yield connection
 
 
-def admitted(connection, obj, namespace, **fields):
-    status, body = post(connection, review(obj, namespace, **fields))
+def admitted(connection, obj, namespace, path="/mutate", **fields):
+    status, body = post(connection, review(obj, namespace, **fields), path)
     response = orjson.loads(body)["response"]
     assert (status, response["uid"], response["allowed"]) == (200, "1234", True)
     patch = orjson.loads(base64.b64decode(response["patch"])) if "patch" in response else []
@@ -62,18 +61,6 @@ def test_a_malformed_review_gets_a_400(connection, body):
     assert answer.startswith(b"not an AdmissionReview: ")
 
 
-def test_a_body_past_the_limit_gets_a_413_without_being_sent(connection):
-    status, answer = post(connection, None, **{"Content-Length": str(MAX_BODY_BYTES + 1)})
-    assert status == 413
-    assert str(MAX_BODY_BYTES).encode() in answer
-
-
-@pytest.mark.parametrize("chunked", [False, True])
-def test_a_client_that_sends_such_a_body_anyway_hears_the_413(connection, chunked):
-    pieces = [b" " * 2**20] * 33
-    assert post(connection, iter(pieces) if chunked else b"".join(pieces))[0] == 413
-
-
 def test_the_largest_object_that_the_api_server_stores_is_injected(injected):
     big = workload(name="big")
     pod_of(big)["containers"][0]["args"] = ["x" * 1_400_000]
@@ -92,19 +79,6 @@ def test_an_internal_error_admits_the_object_unchanged_with_a_warning(cluster, i
 @pytest.mark.parametrize("fields", [{"operation": "DELETE"}, {"subResource": "status"}, {"object": SECRET}], ids=str)
 def test_other_requests_are_allowed_untouched(injected, connection, fields):
     assert admitted(connection, workload(), injected.name, **fields)[1] == {"uid": "1234", "allowed": True}
-
-
-def test_silent_clients_hold_no_thread(cluster, operator):
-    """Far more of them than threads, each of which would be held for longer than this request waits."""
-    address, context = (LOOPBACK, operator.webhook_port), trust(cluster.plane.client)
-    with ExitStack() as stack:
-        for first_words in (None, b"", b"POST /mutate HTTP/1.1\r\nHo", b"GET /healthz HTTP/1.0\r\n\r\n") * 30:
-            client = stack.enter_context(socket.create_connection(address, timeout=9))
-            if first_words is not None:
-                stack.enter_context(context.wrap_socket(client, server_hostname=LOOPBACK)).sendall(first_words)
-        connection = stack.enter_context(closing(connect(cluster.plane.client, operator.webhook_port, timeout=9)))
-        connection.request("GET", "/readyz")
-        assert connection.getresponse().read() == b"ok\n"
 
 
 @pytest.fixture
@@ -151,3 +125,64 @@ def test_a_cache_that_is_behind_neither_misses_a_new_agent_nor_undoes_a_change(i
     nudge = {"fieldManager": "kubegraft-update"}
     assert admitted(connection, live, injected.name, operation="UPDATE", oldObject=live, options=nudge)[0] == live
     assert metric(replica, 'kubegraft_admission_lookups_total{result="behind"}') >= 2
+
+
+@pytest.fixture
+def crowded(shop, behind_relay):
+    """A namespace with more agents than one check fetches, all of which that webhook has."""
+    relay, replica, connection = behind_relay
+    names = [f"other-{number}" for number in range(3 * CHECKED_VERSIONS)]
+    shop.create(*(agent(name, workloadName=name) for name in names), agent(enabled=False))
+    for name in names:
+        shop.settled(agent(name), "False", "WorkloadNotFound")
+    shop.settled(agent())
+    relay.refusing = False
+    replica.start()
+    admitted(connection, workload(name="unwanted"), shop.name)  # opens a connection beside the watch's
+    return shop
+
+
+def test_checking_a_crowded_namespace_takes_one_short_list(crowded, behind_relay, audit):
+    mark = audit.mark()
+    admitted(behind_relay[2], workload(name="unwanted"), crowded.name)
+
+    def lists():
+        ours = [each for each in audit.requests(mark) if each["user"]["username"].endswith("kubegraft-webhook")]
+        return [each["requestURI"].partition("?")[2] for each in ours if each["verb"] != "watch"]
+
+    assert eventually(lists) == [f"limit={CHECKED_VERSIONS}"]
+
+
+def test_in_a_crowded_namespace_a_dead_watch_hides_no_new_agent_and_no_edit_to_a_known_one(crowded, behind_relay):
+    relay, _, connection = behind_relay
+    relay.mute()
+    crowded.patch(agent(), {"spec": {"enabled": True, "initContainer": {"image": "installer:2"}}})
+    # The first lookup meets a muted connection.
+    eventually(lambda: image_of(admitted(connection, workload(), crowded.name)[0]) == "installer:2")
+    crowded.create(agent("recent", workloadName="recent"))
+    assert installer_of(admitted(connection, workload(name="recent"), crowded.name)[0])
+
+
+def test_while_the_api_server_is_silent_the_cache_answers_every_review_and_counts_it(injected, behind_relay, cluster):
+    relay, replica, connection = behind_relay
+    relay.refusing = False
+    replica.start()
+    relay.delay = 60
+
+    def unwanted(number):
+        with closing(connect(cluster.plane.client, connection.port)) as own:
+            return admitted(own, workload(name="unwanted"), f"team-{number}", "/mutate?timeout=2s")[1]
+
+    with ThreadPoolExecutor(48) as pool:
+        responses = pool.map(unwanted, range(48))
+        assert installer_of(admitted(connection, workload(), injected.name)[0])
+        assert list(responses) == [{"uid": "1234", "allowed": True}] * 48
+    live = injected.get(workload())
+    deployed, _ = admitted(
+        connection, workload(container(image="app:2")), injected.name, operation="UPDATE", oldObject=live
+    )
+    assert installer_of(deployed)
+    counted = [
+        metric(replica, f'kubegraft_admission_lookups_total{{result="{each}"}}') for each in ("timed_out", "failed")
+    ]
+    assert sum(counted) == 49

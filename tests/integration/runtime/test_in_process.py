@@ -1,7 +1,6 @@
 """Reconcilers inside the test's own process, for faults that cannot be staged from outside."""
 
 import threading
-from contextlib import contextmanager
 
 import pytest
 
@@ -16,25 +15,13 @@ from controller.runtime import loop, tasks
 from controller.runtime.deployer import DeployerSettings
 from controller.runtime.downloads import DownloadSettings
 from controller.runtime.request import Request
-from controller.runtime.runtime import Runtime
-from controller.runtime.term import Term
 from crds.installer import INSTALLER
 from kube.errors import Unreachable
 from kube.objects import Key
+from tests.support.in_process import running
 from tests.support.installer import installer, reached, sync_when
 from tests.support.lightrun import SECRET, agent, installer_of, opt_in, workload
 from tests.support.waiting import eventually
-
-
-@contextmanager
-def running(space, reconciler, *settings):
-    runtime = Runtime(space.client, Term(), [space.name], space.name)
-    started = reconciler(runtime, *settings)
-    runtime.start()
-    try:
-        yield started
-    finally:
-        assert runtime.stop()
 
 
 @pytest.fixture
