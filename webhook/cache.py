@@ -81,22 +81,24 @@ class AgentCache:
         return corrections
 
     def _catches_up(self, namespace: str, page: Obj) -> bool:
-        """A page says how many agents follow it. A watch that has as many, or has brought a later change, is well."""
+        """A page says how many agents follow it. A cache that agrees with it, or has a later change, is well."""
         remaining = page["metadata"].get("remainingItemCount")
         if remaining is None or self._cache.error:
             return False
 
         def is_level() -> bool:
             has_as_many = self._cache.count(everyone_in(namespace)) == len(page["items"]) + remaining
-            return has_as_many or self._cache.has_reached(namespace, version_of(page))
+            agrees = has_as_many and all(map(self._has, page["items"]))
+            return agrees or self._cache.has_reached(namespace, version_of(page))
 
         with self._changed:
             return self._changed.wait_for(is_level, CATCH_UP_SECONDS)
 
     def _corrections(self, objects: Iterable[Obj]) -> Corrections:
-        return {
-            Key.of(obj): self.kind.of(obj) for obj in objects if self._cache.version(Key.of(obj)) != version_of(obj)
-        }
+        return {Key.of(obj): self.kind.of(obj) for obj in objects if not self._has(obj)}
+
+    def _has(self, obj: Obj) -> bool:
+        return self._cache.version(Key.of(obj)) == version_of(obj)
 
     def _announce(self, *_change: object) -> None:
         with self._changed:

@@ -18,7 +18,7 @@ from webhook.wsgi import Request, Response, call
 MAX_BODY_BYTES = 32 * 1024 * 1024
 # Of the URL and the headers.
 MAX_HEAD_BYTES = 64 * 1024
-# Past this size, a body is read on only when it has a turn.
+# Past this size, a body is read on only when it has a permit.
 LARGE_BODY_BYTES = 128 * 1024
 # To send a request, and to take its answer. By default, the API server gives up in half that time.
 REQUEST_SECONDS = 10.0
@@ -45,7 +45,7 @@ class _Refused(Exception):
         self.response = response
 
 
-class Turns:
+class Permits:
     """Large bodies are read a few at a time, which bounds their memory. Small ones never wait."""
 
     def __init__(self, at_once: int) -> None:
@@ -53,7 +53,7 @@ class Turns:
         self._line: deque[Connection] = deque()
 
     def take(self, connection: "Connection") -> bool:
-        """If there is none now, the connection's `take_turn` is called later."""
+        """If there is none now, the connection's `take_permit` is called later."""
         if self._free:
             self._free -= 1
             return True
@@ -61,11 +61,11 @@ class Turns:
         return False
 
     def give_up(self, connection: "Connection") -> None:
-        """A turn, or a place in the line."""
+        """A permit, or a place in the line."""
         if connection in self._line:
             self._line.remove(connection)
         elif self._line:
-            self._line.popleft().take_turn()
+            self._line.popleft().take_permit()
         else:
             self._free += 1
 
@@ -73,15 +73,15 @@ class Turns:
 class Connection(asyncio.Protocol):
     """The methods that begin with `on_` are called by the parser."""
 
-    def __init__(self, app: WSGIApplication, turns: Turns, *, idle_seconds: float) -> None:
-        self._app, self._turns, self._idle_seconds = app, turns, idle_seconds
+    def __init__(self, app: WSGIApplication, permits: Permits, *, idle_seconds: float) -> None:
+        self._app, self._permits, self._idle_seconds = app, permits, idle_seconds
         self._parser = httptools.HttpRequestParser(self)
         self._transport: asyncio.Transport
         self._incoming: Request | None = None
         self._unanswered: deque[Request] = deque()
         self._unparsed_bytes = 0
         self._delayed_answer: asyncio.Task[None] | None = None
-        self._is_large = self._awaits_turn = False
+        self._needs_permit = self._awaits_permit = False
         self._is_paused = self._is_backed_up = False
         self._is_draining = self._has_ended = False
         self.closed = asyncio.Event()
@@ -96,8 +96,13 @@ class Connection(asyncio.Protocol):
         if not (self._incoming or self._unanswered or self._delayed_answer):
             self.deadline = min(self.deadline, time.monotonic() + LAST_CALL_SECONDS)
 
-    def take_turn(self) -> None:
-        self._awaits_turn = False
+    def release(self) -> None:
+        """Once it is closed. It and its parser refer to each other, so both would wait for the collector."""
+        self._end()
+        del self._parser
+
+    def take_permit(self) -> None:
+        self._awaits_permit = False
         self._regulate()
 
     # From the transport
@@ -160,14 +165,14 @@ class Connection(asyncio.Protocol):
         self._unparsed_bytes, size = 0, self._incoming.body.tell()
         if size > MAX_BODY_BYTES:
             raise _Refused(_BODY_TOO_LARGE)
-        if size > LARGE_BODY_BYTES and not self._is_large:
-            self._is_large, self._awaits_turn = True, not self._turns.take(self)
+        if size > LARGE_BODY_BYTES and not self._needs_permit:
+            self._needs_permit, self._awaits_permit = True, not self._permits.take(self)
 
     def on_message_complete(self) -> None:
         assert self._incoming
         self._unanswered.append(self._incoming)
         self._incoming, self._unparsed_bytes, self.has_asked = None, 0, True
-        self._give_up_turn()
+        self._give_up_permit()
 
     def _count_head(self, size: int) -> Request:
         assert self._incoming
@@ -214,17 +219,17 @@ class Connection(asyncio.Protocol):
         """Answer nothing more."""
         self._has_ended, self._incoming = True, None
         self._unanswered.clear()
-        self._give_up_turn()
+        self._give_up_permit()
         self.deadline = time.monotonic() + DISCARD_SECONDS
 
-    def _give_up_turn(self) -> None:
-        if self._is_large:
-            self._is_large = self._awaits_turn = False
-            self._turns.give_up(self)
+    def _give_up_permit(self) -> None:
+        if self._needs_permit:
+            self._needs_permit = self._awaits_permit = False
+            self._permits.give_up(self)
 
     def _regulate(self) -> None:
         """Read on only while nothing that was read is waiting."""
-        should_wait = self._awaits_turn or bool(self._unanswered)
+        should_wait = self._awaits_permit or bool(self._unanswered)
         if should_wait != self._is_paused and not self._transport.is_closing():
             self._is_paused = should_wait
             (self._transport.pause_reading if should_wait else self._transport.resume_reading)()

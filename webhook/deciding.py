@@ -90,4 +90,5 @@ def _questions(search: _Search, namespace: str, choice: Choice) -> list[Question
     # An agent applied just before its workload may not have come down the watch yet.
     # The check of a large namespace sees no edits, so the agents that bear on this workload are read too.
     involved = dict.fromkeys(filter(None, [search.current_agent, choice.agent, *choice.skips]))
-    return [Question(search.cache, namespace, name) for name in ["", *list(involved)[:MAX_READS]]]
+    about_each = [Question(search.cache, namespace, name) for name in involved]
+    return [Question(search.cache, namespace), *about_each[:MAX_READS]]

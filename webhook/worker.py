@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import resource
 import signal
 import socket
 import ssl
@@ -14,9 +15,11 @@ import structlog
 import uvloop
 from gunicorn.workers import base
 
-from webhook.connection import REQUEST_SECONDS, Connection, Turns
+from webhook.connection import REQUEST_SECONDS, Connection, Permits
 
 MAX_CONNECTIONS = 1000
+# Where a process may open few files, this many are left for the log, the watches and the lookups.
+RESERVED_FILES = 100
 # How often deadlines are checked. One sweep costs less than a timer for every request.
 SWEEP_SECONDS = 1.0
 DRAINING_SWEEP_SECONDS = 0.05
@@ -31,7 +34,9 @@ class Worker(base.Worker):
 
     def run(self) -> None:
         self._connections: dict[Connection, asyncio.Task[None]] = {}
-        self._turns = Turns(self.cfg.threads)
+        self._permits = Permits(self.cfg.threads)
+        files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._most = min(MAX_CONNECTIONS, max(files - RESERVED_FILES, files // 2)) if files > 0 else MAX_CONNECTIONS
         uvloop.run(self._serve())
 
     async def _serve(self) -> None:
@@ -40,7 +45,7 @@ class Worker(base.Worker):
         for listener in self.sockets:
             listener.setblocking(False)
             loop.add_reader(listener.fileno(), self._accept, listener)
-        while not stopping.is_set() and os.getppid() == self.ppid:
+        while self.alive and not stopping.is_set() and os.getppid() == self.ppid:
             self._sweep()
             with suppress(TimeoutError):
                 await asyncio.wait_for(stopping.wait(), SWEEP_SECONDS)
@@ -73,20 +78,30 @@ class Worker(base.Worker):
             client, _ = listener.accept()
         except (BlockingIOError, ConnectionAbortedError):
             return False
-        if len(self._connections) >= MAX_CONNECTIONS:
+        except OSError as error:  # out of files or memory
+            log.warning("cannot accept a connection", error=str(error))
             self._make_room()
-        connection = Connection(self.wsgi, self._turns, idle_seconds=self.cfg.keepalive)
+            return False
+        if len(self._connections) >= self._most:
+            self._make_room()
+        connection = Connection(self.wsgi, self._permits, idle_seconds=self.cfg.keepalive)
         task = self._connections[connection] = asyncio.create_task(_hold(client, connection, self.app.tls_context))
         task.add_done_callback(partial(self._ended, client, connection))
         return True
 
     def _make_room(self) -> None:
-        """Refusing newcomers would let silent clients lock the API server out. Those that never asked go first."""
-        least_useful = min(self._connections, key=lambda each: (each.has_asked, each.heard_at))
-        self._connections.pop(least_useful).cancel()
+        """Refusing newcomers would let silent clients lock the API server out.
+
+        Those that have never asked go first, unless they are so few that they may all have just arrived.
+        """
+        strangers = [each for each in self._connections if not each.has_asked]
+        candidates = strangers if len(strangers) > self._most // 2 else list(self._connections)
+        if candidates:
+            self._connections.pop(min(candidates, key=lambda each: each.heard_at)).cancel()
 
     def _ended(self, client: socket.socket, connection: Connection, _task: asyncio.Task[None]) -> None:
         self._connections.pop(connection, None)
+        connection.release()
         client.close()  # for one that ended before the loop took it over
 
 

@@ -85,6 +85,7 @@ def call(app: WSGIApplication, request: Request) -> tuple[Response, Awaitable[by
     finally:
         if hasattr(result, "close"):
             result.close()
+        request.body.close()  # an exception in the application may keep the environ until the next collection
     return Response(*started[-1], b"".join(parts)), environ.get(BODY_LATER)
 
 

@@ -44,19 +44,21 @@ class Fleet:
         # The webhook decides about every kind at once, so the same decision needs the agents of every kind.
         self._agents = {
             each: reconciler.watch(
-                Selection(each.definition.resource), each.of, self._affected_by, index=_agent_terms, optional=True
+                Selection(each.definition.resource), each.of, self._announce_agent, index=_agent_terms, optional=True
             )
             for each in AGENT_KINDS
         }
         self._namespaces = reconciler.watch(Selection(NAMESPACES, metadata_only=True), _label_of, self._agents_in)
         self._workloads = {
-            name: reconciler.watch(Selection(resource), self._keep, self._touch, index=CachedWorkload.index_terms)
+            name: reconciler.watch(
+                Selection(resource), self._keep, self._announce_workload, index=CachedWorkload.index_terms
+            )
             for name, resource in WORKLOADS.items()
         }
         self._pods = reconciler.watch(
             Selection(PODS, fields=NOT_SUCCEEDED),
             partial(CachedPod.of, kind),
-            self._touch_by_pod,
+            self._announce_pod,
             index=CachedPod.index_terms,
         )
         self.slots = Slots(settings.rollout_max_concurrent, self.slot_holders, self._wake)
@@ -110,7 +112,7 @@ class Fleet:
     def workload(self, identity: WorkloadKey) -> CachedWorkload | None:
         return self._workloads[identity.kind].get(identity.key)
 
-    def with_template(self, workload: CachedWorkload) -> CachedWorkload | None:
+    def fetch_template(self, workload: CachedWorkload) -> CachedWorkload | None:
         """Fetches the template if the cache lacks it, and keeps it from then on. None if the workload is gone."""
         if workload.has_template:
             return workload
@@ -192,11 +194,15 @@ class Fleet:
                 candidates = cache.lookup(*selector.terms(namespace))
             yield from (each for each in candidates if _wants(agent, each))
 
-    # Waking. Until a cache has been filled no pass runs, and every agent is waiting for its first.
+    # Each of these tells the listener of the workloads that a change bears on, and returns the agents to wake.
+    # Until a cache has been filled no pass runs, and every agent is waiting for its first.
 
-    def _touch(self, workload: CachedWorkload) -> set[Key]:
-        """Tells the listener, and returns the agents to wake."""
-        (namespace, name), labels, concerned = workload.key, workload.labels(), workload.agents
+    def _announce_workload(self, workload: CachedWorkload) -> set[Key]:
+        in_pods = {pod.agent for pod in self.pods_of(workload.identity) if pod.agent}
+        return self._announce(workload, {Key(workload.key.namespace, name) for name in in_pods})
+
+    def _announce(self, workload: CachedWorkload, others: Iterable[Key] = ()) -> set[Key]:
+        (namespace, name), labels, concerned = workload.key, workload.labels(), workload.agents.union(others)
         if not self._workloads[workload.kind].synced.is_set():
             return concerned
         agents = self._agents[self.kind].lookup(*search_terms(namespace, workload.kind, name, labels, ""))
@@ -205,18 +211,18 @@ class Fleet:
         }
         return concerned.union(self._listener(workload.identity, concerned))
 
-    def _touch_by_pod(self, pod: CachedPod) -> set[Key]:
+    def _announce_pod(self, pod: CachedPod) -> set[Key]:
         own = {Key(pod.key.namespace, pod.agent)} if pod.agent else set()
         if not self._pods.synced.is_set():
             return own
         workload = self.workload(pod.workload)
-        return own.union(self._listener(pod.workload, own), self._touch(workload) if workload else ())
+        return own.union(self._listener(pod.workload, own), self._announce(workload) if workload else ())
 
-    def _affected_by(self, agent: Agent) -> set[Key]:
-        """Its rivals, which may inherit its workloads, and those that can learn from it about an image."""
+    def _announce_agent(self, agent: Agent) -> set[Key]:
+        """It wakes its rivals, which may inherit its workloads, and those that can learn from it about an image."""
         if not self._agents[type(agent)].synced.is_set():
             return set()
-        affected = {key for workload in self.concerning(agent.key, agent) for key in self._touch(workload)}
+        affected = {key for workload in self.concerning(agent.key, agent) for key in self._announce(workload)}
         if isinstance(agent, LightrunAgent):
             terms = [_Image("failed", agent.status.rollout.working_image)]
             terms += [_Image("names", agent.image)] if agent.hold else []

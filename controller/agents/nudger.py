@@ -51,6 +51,7 @@ class Nudger:
 
     @property
     def unsettled(self) -> list[WorkloadState]:
+        """As they are by now, those that were not settled when the pass began."""
         return list(self._states.values())
 
     @property
@@ -109,7 +110,8 @@ class Nudger:
         if (workload := self._fleet.absorb(obj)) is None:
             del self._states[state.identity]
             return None
-        after = self._states[workload.identity] = self._observer.state_of(workload, self._agent)
+        enabled = self._fleet.is_enabled(self._key.namespace)
+        after = self._states[workload.identity] = self._observer.state_of(workload, self._agent, enabled=enabled)
         after.refusal = state.refusal if after.is_outdated else None
         return after
 

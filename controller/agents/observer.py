@@ -1,6 +1,5 @@
 """Deciding about an agent's workloads: only those that have changed, and once for all the agents that share one."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -48,15 +47,16 @@ class Observer:
             self._prepare(state)
         return roster
 
-    def state_of(self, workload: CachedWorkload, own: Agent | None) -> WorkloadState:
+    def state_of(self, workload: CachedWorkload, own: Agent | None, *, enabled: bool) -> WorkloadState:
         fleet, namespace = self.fleet, workload.key.namespace
         agents, pods = fleet.agents_for(workload, own), fleet.pods_of(workload.identity)
-        state = WorkloadState.of(fleet.kind, workload, pods, agents, enabled=fleet.is_enabled(namespace))
+        state = WorkloadState.of(fleet.kind, workload, pods, agents, enabled=enabled)
         state.may_nudge &= namespace not in fleet.settings.excluded_namespaces
         return state
 
     def _update(self, roster: Roster, key: Key, agent: Agent | None) -> None:
-        basis, marked = (agent, self.fleet.is_enabled(key.namespace)), roster.take_marked()
+        enabled = self.fleet.is_enabled(key.namespace)  # once, since every state must fit the basis
+        basis, marked = (agent, enabled), roster.take_marked()
         if basis == roster.basis:
             for identity in marked:
                 roster.discard(identity)
@@ -65,24 +65,24 @@ class Observer:
             roster.clear()
             workloads = self.fleet.concerning(key, agent)
         for workload in workloads:
-            if state := self._decide(workload, agent):
+            if state := self._decide(workload, agent, enabled=enabled):
                 # A halt may take the revision back from any workload.
                 roster.add(state, may_settle=not (agent and agent.hold))
         roster.basis = basis
 
-    def _decide(self, cached: CachedWorkload, agent: Agent | None) -> WorkloadState | None:
+    def _decide(self, cached: CachedWorkload, agent: Agent | None, *, enabled: bool) -> WorkloadState | None:
         """None if the workload turns out to be gone."""
         fleet, identity = self.fleet, cached.identity
-        inputs = _Inputs(fleet.agent_changes, fleet.is_enabled(cached.key.namespace))
+        inputs = _Inputs(fleet.agent_changes, enabled)
         is_cached_agent = agent is None or agent is fleet.agent(agent.key)
         if is_cached_agent and (shared := self._shared.get(identity)):
             made_from, state = shared
             if made_from == inputs and state.workload is cached and state.pods == fleet.pods_of(identity):
                 return state
-        workload = fleet.with_template(cached) if inputs.is_enabled else cached
+        workload = fleet.fetch_template(cached) if enabled and not cached.has_opted_out else cached
         if workload is None:
             return None
-        state = self.state_of(workload, agent)
+        state = self.state_of(workload, agent, enabled=enabled)
         if is_cached_agent and len({state.agent, *state.skips} - {""}) > 1:
             self._shared[identity] = inputs, state
         return state
@@ -94,10 +94,11 @@ class Observer:
         if cached and cached.version != state.workload.version and cached == state.workload:
             state.workload = replace(state.workload, version=cached.version)
 
-    def _mark(self, identity: WorkloadKey, concerned: set[Key]) -> Iterator[Key]:
-        """Gives the agents that hold it. One that has only a pod left there may not be among `concerned`."""
+    def _mark(self, identity: WorkloadKey, concerned: set[Key]) -> list[Key]:
+        """Returns the agents in whose rosters it is now marked."""
         self._shared.pop(identity, None)
-        for key, roster in list(self._rosters.get(identity.key.namespace, {}).items()):
-            if key in concerned or identity in roster:
-                roster.mark(identity)
-                yield key
+        rosters = self._rosters.get(identity.key.namespace, {}).copy()
+        marked = [key for key, roster in rosters.items() if key in concerned or identity in roster]
+        for key in marked:
+            rosters[key].mark(identity)
+        return marked

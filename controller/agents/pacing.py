@@ -8,7 +8,7 @@ from controller.runtime.clock import Clock
 from crds.rollout import RolloutSpec
 
 # A workload that is starting a pod will probably be healthy in a moment, and only then can it be a trial.
-SETTLING_SECONDS = 60
+STARTING_SECONDS = 60
 
 
 class Turn(NamedTuple):
@@ -22,20 +22,20 @@ def next_turn(
     waiting: Sequence[WorkloadState], gone_before: Sequence[WorkloadState], spec: RolloutSpec, clock: Clock
 ) -> Turn:
     """`gone_before` are the workloads whose step makes the change that the others are waiting for."""
-    settled = [state for state in waiting if not _is_settling(state, clock)]
+    steady = [state for state in waiting if not _is_starting(state, clock)]
     if any(state.is_stable(spec.soak_seconds, clock) for state in gone_before):
-        return Turn(sorted(settled, key=lambda state: (state.workload.needs_slot, not state.is_healthy(clock))))
+        return Turn(sorted(steady, key=lambda state: (state.workload.needs_slot, not state.is_healthy(clock))))
     if any(_is_canary(state, spec, clock) for state in gone_before):
         return Turn([])
     # An earlier step that is stuck needs this change most, and may hold the very slot that a canary would wait for.
     stuck = sorted((state for state in waiting if state.workload.is_rolling), key=str)
     trials = [state for state in stuck if state.step and state.step.was_healthy]
     healthy = sorted(
-        (state for state in settled if state.workload.needs_slot and state.is_healthy(clock)), key=_exposure
+        (state for state in steady if state.workload.needs_slot and state.is_healthy(clock)), key=_exposure
     )
     if trials or healthy:
         return Turn([*trials, *healthy, *(state for state in stuck if state not in trials)], is_canary=True)
-    return Turn(settled if len(settled) == len(waiting) else [])
+    return Turn(steady if len(steady) == len(waiting) else [])
 
 
 def is_unwell(state: WorkloadState) -> bool:
@@ -50,11 +50,11 @@ def _is_canary(state: WorkloadState, spec: RolloutSpec, clock: Clock) -> bool:
     return not clock.has_passed(spec.timeout_seconds, step.started_at)
 
 
-def _is_settling(state: WorkloadState, clock: Clock) -> bool:
+def _is_starting(state: WorkloadState, clock: Clock) -> bool:
     starting = (pod for pod in state.pods if not (pod.is_ready or pod.crash or pod.installer_failure))
     if state.workload.is_rolling or not state.workload.needs_slot:
         return False
-    return not all(clock.has_passed(SETTLING_SECONDS, pod.created) for pod in starting)
+    return not all(clock.has_passed(STARTING_SECONDS, pod.created) for pod in starting)
 
 
 def _exposure(state: WorkloadState) -> tuple[bool, bool, int, str]:

@@ -14,7 +14,7 @@ from kube.rollout import Rollout
 from webhook.injection import size
 from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.lightrun.agent import LightrunAgent
-from webhook.injection.labels import MARKER_LABEL
+from webhook.injection.labels import DISABLED, INJECTION_LABEL, MARKER_LABEL
 from webhook.injection.select import label_terms
 from webhook.injection.step import Step
 from webhook.injection.target import WORKLOADS, Target, with_template
@@ -105,6 +105,10 @@ class CachedWorkload:
         return MARKER_LABEL in self.labels()
 
     @property
+    def has_opted_out(self) -> bool:
+        return self.labels().get(INJECTION_LABEL) == DISABLED
+
+    @property
     def agents(self) -> set[Key]:
         """The one that it has, and the one whose step it is in."""
         return {Key(self.key.namespace, name) for name in (self.agent, self.step and self.step.agent) if name}
@@ -139,9 +143,11 @@ class CachedWorkload:
         return labels
 
     def target(self) -> Target:
-        """Without the template, it is enough to decide about in a namespace that is not enabled."""
-        bare = {"kind": self.kind, "metadata": self.key._asdict()}
-        obj: Obj = orjson.loads(self.object_json) if self.has_template else bare
+        """Without the template, it is still enough to decide that the workload gets no agent."""
+        if self.has_template:
+            obj: Obj = orjson.loads(self.object_json)
+        else:
+            obj = with_template({"kind": self.kind, "metadata": self.key._asdict()}, {"spec": {}})
         obj["metadata"]["labels"] = self.labels()
         return Target.of(obj)
 

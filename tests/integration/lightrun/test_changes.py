@@ -6,16 +6,18 @@ from functools import partial
 
 import pytest
 
+from controller.agents.fleet import Fleet
 from controller.agents.reconciler import AgentReconciler
 from controller.agents.settings import LightrunSettings
 from controller.agents.state import WorkloadState
 from controller.agents.workloads import CachedWorkload, WorkloadKey
 from crds.lightrun import AGENT
 from kube.client import MAX_PAGE_BYTES, Selection
-from kube.objects import Key
+from kube.objects import Key, condition_of
 from kube.resources import DEPLOYMENTS
 from tests.support.in_process import is_idle, running
 from tests.support.lightrun import BY_LABEL, JAVA, SECRET, agent, container, installer_of, opt_in, workload
+from tests.support.values import merged
 from tests.support.waiting import eventually
 
 NAMES = [f"app-{number}" for number in range(8)]
@@ -138,6 +140,40 @@ def test_templates_are_kept_only_once_an_agent_needs_them(space, controller):
         space.settled(agent())
         assert (has_template("app"), has_template("unwanted")) == (True, False)
     assert installer_of(space.get(workload()))
+
+
+def test_a_workload_that_has_opted_out_is_reported_without_its_template(shop, controller):
+    shop.create(agent(), workload(labels={"lightrun.com/injection": "disabled"}))
+    with controller() as reconciler:
+        shop.settled(agent(), "True", "OptedOut")
+        assert not reconciler._fleet.workload(WorkloadKey("Deployment", Key(shop.name, "app"))).has_template
+
+
+def test_a_namespace_that_loses_its_label_for_part_of_a_pass_is_still_injected(space, controller, monkeypatch):
+    space.create(SECRET, *(workload(name=name, labels=JAVA) for name in NAMES))
+    opt_in(space)
+    fetch, is_enabled, flicker = Fleet.fetch_template, Fleet.is_enabled, []
+
+    def fetch_and_flicker(fleet, cached):
+        flicker.extend([False] if cached.key.name == NAMES[0] and not cached.has_template else [])
+        return fetch(fleet, cached)
+
+    monkeypatch.setattr(Fleet, "fetch_template", fetch_and_flicker)
+    monkeypatch.setattr(Fleet, "is_enabled", lambda *arguments: flicker.pop() if flicker else is_enabled(*arguments))
+    with controller():
+        space.create(agent(**BY_LABEL))
+        eventually(lambda: space.get(agent())["status"]["injected"] == len(NAMES))
+
+
+def test_a_workload_that_comes_back_to_an_injected_pod_is_reported(live, controller):
+    live.create(agent(**BY_LABEL), *(workload(name=name, labels=JAVA) for name in NAMES[:2]))
+    with controller():
+        live.create(app := workload(labels=JAVA, replicas=1))
+        eventually(lambda: live.get(app)["status"]["readyReplicas"] == 1 and matched(live) == 3)
+        live.client.delete(DEPLOYMENTS, Key(live.name, "app"), propagation="Orphan")
+        eventually(lambda: live.find(app) is None and matched(live) == 2)
+        live.create(merged(workload(replicas=1), {"spec": {"paused": True}}))
+        eventually(lambda: "still have the agent" in condition_of(live.get(agent()), "RolledOut")["message"])
 
 
 def test_a_list_of_large_objects_comes_whole_in_pages_of_bounded_size(space):

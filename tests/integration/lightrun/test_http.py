@@ -139,7 +139,21 @@ def test_silent_clients_past_the_limit_lock_nobody_out(dial, operator):
             assert silent.read() == b""
 
 
-def test_a_large_review_that_stalls_holds_up_no_small_one_and_loses_its_turn(dial, second):
+def test_newcomers_get_in_together_when_every_place_is_taken_and_files_are_few(cluster, operator, dial):
+    port, probe = cluster.supervisor.free_port(), b"GET /readyz HTTP/1.1\r\n\r\n"
+    launched = operator.launch("webhook", f"webhook-{port}", KUBEGRAFT_PORT=str(port))
+    process = launched.process
+    process.stop(signal.SIGKILL)
+    process.command[:0] = ["sh", "-c", 'ulimit -n 80 && exec "$@"', "sh"]
+    launched.start()
+    for _ in range(100):
+        assert answer(dial(probe, port)[1])[0] == 200
+    with ThreadPoolExecutor(10) as pool:
+        assert list(pool.map(lambda _: answer(dial(probe, port)[1])[0], range(10))) == [200] * 10
+    assert process.stop() == 0
+
+
+def test_a_large_review_that_stalls_holds_up_no_small_one_and_is_cut_off(dial, second):
     _, port = second
     _, stalled = dial(request(LARGE)[:-1], port)
     assert answer(dial(request(review(workload(), "default")), port)[1])[0] == 200
