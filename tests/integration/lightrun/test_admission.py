@@ -79,6 +79,7 @@ def test_an_agent_and_its_deployment_in_one_apply_give_one_replica_set(shop):
     assert len(replica_sets) == 50
     assert all(map(installer_of, replica_sets))
     assert {each["metadata"]["generation"] for each in shop.items(DEPLOYMENTS)} == {1}
+    shop.kubectl("delete", "deployments,lightrunjavaagents", "--all", "--wait=false")  # they would slow every restart
 
 
 def test_the_secret_may_come_last_in_that_apply(space):

@@ -139,7 +139,8 @@ def crowded(shop, behind_relay):
     relay.refusing = False
     replica.start()
     admitted(connection, workload(name="unwanted"), shop.name)  # opens a connection beside the watch's
-    return shop
+    yield shop
+    shop.kubectl("delete", "lightrunjavaagents", "--all", "--wait=false")  # or they would slow every later restart
 
 
 def test_checking_a_crowded_namespace_takes_one_short_list(crowded, behind_relay, audit):
