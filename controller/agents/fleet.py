@@ -22,8 +22,11 @@ from webhook.injection.labels import DISABLED, ENABLED, INJECTION_LABEL
 from webhook.injection.select import everyone_in, index_terms, search_terms
 from webhook.injection.target import WORKLOADS
 
-Listener = Callable[[WorkloadKey, set[Key]], Iterable[Key]]
-"""Hears of a workload whose state may have changed, and of the agents that this concerns. Gives any more to wake."""
+Listener = Callable[[WorkloadKey, set[Key], Key | None], Iterable[Key]]
+"""Hears of a workload whose state may have changed, the agents that this concerns, and the one that caused it if any.
+
+Gives any more agents to wake.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,7 +204,7 @@ class Fleet:
         in_pods = {pod.agent for pod in self.pods_of(workload.identity) if pod.agent}
         return self._announce(workload, {Key(workload.key.namespace, name) for name in in_pods})
 
-    def _announce(self, workload: CachedWorkload, others: Iterable[Key] = ()) -> set[Key]:
+    def _announce(self, workload: CachedWorkload, others: Iterable[Key] = (), cause: Key | None = None) -> set[Key]:
         (namespace, name), labels, concerned = workload.key, workload.labels(), workload.agents.union(others)
         if not self._workloads[workload.kind].synced.is_set():
             return concerned
@@ -209,20 +212,22 @@ class Fleet:
         concerned |= {
             each.key for each in agents if each.selector and each.selector.matches(workload.kind, name, labels)
         }
-        return concerned.union(self._listener(workload.identity, concerned))
+        return concerned.union(self._listener(workload.identity, concerned, cause))
 
     def _announce_pod(self, pod: CachedPod) -> set[Key]:
         own = {Key(pod.key.namespace, pod.agent)} if pod.agent else set()
         if not self._pods.synced.is_set():
             return own
         workload = self.workload(pod.workload)
-        return own.union(self._listener(pod.workload, own), self._announce(workload) if workload else ())
+        return own.union(self._listener(pod.workload, own, None), self._announce(workload) if workload else ())
 
     def _announce_agent(self, agent: Agent) -> set[Key]:
         """It wakes its rivals, which may inherit its workloads, and those that can learn from it about an image."""
         if not self._agents[type(agent)].synced.is_set():
             return set()
-        affected = {key for workload in self.concerning(agent.key, agent) for key in self._announce(workload)}
+        cause = agent.key if type(agent) is self.kind else None
+        workloads = self.concerning(agent.key, agent)
+        affected = {key for workload in workloads for key in self._announce(workload, cause=cause)}
         if isinstance(agent, LightrunAgent):
             terms = [_Image("failed", agent.status.rollout.working_image)]
             terms += [_Image("names", agent.image)] if agent.hold else []

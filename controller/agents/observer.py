@@ -7,8 +7,10 @@ from controller.agents.fleet import Fleet
 from controller.agents.roster import Roster
 from controller.agents.state import WorkloadState
 from controller.agents.workloads import CachedWorkload, WorkloadKey
+from crds.rollout import RolloutStatus
 from kube.objects import Key
 from webhook.injection.agents.base import Agent
+from webhook.injection.agents.lightrun.agent import LightrunAgent
 
 
 class _Inputs(NamedTuple):
@@ -56,7 +58,8 @@ class Observer:
 
     def _update(self, roster: Roster, key: Key, agent: Agent | None) -> None:
         enabled = self.fleet.is_enabled(key.namespace)  # once, since every state must fit the basis
-        basis, marked = (agent, enabled), roster.take_marked()
+        basis = _as_decided_from(agent or self.fleet.agent(key)), agent is None, enabled
+        marked = roster.take_marked()
         if basis == roster.basis:
             for identity in marked:
                 roster.discard(identity)
@@ -94,11 +97,18 @@ class Observer:
         if cached and cached.version != state.workload.version and cached == state.workload:
             state.workload = replace(state.workload, version=cached.version)
 
-    def _mark(self, identity: WorkloadKey, concerned: set[Key]) -> list[Key]:
-        """Returns the agents in whose rosters it is now marked."""
+    def _mark(self, identity: WorkloadKey, concerned: set[Key], cause: Key | None) -> list[Key]:
+        """Returns the agents in whose rosters it is now marked. One that has itself changed goes by its basis."""
         self._shared.pop(identity, None)
         rosters = self._rosters.get(identity.key.namespace, {}).copy()
-        marked = [key for key, roster in rosters.items() if key in concerned or identity in roster]
+        marked = [key for key, roster in rosters.items() if (key != cause if identity in roster else key in concerned)]
         for key in marked:
             rosters[key].mark(identity)
         return marked
+
+
+def _as_decided_from(agent: Agent | None) -> Agent | None:
+    """Passes keep their notes in `status.rollout`. What a decision needs of those is in `hold` and `refused`."""
+    if not isinstance(agent, LightrunAgent):
+        return agent
+    return replace(agent, status=agent.status.model_copy(update={"rollout": RolloutStatus()}))

@@ -48,17 +48,15 @@ def matched(space, name="agent"):
     return space.get(agent(name)).get("status", {}).get("matched")
 
 
-def test_a_deploy_is_decided_alone(shop, controller, decisions):
+def test_a_deploy_is_decided_alone_even_just_after_the_agents_first_status(shop, controller, decisions):
     shop.create(agent(**BY_LABEL), *(workload(name=name, labels=JAVA) for name in NAMES))
-    with controller():
+    with controller() as reconciler:
         shop.settled(agent())
-    with controller():
-        shop.create(workload(name="first", labels=JAVA))
-        eventually(lambda: matched(shop) == len(NAMES) + 1)
+        eventually(lambda: is_idle(reconciler))
         decisions.clear()
         shop.patch(workload(name="app-0"), {"spec": workload(container(image="app:2"), name="app-0")["spec"]})
         shop.create(workload(name="second", labels=JAVA))
-        eventually(lambda: matched(shop) == len(NAMES) + 2)
+        eventually(lambda: matched(shop) == len(NAMES) + 1)
         assert set(decisions) == {"app-0", "second"}
 
 
