@@ -1,6 +1,7 @@
 """Whether the controller's work follows the change, or the size of the fleet."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -79,18 +80,20 @@ class Fleet:
         )
 
 
+def _update(name: str, space: Space) -> None:
+    image = {"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "app:2"}
+    space.patch(deployment(name), [image], kind=Patch.JSON)
+
+
+def _create(name: str, space: Space) -> None:
+    space.create(_in_team(f"new-{name}", 0))
+
+
 def _deploy_costs(fleet: Fleet) -> tuple[float, float]:
-    def update(space: Space) -> None:
-        image = {"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "app:2"}
-        space.patch(deployment(name), [image], kind=Patch.JSON)
-
-    def create(space: Space) -> None:
-        space.create(_in_team(f"new-{name}", 0))
-
     updates, creations = [], []
-    for name in names(DEPLOYS):  # noqa: B007
-        updates.append(fleet.cost_of(update))
-        creations.append(fleet.cost_of(create))
+    for name in names(DEPLOYS):
+        updates.append(fleet.cost_of(partial(_update, name)))
+        creations.append(fleet.cost_of(partial(_create, name)))
     fleet.controller.process.stop()
     return sum(updates) / DEPLOYS, sum(creations) / DEPLOYS
 
