@@ -40,7 +40,7 @@ class _Image:
 class Fleet:
     def __init__(self, reconciler: Reconciler[Any, Any], kind: type[LightrunAgent], settings: LightrunSettings) -> None:
         self.kind, self.settings = kind, settings
-        self._client, self._wake = reconciler.client, reconciler.loop.queue.add
+        self._client = reconciler.client
         self._listener: Listener = lambda *_: ()
         self._with_templates: set[WorkloadKey] = set()
         """Those that an agent has wanted. Their templates are kept even without a trace of one."""
@@ -64,7 +64,7 @@ class Fleet:
             self._announce_pod,
             index=CachedPod.index_terms,
         )
-        self.slots = Slots(settings.rollout_max_concurrent, self.slot_holders, self._wake)
+        self.slots = Slots(settings.rollout_max_concurrent, self.slot_holders, reconciler.loop.queue.add)
         self.answers = Answers()
         for cache in self._workloads.values():
             cache.on_change(self._workload_changed)

@@ -52,8 +52,7 @@ class CachedPod:
         workload = workload_of(pod)
         if workload is None or is_deleting(pod) or is_evicted(pod):
             return None
-        target, phase = Target.of(pod), dig(pod, "status", "phase")
-        key = Key(workload.key.namespace, pod["metadata"]["name"])
+        target, key, phase = Target.of(pod), Key.of(pod), dig(pod, "status", "phase")
         found = kind.find(target, None) if kind.agent_in(target) else None
         statuses, ready = container_statuses(pod), condition_of(pod, "Ready") or {}
         installer = named(statuses, kind.names.installer) if found and found.installer else None

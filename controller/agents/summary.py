@@ -54,7 +54,7 @@ class Summary:
                 reason=reason.code,
                 message=shorten(reason.message, MAX_MESSAGE),
             )
-            for state in self._states.where(lambda state: any(self._reasons(state))).leading(MAX_REPORTED)
+            for state in self._states.leading(MAX_REPORTED)
             for reason in self._reasons(state)
         ]
         reports.sort(key=lambda report: (report.reason == Code.HALTED, report.injected))

@@ -33,9 +33,9 @@ class Selector:
 
     def terms(self, namespace: str) -> list[Hashable]:
         """Index terms, one of which fits each target that it matches. They come from one of its requirements."""
-        if self.labels is None:
-            return [(namespace, self.kinds[0], self.name)]
-        allowed = selectors.allowed_values(self.labels)
+        if self.named:
+            return [(namespace, *self.named)]
+        allowed = selectors.allowed_values(self.labels or {})
         if not allowed:
             return [namespace]
         key = min(allowed, key=lambda each: each.rpartition("/")[2] not in _NARROW_LABELS)
