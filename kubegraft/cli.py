@@ -48,7 +48,7 @@ def _uncollected() -> Iterator[None]:
 
 
 def _import_structlog_without_rich() -> None:
-    """It imports rich if it can, for tracebacks that we never render. That would cost each server 5 MiB."""
+    """It imports rich if it can, for tracebacks that we never render. That would cost each server about 4 MiB."""
     if "rich" not in sys.modules:
         sys.modules["rich"] = None  # type: ignore[assignment]
         importlib.import_module("structlog")

@@ -1,6 +1,6 @@
 """Flask, less the work that it does on each request for features that the webhook lacks.
 
-That work took a fifth of a review's time. Only Flask's and Werkzeug's public methods are overridden.
+That saves about a tenth of a review's time. Only Flask's and Werkzeug's public methods are overridden.
 """
 
 from collections.abc import Callable, Iterable

@@ -19,7 +19,7 @@ from webhook.lookups import Lookups
 from webhook.review import Reviewer
 from webhook.worker import Worker
 
-# At Python's 700, the collector runs in the middle of most reviews, and finds only what is about to be freed anyway.
+# A parsed review can alone pass Python's 700 new objects, and is freed without the collector's help.
 GC_THRESHOLD = 10_000
 
 
