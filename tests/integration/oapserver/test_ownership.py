@@ -10,6 +10,7 @@ from kube.objects import Key, controller_of, labels_of, owner_reference
 from kube.resources import DEPLOYMENTS, SERVICE_ACCOUNTS, SERVICES
 from tests.support import lightrun
 from tests.support.audit import lease_renewals
+from tests.support.fleet import progress
 from tests.support.lightrun import ARGUMENT, agent, installer_of, opt_in, revisions, workload
 from tests.support.oapserver import (
     child,
@@ -151,6 +152,7 @@ def test_an_injected_server_settles_and_keeps_its_agent(space, audit, operator, 
     run_pods(space, oap)
     assert env_of(space.get(child()))["JAVA_OPTS"] == f"-Xmx768M {ARGUMENT}"
     assert installer_of(space.get(child()))
+    progress(space, "Complete", java)
     with stopped(operator.controller):
         mark = audit.mark()
     lease_renewals(space.client)
