@@ -1,7 +1,8 @@
 """LightrunJavaAgent: every form that upstream has released, and a few fields of our own."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -18,6 +19,9 @@ CredentialsMode = Literal["Files", "Environment"]
 
 # A ConfigMap holds 1 MiB. The rest is for the display name and the punctuation.
 MAX_SETTINGS_BYTES = 1_040_000
+# Every pod carries a copy of settings that come without a ConfigMap, out of the 256 KiB that it has for annotations.
+MAX_INLINE_BYTES = 32 * 1024
+PLACEHOLDER = r"\{(name|namespace|kind|labels\.[-./\w]+)\}"
 
 
 def _given(name: str) -> str:
@@ -30,7 +34,7 @@ _NAMED = f"({_given('workloadName')} && has(self.workloadType))"
 
 
 class WorkloadSelection(Model):
-    """The part of the spec that says which workloads are meant."""
+    """The part of the spec that says which workloads or pods are meant."""
 
     workload_name: str = Field("", max_length=253, description="The workload to inject. Needs workloadType.")
     workload_type: WorkloadKind | None = Field(
@@ -44,13 +48,28 @@ class WorkloadSelection(Model):
         description="Injects every workload of this namespace whose own labels match; {} matches them all. "
         "An agent that names a workload comes before one that selects it.",
     )
+    pod_selector: LabelSelector | None = Field(
+        None,
+        description="Injects every pod whose labels match as it is created, whoever owns it; {} matches them all. "
+        "No owner is changed, and running pods stay as they are unless rollout.restartPods is set.",
+    )
 
     rules: ClassVar[tuple[Rule, ...]] = (
         Rule(
             "workloadName",
-            "set workloadName and workloadType, or deploymentName, or workloadSelector",
-            f"{_NAMED} || {_LEGACY} || has(self.workloadSelector)",
-            lambda self: self.named or self.workload_selector,
+            "set workloadName and workloadType, or deploymentName, or workloadSelector, or podSelector",
+            f"{_NAMED} || {_LEGACY} || has(self.workloadSelector) || has(self.podSelector)",
+            lambda self: self.named or self.workload_selector or self.pod_selector,
+        ),
+        Rule(
+            "podSelector",
+            "cannot be combined with workloadName, workloadType, deploymentName or workloadSelector; remove one",
+            f"!has(self.podSelector) || !({_given('workloadName')} || {_LEGACY}"
+            " || has(self.workloadType) || has(self.workloadSelector))",
+            lambda self: (
+                not self.pod_selector
+                or not (self.workload_name or self.deployment_name or self.workload_type or self.workload_selector)
+            ),
         ),
         Rule(
             "workloadSelector",
@@ -75,6 +94,10 @@ class WorkloadSelection(Model):
         return ("Deployment", self.deployment_name) if self.deployment_name else None
 
 
+class PullSecret(Model):
+    name: ObjectName = Field(description="A Secret of the pod's namespace.")
+
+
 class InitContainer(Model):
     image: Annotated[str, Field(max_length=1024), Matches(r"\S+", "must be an image reference, without spaces")] = (
         Field(description="The image that holds the agent. It must suit the application's libc and processor.")
@@ -82,8 +105,16 @@ class InitContainer(Model):
     image_pull_policy: Literal["", "Always", "IfNotPresent", "Never"] = Field(
         "", description="When the image is pulled. Left out, Kubernetes decides from the tag."
     )
+    image_pull_secrets: list[PullSecret] = Field(
+        [],
+        max_length=16,
+        description="Added to the pod's own, and removed again with the agent. In a template that has none they "
+        "hide those of its ServiceAccount, so list these too.",
+    )
     shared_volume_name: DnsLabel = Field(
-        description="A name for the emptyDir that carries the agent. The pod must not use it already."
+        "lightrun-agent",
+        description="A name for the emptyDir that carries the agent. The pod must not use it already. "
+        "Default: lightrun-agent.",
     )
     shared_volume_mount_path: Annotated[
         str,
@@ -92,7 +123,7 @@ class InitContainer(Model):
             r"""[^\s=\x22\x27]*[^\s=\x22\x27/]/*""",
             "must be a folder such as /lightrun, without spaces, quotes or '='",
         ),
-    ] = Field(description="Where the selected containers see that volume, such as /lightrun.")
+    ] = Field("/lightrun", description="Where the selected containers see that volume. Default: /lightrun.")
     resources: Resources | None = Field(
         None,
         description="Left out, the installer asks for the same as the first selected container.",
@@ -106,7 +137,7 @@ class InitContainer(Model):
         Rule(
             "sharedVolumeName",
             "lightrunagent-config and lightrun-secret are the installer's other volumes; choose another name",
-            "!(self.sharedVolumeName in ['lightrunagent-config', 'lightrun-secret'])",
+            "!has(self.sharedVolumeName) || !(self.sharedVolumeName in ['lightrunagent-config', 'lightrun-secret'])",
             lambda self: self.shared_volume_name not in ("lightrunagent-config", "lightrun-secret"),
         ),
     )
@@ -120,13 +151,45 @@ ConfigValue = Annotated[
 ]
 
 
+Template = Annotated[
+    str,
+    Field(max_length=256),
+    Matches(
+        rf"([^{{}}]|{PLACEHOLDER})*",
+        "may have braces only around name, namespace, kind or labels.KEY, as in team-{labels.team}",
+    ),
+]
+
+
+def settings_fit(
+    limit: int, message: str, unless_cel: str = "false", unless: Callable[[Any], object] = lambda _: False
+) -> Rule:
+    def holds(spec: "AgentSpec") -> object:
+        texts = *spec.agent_config, *spec.agent_config.values(), *spec.agent_tags
+        return unless(spec) or len("".join(texts).encode()) <= limit
+
+    return Rule(
+        "agentConfig",
+        f"must be at most {limit} bytes together with agentTags, {message}; shorten it",
+        f"{unless_cel} || !has(self.agentConfig)"
+        " || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum()"
+        f" + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))).sum() : 0) <= {limit}",
+        holds,
+    )
+
+
 class AgentSpec(WorkloadSelection):
     """Which workloads get the agent, and how it is set up."""
 
     container_selector: list[Annotated[str, Field(max_length=253)]] = Field(
+        [],
         min_length=1,
         max_length=256,
-        description="Names of the containers that run Java. One match is enough.",
+        description="Names of the containers that run Java, or shell patterns such as *-service. One match is enough. "
+        "Left out, the pod's default container, as kubectl picks it.",
+    )
+    priority: int = Field(
+        0, ge=-1_000_000, le=1_000_000, description="Of rivals for a workload, the highest gets it. Default: 0."
     )
     init_container: InitContainer = Field(description="The installer, which copies the agent into each pod.")
     secret_name: ObjectName = Field(
@@ -145,16 +208,29 @@ class AgentSpec(WorkloadSelection):
         str,
         Field(max_length=253),
         Matches(r"[-_A-Za-z][-._A-Za-z0-9]*", "must be a variable's name, such as JAVA_TOOL_OPTIONS"),
-    ] = Field(description="The variable that gets the -agentpath argument. A literal value is appended to.")
+    ] = Field(
+        "",
+        description="The variable that gets the -agentpath argument. A literal value is appended to. Left out, it is "
+        "_JAVA_OPTIONS, which does not hide the JAVA_TOOL_OPTIONS that an image sets.",
+    )
     agent_env_var_fallback: bool = Field(
         True,
         description="Where that variable comes through valueFrom, or may come through envFrom, the argument goes "
         "into _JAVA_OPTIONS or JDK_JAVA_OPTIONS. Set false to leave such workloads uninjected. Default: true.",
     )
     agent_tags: list[Annotated[str, Field(max_length=1024)]] = Field(
-        max_length=256, description="Tags under which the agent registers. May be empty."
+        [], max_length=256, description="Tags under which the agent registers."
+    )
+    agent_tag_templates: list[Template] = Field(
+        [],
+        max_length=16,
+        description="More tags, in which {name}, {namespace}, {kind} and {labels.KEY} stand for each workload's. "
+        "A tag whose label a workload lacks is left out.",
     )
     agent_name: str = Field("", max_length=1024, description="The name Lightrun shows. Left out, the pod's name.")
+    agent_name_template: Template = Field(
+        "", description="The name Lightrun shows, with the same placeholders. Where a label is lacking, agentName is."
+    )
     agent_config: dict[str, ConfigValue] = Field(
         {}, max_length=200, description="Settings that override those in the image's agent.config."
     )
@@ -185,18 +261,23 @@ class AgentSpec(WorkloadSelection):
             r"!has(self.agentConfig) || self.agentConfig.all(key, !key.contains('\n') && !key.contains('\r'))",
             lambda self: not any("\n" in key or "\r" in key for key in self.agent_config),
         ),
-        Rule(
-            "agentConfig",
-            f"must be at most {MAX_SETTINGS_BYTES} bytes together with agentTags, to fit a ConfigMap; shorten it",
-            "!has(self.agentConfig)"
-            " || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum()"
-            f" + self.agentTags.map(tag, size(bytes(tag))).sum() <= {MAX_SETTINGS_BYTES}",
-            lambda self: (
-                len("".join([*self.agent_config, *self.agent_config.values(), *self.agent_tags]).encode())
-                <= MAX_SETTINGS_BYTES
-            ),
+        settings_fit(MAX_SETTINGS_BYTES, "to fit a ConfigMap"),
+        settings_fit(
+            MAX_INLINE_BYTES,
+            "since with podSelector or a template every pod carries it",
+            f"!(has(self.podSelector) || {_given('agentTagTemplates')} || {_given('agentNameTemplate')})",
+            lambda self: not (self.pod_selector or self.has_templates),
         ),
     )
+
+    @property
+    def has_templates(self) -> bool:
+        return bool(self.agent_tag_templates or self.agent_name_template)
+
+    @property
+    def may_use_config_map(self) -> bool:
+        """Whether settings that are too large for a pod's annotations can come from the agent's ConfigMap."""
+        return not (self.pod_selector or self.has_templates)
 
 
 class Credentials(StatusPart):
@@ -225,9 +306,10 @@ class AdoptedHash(StatusPart):
 
 
 class WorkloadReport(StatusPart):
-    kind: str = Field(description="The workload's kind.")
+    namespace: str = Field(default="", description="The workload's namespace, for a cluster agent.")
+    kind: str = Field(description="The workload's kind. Under podSelector, the workloads are the pods' owners.")
     name: str = Field(description="The workload's name.")
-    injected: bool = Field(description="Whether its template carries this agent.")
+    injected: bool = Field(description="Whether its template, or under podSelector a pod, carries this agent.")
     reason: str = Field(description="A stable code for what is to be said.")
     message: str = Field(description="The cause and its cure, for people.")
 
@@ -243,6 +325,9 @@ class AgentStatus(ReadyStatus):
     updated: int | None = Field(default=None, description="How many have the current revision in their template.")
     waiting: int | None = Field(default=None, description="How many have yet to get a change, or to lose the agent.")
     withdrawn: int | None = Field(default=None, description="How many had it taken back, because their pods failed.")
+    unreachable: int | None = Field(
+        default=None, description="How many owners have matching pods, but no template that kubegraft can inject."
+    )
     rollout: RolloutStatus = Field(
         default_factory=RolloutStatus, description="Failures and refusals of the current revision."
     )
@@ -272,6 +357,16 @@ class AgentStatus(ReadyStatus):
         self.workload_status = self.deployment_status = summary
 
 
+PROGRESS_COLUMNS = (
+    Column("Status", ".status.workloadStatus"),
+    Column("Matched", ".status.matched", "integer"),
+    Column("Injected", ".status.injected", "integer"),
+    Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+    AGE,
+    Column("Rolled out", '.status.conditions[?(@.type=="RolledOut")].status', priority=1),
+)
+MESSAGE = Column("Message", '.status.conditions[?(@.type=="Ready")].message', priority=1)
+
 AGENT = Definition(
     resource=Resource("agents.lightrun.com", "v1beta", "LightrunJavaAgent", "lightrunjavaagents"),
     description="Adds the Lightrun Java agent to workloads of its namespace as they are admitted. "
@@ -282,14 +377,9 @@ AGENT = Definition(
     columns=(
         Column("Workload", ".spec.workloadName"),
         Column("Type", ".spec.workloadType"),
-        Column("Status", ".status.workloadStatus"),
-        Column("Matched", ".status.matched", "integer"),
-        Column("Injected", ".status.injected", "integer"),
-        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
-        AGE,
-        Column("Rolled out", '.status.conditions[?(@.type=="RolledOut")].status', priority=1),
+        *PROGRESS_COLUMNS,
         Column("Deployment", ".spec.deploymentName", priority=1),
-        Column("Message", '.status.conditions[?(@.type=="Ready")].message', priority=1),
+        MESSAGE,
     ),
     max_name_length=253 - len("lightrunagent-cm-"),
 )

@@ -38,6 +38,11 @@ class RolloutSpec(Model):
     withdraw: bool = Field(
         default=True, description="Set false to halt on a failure, but leave the workload as it is. Default: true."
     )
+    restart_pods: bool = Field(
+        default=False,
+        description="Under podSelector, restarts the Deployments, StatefulSets, DaemonSets and Argo Rollouts whose "
+        "pods lack the agent, have an old one, or should lose it. Default: false.",
+    )
 
     rules = (
         Rule(
@@ -62,7 +67,10 @@ class Failure(StatusPart):
 
     reason: str = Field(description="A stable code for what went wrong.")
     message: str = Field(description="What went wrong, for people.")
-    workload: str = Field(default="", description="Its kind and name. Empty if the evidence is other agents'.")
+    workload: str = Field(
+        default="",
+        description="As Kind/name, after its namespace for a cluster agent. Empty if the evidence is other agents'.",
+    )
     pod: str = Field(default="", description="The pod that failed.")
     container: str = Field(default="", description="Its container that failed.")
     exit_code: int | None = Field(default=None, description="How that container last exited.")
@@ -70,12 +78,32 @@ class Failure(StatusPart):
     time: Timestamp | None = Field(default=None, description="When the controller found it.")
 
 
+class Restart(StatusPart):
+    """One restart of the pods of one owner. It is recorded first, so that no leader repeats it."""
+
+    workload: str = Field(description="As Kind/name, after its namespace for a cluster agent.")
+    started_at: Timestamp = Field(description="When it was asked for.")
+    to: str = Field(default="", description="The digest that the new pods should carry. Empty for no agent.")
+    ready_before: int = Field(default=0, description="How many pods were ready.")
+    was_healthy: bool = Field(default=False, description="Whether all were, so that a failure is the agent's.")
+    is_over: bool = Field(default=False, description="Whether it has ended in vain, and holds no slot any more.")
+
+
 class RolloutStatus(StatusPart):
     """What the controller has learnt about one revision. The webhook goes by this."""
 
     revision: str = Field(default="", description="A digest of the spec and the key, without enabled and rollout.")
     failures: list[Failure] = Field(default=[], description="While there are any, the rollout is halted. At most 10.")
-    refused: list[str] = Field(default=[], description="Workloads whose pods are refused because of the agent.")
+    refused: list[str] = Field(
+        default=[],
+        description="Workloads, or under podSelector namespaces, whose pods are refused because of the agent.",
+    )
+    held_back: list[Failure] = Field(
+        default=[], description="Owners whose injected pods kept failing. Their new pods get no agent. At most 100."
+    )
+    restarts: list[Restart] = Field(
+        default=[], description="Restarts that are under way, or were in vain. At most 100."
+    )
     working_image: str = Field(default="", description="The installer image that was last seen in healthy pods.")
     retry: str = Field(default="", description=f"The value of the annotation {RETRY_ANNOTATION} that was acted on.")
     retried_at: Timestamp | None = Field(default=None, description="Evidence from before this does not count.")

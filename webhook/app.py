@@ -1,7 +1,7 @@
 """The webhook's routes. They run on the event loop, so none may wait."""
 
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from wsgiref.types import WSGIApplication
 
@@ -25,28 +25,31 @@ _DURATION = Histogram(
 def create_app(reviewer: Reviewer, probes: WSGIApplication) -> Flask:
     app = LeanFlask(__name__)
 
-    def admit(enabled: bool) -> Response:
+    def admit(answer: Callable[[Review], bytes | Awaitable[bytes]]) -> Response:
         environ = request.environ
         try:
             review = Review.parse(environ["wsgi.input"].read())
         except MalformedReview as error:
             return _text(f"not an AdmissionReview: {error}", 400)
-        body = reviewer.answer(review, _deadline, enabled=enabled)
+        body = answer(review)
         if isinstance(body, bytes):
             _DURATION.observe(time.monotonic() - environ[RECEIVED_AT])
             return JsonResponse(body)
         environ[BODY_LATER] = _timed(body, environ[RECEIVED_AT])
         return JsonResponse(b"")
 
-    # The webhook may not read namespaces. The API server tells it whether one has opted in by
-    # which of the registration's two entries it calls.
+    # The API server tells the webhook whether a namespace has opted in by which of these two it calls.
     @app.post("/mutate")
     def mutate() -> Response:
-        return admit(enabled=True)
+        return admit(lambda review: reviewer.answer(review, _deadline, enabled=True))
 
     @app.post("/restore")
     def restore() -> Response:
-        return admit(enabled=False)
+        return admit(lambda review: reviewer.answer(review, _deadline, enabled=False))
+
+    @app.post("/pods")
+    def pods() -> Response:
+        return admit(reviewer.answer_about_pod)
 
     @app.get("/<any(healthz, readyz, metrics):_path>")
     def probe(_path: str) -> WSGIApplication:

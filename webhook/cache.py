@@ -7,8 +7,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from kube.client import Client, Selection
+from kube.errors import NotFound
 from kube.informer import Informer
 from kube.objects import Key, Obj, version_of
+from kube.resources import Resource
 from webhook.injection.agents.base import Agent, AgentKind
 from webhook.injection.select import everyone_in, index_terms
 
@@ -28,12 +30,20 @@ Corrections = dict[Key, Agent | None]
 class AgentCache:
     """The agents of one kind. The `check_` methods wait for the API server, and raise KubeError or TimeoutError."""
 
-    def __init__(self, kind: AgentKind, client: Client, namespaces: Sequence[str]) -> None:
-        self.kind, self._resource = kind, kind.definition.resource
+    def __init__(
+        self, kind: AgentKind, client: Client, namespaces: Sequence[str], resource: Resource | None = None
+    ) -> None:
+        self.kind, self._resource = kind, resource or kind.definition.resource
         self._client = client.with_timeout(LONGEST_WAIT)
         self._namespaces = frozenset(namespaces)
         selections = [Selection(self._resource, namespace) for namespace in namespaces or [""]]
-        self._cache = Informer(client, selections, kind.of, index=lambda agent: index_terms(agent.key, agent.selector))
+        self._cache = Informer(
+            client,
+            selections,
+            kind.of,
+            index=lambda agent: index_terms(agent.key, agent.selector),
+            optional=not self._resource.namespaced,  # whoever installs CRDs by hand may not have added that one
+        )
         self._changed = threading.Condition()
         self._cache.on_change(self._announce)
 
@@ -46,6 +56,10 @@ class AgentCache:
     @property
     def synced(self) -> bool:
         return self._cache.synced.is_set()
+
+    @property
+    def is_served(self) -> bool:
+        return not (self._cache.optional and isinstance(self._cache.error, NotFound))
 
     def covers(self, namespace: str) -> bool:
         """Whether an empty answer really means that there are no agents."""

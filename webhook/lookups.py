@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any, Protocol
 
 import structlog
 
 from kube.errors import KubeError
-from webhook.cache import Corrections, Question
 
 # Reviews that wait stay in memory, where each takes several times its size.
 MAX_WAITING = 256
@@ -27,11 +27,21 @@ class NoAnswer(StrEnum):
     OVER_CAP = "over_cap"
 
 
+class Question(Protocol):
+    """Equal questions have equal answers."""
+
+    @property
+    def namespace(self) -> str: ...
+
+    def answer(self, deadline: float) -> Any:
+        """Waits for the API server. Raises KubeError or TimeoutError."""
+
+
 @dataclass
 class _Lookup:
     deadline: float
     """The latest of the reviews that share it."""
-    task: asyncio.Task[Corrections | NoAnswer] = field(init=False)
+    task: asyncio.Task[Any] = field(init=False)
 
 
 class Lookups:
@@ -47,8 +57,8 @@ class Lookups:
         self._under_way: dict[Question, _Lookup] = {}
         self._waiting = self._waiting_bytes = 0
 
-    async def ask(self, questions: Sequence[Question], deadline: float, size: int) -> list[Corrections | NoAnswer]:
-        """An answer for each, by a monotonic deadline. `size` is that of the review."""
+    async def ask(self, questions: Sequence[Question], deadline: float, size: int) -> list[Any]:
+        """An answer or a NoAnswer for each, by a monotonic deadline. `size` is that of the review."""
         if self._waiting >= MAX_WAITING or self._waiting_bytes >= MAX_WAITING_BYTES:
             return [NoAnswer.OVER_CAP] * len(questions)
         tasks = [self._join(question, deadline) for question in questions]
@@ -59,14 +69,14 @@ class Lookups:
             self._waiting, self._waiting_bytes = self._waiting - 1, self._waiting_bytes - size
         return [task.result() if task.done() else NoAnswer.TIMED_OUT for task in tasks]
 
-    def _join(self, question: Question, deadline: float) -> asyncio.Task[Corrections | NoAnswer]:
+    def _join(self, question: Question, deadline: float) -> asyncio.Task[Any]:
         if (lookup := self._queued.get(question)) is None:
             lookup = self._queued[question] = _Lookup(deadline)
             lookup.task = asyncio.create_task(self._look_up(question))
         lookup.deadline = max(lookup.deadline, deadline)
         return lookup.task
 
-    async def _look_up(self, question: Question) -> Corrections | NoAnswer:
+    async def _look_up(self, question: Question) -> Any:
         if earlier := self._under_way.get(question):
             await asyncio.wait([earlier.task])
         async with self._free_threads:

@@ -11,7 +11,8 @@ from prometheus_client import Counter
 
 from kube.objects import Obj, dig
 from webhook.cache import AgentCache
-from webhook.deciding import Deciding
+from webhook.cluster import ClusterCache
+from webhook.deciding import Deciding, from_memory
 from webhook.injection.decision import Decision
 from webhook.injection.patch import patch_between
 from webhook.injection.reasons import Code
@@ -21,6 +22,7 @@ from webhook.lookups import Lookups
 
 API_VERSION = "admission.k8s.io/v1"
 _CRASHED = "review failed; admitting the object unchanged"
+_AGENTS_UNKNOWN = "AgentsUnknown", "the agents of this namespace are not loaded"
 _INTERNAL_ERROR = "InternalError", "it hit an internal error; see the webhook's log"
 
 log = structlog.get_logger()
@@ -41,6 +43,8 @@ class Review:
     stored: Obj | None
     nudge: Nudge | None = None
     size: int = 0
+    pod: Obj | None = None
+    """None if it is not the creation of a pod."""
 
     @classmethod
     def parse(cls, body: bytes) -> "Review":
@@ -59,6 +63,8 @@ class Review:
         obj, stored = request.get("object"), request.get("oldObject")
         if not isinstance(dig(obj, "metadata"), dict) or not isinstance(stored, dict | None):
             raise MalformedReview("request.object must be an object with metadata, and request.oldObject one or null")
+        if (obj.get("apiVersion"), obj.get("kind"), request["operation"]) == ("v1", "Pod", "CREATE"):
+            return cls(uid, namespace, None, None, pod=obj)
         manager = dig(request, "options", "fieldManager")
         nudge = next((each for each in Nudge if each == manager), None)
         return cls(uid, namespace, obj if is_workload(obj) else None, stored, nudge, len(body))
@@ -68,6 +74,7 @@ class Review:
 class Reviewer:
     caches: Sequence[AgentCache]
     lookups: Lookups
+    cluster: ClusterCache | None = None
 
     def answer(
         self, review: Review, deadline: Callable[[], float], *, enabled: bool
@@ -75,11 +82,17 @@ class Reviewer:
         """At once, unless the API server must be asked first. Only then is the deadline worked out."""
         if review.workload is None:
             return _answer(review, "NotAWorkload", {})
-        if not all(each.covers(review.namespace) for each in self.caches):
-            return _unchanged(review, "AgentsUnknown", "the agents of this namespace are not loaded")
+        if not self._covers(review.namespace):
+            return _unchanged(review, *_AGENTS_UNKNOWN)
         try:
             deciding = Deciding(
-                self.caches, review.namespace, review.workload, review.stored, review.nudge, enabled=enabled
+                self.caches,
+                self.cluster,
+                review.namespace,
+                review.workload,
+                review.stored,
+                review.nudge,
+                enabled=enabled,
             )
             if deciding.questions:
                 return self._answer_later(review, deciding, deadline())
@@ -87,6 +100,20 @@ class Reviewer:
         except Exception:
             log.exception(_CRASHED, uid=review.uid, namespace=review.namespace)
             return _unchanged(review, *_INTERNAL_ERROR)
+
+    def answer_about_pod(self, review: Review) -> bytes:
+        if review.pod is None:
+            return _answer(review, "NotAPod", {})
+        if not self._covers(review.namespace):
+            return _unchanged(review, *_AGENTS_UNKNOWN)
+        try:
+            return _decided(review, from_memory(self.caches, self.cluster, review.namespace, review.pod))
+        except Exception:
+            log.exception(_CRASHED, uid=review.uid, namespace=review.namespace)
+            return _unchanged(review, *_INTERNAL_ERROR)
+
+    def _covers(self, namespace: str) -> bool:
+        return all(each.covers(namespace) for each in self.caches) and (self.cluster is None or self.cluster.synced)
 
     async def _answer_later(self, review: Review, deciding: Deciding, deadline: float) -> bytes:
         try:
@@ -98,14 +125,15 @@ class Reviewer:
 
 
 def _decided(review: Review, decision: Decision) -> bytes:
-    assert review.workload
+    obj = review.workload or review.pod
+    assert obj
     code = decision.reason.code
     details: Obj = {}
     if warnings := _warnings(decision):
         details["warnings"] = warnings
-    if patch := patch_between(review.workload, decision.workload):
+    if patch := patch_between(obj, decision.workload):
         details |= {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(patch)).decode()}
-        kind, name = review.workload["kind"], review.workload["metadata"].get("name")
+        kind, name = obj["kind"], obj["metadata"].get("name")
         log.debug("patched", kind=kind, namespace=review.namespace, name=name, agent=decision.agent, reason=code)
     return _answer(review, code, details)
 

@@ -15,6 +15,7 @@ from gunicorn.glogging import Logger
 from certs.serving import ServingCertificate
 from webhook.app import create_app
 from webhook.cache import AgentCache
+from webhook.cluster import ClusterCache
 from webhook.lookups import Lookups
 from webhook.review import Reviewer
 from webhook.worker import Worker
@@ -31,6 +32,7 @@ class WebhookSettings:
         "/etc/kubegraft/tls"
     )
     threads: Annotated[int, "How many lookups run at once, and how many large reviews are read at once."] = 8
+    cluster_agents: Annotated[bool, "Decide from ClusterLightrunAgents too. With --namespaces they are off."] = True
 
 
 class _ToRootLogger(Logger):
@@ -48,21 +50,26 @@ class Server(BaseApplication):
     """
 
     def __init__(
-        self, settings: WebhookSettings, address: str, caches: Sequence[AgentCache], certificate: ServingCertificate
+        self,
+        settings: WebhookSettings,
+        address: str,
+        caches: Sequence[AgentCache],
+        cluster: ClusterCache | None,
+        certificate: ServingCertificate,
     ) -> None:
         self._settings, self._address = settings, address
-        self._caches, self._certificate = caches, certificate
+        self._caches, self._cluster, self._certificate = caches, cluster, certificate
         super().__init__()
 
     def unready(self) -> str:
         """Why no reviews should be sent here yet; empty when they can be."""
-        if not all(cache.synced for cache in self._caches):
+        if not all(cache.synced for cache in self._caches) or (self._cluster and not self._cluster.synced):
             return "the agents have not been loaded yet"
         return self._certificate.problem()
 
     def serve(self, probes: WSGIApplication, in_worker: Callable[[], object]) -> None:
         """Serve until SIGTERM. `in_worker` runs in the worker process, where the state is."""
-        reviewer = Reviewer(self._caches, Lookups(self._settings.threads))
+        reviewer = Reviewer(self._caches, Lookups(self._settings.threads), self._cluster)
         self._app, self._in_worker = create_app(reviewer, probes), in_worker
         gc.freeze()  # keeps the collector from copying the pages that both processes share
         gc.set_threshold(GC_THRESHOLD)
@@ -75,6 +82,8 @@ class Server(BaseApplication):
         # Threads do not survive a fork, so they are started here.
         for cache in self._caches:
             cache.start()
+        if self._cluster:
+            self._cluster.start()
         self._in_worker()
         return self._app
 

@@ -28,6 +28,9 @@ kinds:
   lightrun:
     # LightrunJavaAgent. Off, there is no webhook either.
     enabled: true
+    # ClusterLightrunAgent, for which the controller may write Secrets in every namespace.
+    # It is off in any case while `namespaces` is set.
+    clusterAgents: true
     rollout:
       # For agents that name none: Paced, OnNextDeploy or Immediate.
       strategy: Paced
@@ -100,6 +103,11 @@ webhook:
   # With Fail, workloads in enabled namespaces cannot be changed while the webhook is down.
   failurePolicy: Ignore
   timeoutSeconds: 5
+  # The entry that sees pods being created in enabled namespaces. Agents with a podSelector need it.
+  pods:
+    enabled: true
+    # A pod is admitted without its agent after this long, whatever the failurePolicy above.
+    timeoutSeconds: 2
   # Never intercepted, beside the release's own namespace and kube-system.
   excludedNamespaces: []
   # How long a stopping pod keeps answering while it is taken out of the Service.

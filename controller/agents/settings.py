@@ -1,4 +1,4 @@
-"""Settings of the LightrunJavaAgent kind."""
+"""Settings of Lightrun's kinds."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -13,3 +13,7 @@ class LightrunSettings:
     ] = ()
     rollout_strategy: Annotated[Strategy, "For agents that do not set spec.rollout.strategy."] = "Paced"
     rollout_max_concurrent: Annotated[int, "How many workloads with ready pods may roll at once, in all."] = 5
+    cluster_agents: Annotated[bool, "Work on ClusterLightrunAgents too. With --namespaces they are off."] = True
+    pod_injection: Annotated[
+        bool, "Whether the webhook's registration has its entry for pods, so that status can say so."
+    ] = True

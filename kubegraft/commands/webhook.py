@@ -8,6 +8,7 @@ from kube.client import Client
 from kubegraft import logs, probes
 from kubegraft.settings import ClusterSettings, ProcessSettings, build, options
 from webhook.cache import AgentCache
+from webhook.cluster import ClusterCache
 from webhook.injection.agents import AGENT_KINDS
 from webhook.server import Server, WebhookSettings
 
@@ -25,6 +26,7 @@ def command(**values: Any) -> None:
         certificate.expires
     )
     caches = [AgentCache(kind, client, process.namespaces) for kind in AGENT_KINDS]
-    server = Server(settings, process.bind_address, caches, certificate)
+    cluster = ClusterCache(AGENT_KINDS, client) if settings.cluster_agents and not process.namespaces else None
+    server = Server(settings, process.bind_address, caches, cluster, certificate)
     endpoints = probes.application(server.unready)
     server.serve(endpoints, probes.ProbeServer(endpoints, process.bind_address, process.metrics_port).start)

@@ -6,6 +6,7 @@ It works out what that agent would add (`plan`), keeps what is there if that doe
 (`compare`), and otherwise writes the plan (`apply`).
 
 The webhook asks through `admission`, which holds a change back until it is the workload's turn.
+About a pod that is being created it asks through `pods`, which only ever adds.
 
 Only `agents/` knows a vendor, and only `runtimes/` knows how a process loads an agent.
 Inputs are never modified, and results share with them whatever did not change.

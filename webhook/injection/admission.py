@@ -44,7 +44,7 @@ class Write:
     def admit(self, agents: Sequence[Agent]) -> Decision:
         submitted = self.versions.submitted.target
         if self.nudge is None:
-            agents = [replace(each, hold=REFUSED) if submitted.subject in each.refused else each for each in agents]
+            agents = [replace(each, hold=REFUSED) if _is_refused(each, submitted) else each for each in agents]
         decision = decide_between(self.versions, agents, enabled=self.enabled, kinds=self.kinds)
         if is_deleting(submitted.obj):
             return decision
@@ -147,6 +147,10 @@ class Write:
                 version = Version.of(with_metadata(obj, "annotations", step.undo.annotations), self.kinds)
                 return version if version.original == stored.original else None
         return None
+
+
+def _is_refused(agent: Agent, target: Target) -> bool:
+    return bool(agent.refused) and agent.subject_of(target) in agent.refused
 
 
 def _recorded(decision: Decision, step: Step | None) -> Decision:

@@ -15,6 +15,8 @@ class Injection:
     """Either what an agent calls for, or what was found in a template, of which any part may be missing."""
 
     agent: str
+    author: str = ""
+    """The agent that the template names, if that has handed it over to `agent` since."""
     runtime: LanguageRuntime
     installer: Obj | None
     """The init container that copies the agent into the shared volume."""
@@ -25,6 +27,8 @@ class Injection:
     mounts: dict[str, list[Obj]]
     """By container name, like `options`."""
     options: dict[str, list[Option]]
+    pull_secrets: tuple[str, ...] = ()
+    """Those that the user's template does not have."""
     evictable: str = ""
     """Its entries in the SAFE_TO_EVICT annotation, which it shares with the user."""
     is_stamped: bool = False
@@ -47,6 +51,9 @@ def apply(template: Obj, injection: Injection) -> Obj:
         pod["initContainers"] = [*(pod.get("initContainers") or ()), injection.installer]
     pod["containers"] = [_apply_to_container(container, injection) for container in pod["containers"]]
     pod["volumes"] = [*(pod.get("volumes") or ()), *injection.volumes.values()]
+    if injection.pull_secrets:
+        added = [{"name": name} for name in injection.pull_secrets]
+        pod["imagePullSecrets"] = [*(pod.get("imagePullSecrets") or ()), *added]
     annotations = injection.annotations
     if injection.evictable:
         listed = annotations_of(template).get(SAFE_TO_EVICT)
@@ -60,11 +67,12 @@ def _apply_to_container(container: Obj, injection: Injection) -> Obj:
     if name not in injection.mounts:
         return container
     for option in injection.options.get(name, ()):
-        container = _with_variable(container, option.variable, injection.runtime.value_with(container, option))
+        container = with_option(container, injection.runtime, option)
     return {**container, "volumeMounts": [*mounts_of(container), *injection.mounts[name]]}
 
 
-def _with_variable(container: Obj, name: str, value: str) -> Obj:
+def with_option(container: Obj, runtime: LanguageRuntime, option: Option) -> Obj:
+    name, value = option.variable, runtime.value_with(container, option)
     env = list(container.get("env") or ())
     if (index := effective_index(env, name)) is None:
         env.append({"name": name, "value": value})

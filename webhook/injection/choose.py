@@ -22,10 +22,12 @@ class Choice:
     skips: dict[str, Reason] = field(default_factory=dict)
     """For each agent that wants the target and does not get its way, why. Best claim first."""
     remarks: tuple[Reason, ...] = ()
+    heir: str = ""
+    """The agent that takes the injection over as it stands."""
 
     @property
     def agent(self) -> str:
-        return self.injection.agent if self.injection else ""
+        return self.heir or (self.injection.agent if self.injection else "")
 
     def without_agent(self, reason: Reason) -> "Choice":
         return Choice(skips={self.agent: reason} | self.skips) if self.agent else self
@@ -40,12 +42,17 @@ def candidates(kind: AgentKind, agents: Iterable[Agent], versions: Versions) -> 
             return agent.name == current
         return agent.selector.matches(target.kind, target.name, target.labels)
 
-    def rank(agent: Agent) -> tuple[bool, bool, str, str]:
-        """Naming beats selecting. Then the agent that is already there stays, then the older wins."""
-        selects_by_label = agent.selector is not None and not agent.selector.named
-        return selects_by_label, agent.name != current, agent.created, agent.name
+    wanting = (each for each in agents if type(each) is kind and not each.deleting and wants_it(each))
+    return sorted(wanting, key=lambda agent: rank(agent, current))
 
-    return sorted((each for each in agents if type(each) is kind and not each.deleting and wants_it(each)), key=rank)
+
+def rank(agent: Agent, current: str = "") -> tuple[bool, int, bool, bool, str, str]:
+    """A namespace's own agent comes first, then the higher priority, and naming before selecting.
+
+    Among equals the agent that is already there stays, and else the older wins.
+    """
+    selects_by_label = agent.selector is not None and not agent.selector.named
+    return agent.is_cluster, -agent.priority, selects_by_label, agent.name != current, agent.created, agent.name
 
 
 def choose(ranked: list[Agent], versions: Versions, target: Target) -> Choice:
@@ -71,6 +78,9 @@ def _try_agent(agent: Agent, versions: Versions, target: Target) -> Choice:
 
     if not agent.enabled:
         raise CannotInject(Code.DISABLED, "the agent has spec.enabled set to false")
+
+    if blocked := agent.blocked.get(target.namespace):
+        raise CannotInject(Code(blocked.code), blocked.message)
 
     # Whichever agent is running stays until the controller has checked this one.
     if agent.is_pending and running and running.agent:
@@ -98,7 +108,7 @@ def _hold(agent: Agent, reason: Reason, versions: Versions, target: Target) -> C
             if (choice := _inject(agent, versions, target)).injection is kept:
                 return choice
     elif kept.is_whole:
-        kept = plan(agent, additions_of(agent, kept), target)
+        kept = replace(plan(agent, additions_of(agent, kept), target), author=kept.author)
         check_new(agent, kept, target)
     else:
         raise CannotInject(Code(reason.code), reason.message)
@@ -107,9 +117,10 @@ def _hold(agent: Agent, reason: Reason, versions: Versions, target: Target) -> C
 
 def _inject(agent: Agent, versions: Versions, target: Target) -> Choice:
     """Prefer what is stored, then what was submitted, and write the plan only if neither does its job."""
-    kind, stored = type(agent), versions.stored.target
+    kind, stored, heir = type(agent), versions.stored.target, ""
     in_use = versions.stored.injections[kind] if versions.stored.agent(kind) == agent.name else None
     running = in_use if kind in versions.running else None
+    anyones = versions.running.get(kind)
     submitted = versions.submitted.injections.get(kind)
 
     additions = agent.additions(target, in_use)
@@ -119,11 +130,13 @@ def _inject(agent: Agent, versions: Versions, target: Target) -> Choice:
         used, annotations = running, agent.annotations(running, stored, adopted=False)
     elif running and agent.can_adopt(running, planned, stored):
         used, annotations = running, agent.annotations(running, stored, adopted=True)
+    elif anyones and agent.can_take_over(anyones, planned):
+        used, annotations, heir = anyones, agent.annotations(anyones, stored, adopted=False), agent.name
     else:
         check_new(agent, planned, target)
         used = submitted if submitted and _is_intact(submitted, planned, target) else planned
         annotations = agent.annotations(used, None, adopted=False)
-    return Choice(used, annotations, remarks=tuple(remarks(agent, additions, target, planned, used)))
+    return Choice(used, annotations, remarks=tuple(remarks(agent, additions, target, planned, used)), heir=heir)
 
 
 def _is_intact(submitted: Injection, planned: Injection, target: Target) -> bool:

@@ -17,6 +17,8 @@ _INSTALLER_FIELDS = ("image", "command", "args", "env", "volumeMounts")
 def is_current(found: Injection, planned: Injection) -> bool:
     if not _covers(found.annotations, planned.annotations) or found.options != planned.options:
         return False
+    if set(found.pull_secrets) != set(planned.pull_secrets):
+        return False
     # Equal stamps show that the same was planned, whatever a later webhook has made of it since.
     if planned.is_stamped:
         return _has_same_parts(found, planned)
@@ -43,7 +45,7 @@ def injection_digest(found: Injection | None) -> str:
         return ""
     options = {name: [(option.variable, option.text) for option in options] for name, options in found.options.items()}
     image = "" if found.is_stamped else str(dig(found.installer, "image")).partition("@")[0].rpartition("/")[2]
-    return digest([found.agent, found.annotations, options, image])
+    return digest([found.author or found.agent, found.annotations, options, image])
 
 
 def has_same_structure(found: Injection, planned: Injection) -> bool:

@@ -14,13 +14,13 @@ from kube.quantity import millis
 from webhook.injection.agents.base import Additions, Agent
 from webhook.injection.apply import Injection
 from webhook.injection.reasons import CannotInject, Code
-from webhook.injection.runtimes.base import Option, expanded_variables
+from webhook.injection.runtimes.base import Option, effective_entry, expanded_variables
 from webhook.injection.target import Target, mounts_of, named
 
 
 def plan(agent: Agent, additions: Additions, target: Target) -> Injection:
     """Raises CannotInject. The target must not have an injection of this agent's kind."""
-    containers = [each for each in target.containers if each.get("name") in additions.containers]
+    containers = target.containers_matching(additions.containers)
     if not containers:
         present = ", ".join(each.get("name", "") for each in target.containers)
         message = f"{agent.spec_fields.containers} names none of its containers: {present}"
@@ -38,13 +38,17 @@ def plan(agent: Agent, additions: Additions, target: Target) -> Injection:
         options[container["name"]] = [Option(_variable(agent, additions, container), text)]
 
     mount = {"name": additions.shared_volume, "mountPath": additions.mount_path}
+    annotations = additions.annotations
+    if pull_secrets := tuple(name for name in dict.fromkeys(additions.pull_secrets) if name not in target.pull_secrets):
+        annotations = annotations | {agent.pull_secrets_annotation: ",".join(pull_secrets)}
     return Injection(
         agent=agent.name,
         runtime=agent.runtime,
         installer=additions.installer,
         shared_volume=additions.shared_volume,
         volumes={volume["name"]: volume for volume in additions.volumes},
-        annotations=additions.annotations,
+        annotations=annotations,
+        pull_secrets=pull_secrets,
         mounts={name: [mount] for name in options},
         options=options,
         evictable=additions.evictable,
@@ -66,7 +70,8 @@ def additions_of(agent: Agent, found: Injection) -> Additions:
         mount_path=mount_path,
         variable=option.variable,
         flags=agent.runtime.flags_in(option.text, mount_path + agent.library),
-        annotations=found.annotations,
+        annotations={key: value for key, value in found.annotations.items() if key != agent.pull_secrets_annotation},
+        pull_secrets=found.pull_secrets,
         evictable=found.evictable,
     )
 
@@ -95,7 +100,7 @@ def remarks(
         name = container.get("name", "")
         if name not in planned.options:
             continue
-        wanted, chosen = additions.variable, planned.options[name][0].variable
+        wanted, chosen = additions.variable or agent.runtime.fallback_variables[0], planned.options[name][0].variable
         expanded = chosen != wanted and wanted in expanded_variables(container)
         if chosen != wanted and any(option.variable == chosen for option in used.options[name]):
             cause = f"has $({wanted}) in its command or args" if expanded else f"may get {wanted} by reference"
@@ -103,15 +108,23 @@ def remarks(
         elif chosen != wanted and not expanded:
             message = f"{wanted} in container {name} hides any value from envFrom; the next rollout moves to {chosen}"
             yield Code.VARIABLE_MAY_SHADOW.because(message)
+        elif chosen in agent.runtime.common_variables and effective_entry(container, chosen) is None:
+            cure = f"leave out {agent.spec_fields.variable}, or declare it with the image's value"
+            yield Code.VARIABLE_CREATED.because(f"{chosen} in container {name} hides any that its image sets; {cure}")
         yield from agent.runtime.remarks(container)
+
+    # A pod has been given those of its ServiceAccount by the time that a webhook sees it.
+    if planned.pull_secrets and not target.pull_secrets and target.kind != "Pod":
+        message = "the installer's pull secrets hide any of its ServiceAccount; list those too"
+        yield Code.PULL_SECRETS_MAY_SHADOW.because(f"{message} in {agent.spec_fields.pull_secrets}")
 
     if not is_guaranteed([additions.installer]) and is_guaranteed([*target.containers, *target.init_containers]):
         cure = f"leave out {agent.spec_fields.resources}, or make its requests equal to its limits"
         yield Code.QOS_CLASS_LOWERED.because(f"the installer makes its Guaranteed pods Burstable; {cure}")
 
-    unmatched = [name for name in additions.containers if name not in planned.mounts]
     # Across many workloads, names that only some of them have are the point of a list.
-    if unmatched and agent.selector and agent.selector.named:
+    patterns = additions.containers if agent.selector and agent.selector.named else ()
+    if unmatched := [pattern for pattern in patterns if not target.containers_matching([pattern])]:
         message = f"{agent.spec_fields.containers} names containers that it does not have: {', '.join(unmatched)}"
         yield Code.UNMATCHED_CONTAINERS.because(message)
 
@@ -169,8 +182,10 @@ def _already_loaded(agent: Agent, container: Obj, place: str) -> CannotInject:
 def _variable(agent: Agent, additions: Additions, container: Obj) -> str:
     if variable := agent.runtime.choose_variable(container, additions.variable, fallback=additions.fallback):
         return variable
-    cause = "so do the variables to fall back on" if additions.fallback else f"{agent.spec_fields.fallback} is false"
-    message = f"container {container['name']} may get {additions.variable} by reference, and {cause}"
+    has_others = additions.fallback or not additions.variable
+    cause = "so do the variables to fall back on" if has_others else f"{agent.spec_fields.fallback} is false"
+    wanted = additions.variable or agent.runtime.fallback_variables[0]
+    message = f"container {container['name']} may get {wanted} by reference, and {cause}"
     raise CannotInject(Code.VARIABLE_NOT_LITERAL, f"{message}; give it a literal value")
 
 

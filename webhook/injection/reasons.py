@@ -20,6 +20,9 @@ class Code(StrEnum):
     SECRET_INCOMPLETE = "SecretIncomplete"
     SECRET_INVALID = "SecretInvalid"
     CONFIG_MAP_UNAVAILABLE = "ConfigMapUnavailable"
+    SECRET_NOT_COPIED = "SecretNotCopied"
+    HELD_BACK = "HeldBack"
+    UNREACHABLE = "Unreachable"
     CLAIMED = "ClaimedByOtherAgent"
     NO_MATCHING_CONTAINER = "NoMatchingContainer"
     NAME_CLASH = "NameClash"
@@ -31,6 +34,8 @@ class Code(StrEnum):
 
     FALLBACK_VARIABLE = "FallbackVariable"
     VARIABLE_MAY_SHADOW = "VariableMayShadow"
+    VARIABLE_CREATED = "VariableCreated"
+    PULL_SECRETS_MAY_SHADOW = "PullSecretsMayShadow"
     UNMATCHED_CONTAINERS = "UnmatchedContainers"
     DEBUGGER_PRESENT = "DebuggerPresent"
     QOS_CLASS_LOWERED = "QosClassLowered"

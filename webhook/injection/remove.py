@@ -5,7 +5,7 @@ Each agent has already said what is its own, in `Agent.find`. This only subtract
 
 from collections.abc import Sequence
 
-from kube.objects import Obj, annotations_of, with_field, with_metadata
+from kube.objects import Obj, annotations_of, dig, with_field, with_metadata
 from webhook.injection.apply import SAFE_TO_EVICT, Injection
 from webhook.injection.runtimes.base import LanguageRuntime, Option
 from webhook.injection.target import Target, mounts_of
@@ -24,6 +24,10 @@ def remove(target: Target, injections: Sequence[Injection]) -> Obj:
 
     pod = with_field(target.pod, "initContainers", init_containers)
     pod = with_field(pod, "volumes", [volume for volume in volumes if volume])
+    if added := {name for injection in injections for name in injection.pull_secrets}:
+        pod = with_field(
+            pod, "imagePullSecrets", [each for each in pod["imagePullSecrets"] if dig(each, "name") not in added]
+        )
     template = {**target.template, "spec": {**pod, "containers": containers}}
     annotations: dict[str, str | None] = {key: None for injection in injections for key in injection.annotations}
     annotations[SAFE_TO_EVICT] = _evictable_without(annotations_of(template).get(SAFE_TO_EVICT), injections)

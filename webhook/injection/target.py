@@ -1,12 +1,17 @@
 """What can be injected: an object that holds a pod spec with its metadata."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from kube.objects import Obj, annotations_of, dig, labels_of
+from kube.owners import Owner, owner_of
 from kube.resources import CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, STATEFUL_SETS
 from webhook.injection.labels import DISABLED, INJECTION_LABEL, MARKER_LABEL
 
 WORKLOADS = {resource.kind: resource for resource in (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, CRON_JOBS)}
+
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 # A pod is its own template.
 _TEMPLATE_PATHS = {"Pod": (), "CronJob": ("spec", "jobTemplate", "spec", "template")}
@@ -31,8 +36,13 @@ class Target:
         return str(self.obj["metadata"].get("name", ""))
 
     @property
-    def subject(self) -> str:
-        return f"{self.kind}/{self.name}"
+    def namespace(self) -> str:
+        return str(self.obj["metadata"].get("namespace") or "")
+
+    @property
+    def workload(self) -> Owner:
+        """Itself, or for a pod its owner."""
+        return owner_of(self.obj) if self.kind == "Pod" else Owner(self.kind, self.name)
 
     @property
     def labels(self) -> dict[str, str]:
@@ -59,6 +69,18 @@ class Target:
     @property
     def containers(self) -> list[Obj]:
         return self.pod.get("containers") or []
+
+    def containers_matching(self, patterns: Sequence[str]) -> list[Obj]:
+        """By shell patterns. Without any, the one that kubectl picks."""
+        containers = self.containers
+        if patterns:
+            return [each for each in containers if any(fnmatchcase(each.get("name") or "", one) for one in patterns)]
+        default = named(containers, annotations_of(self.template).get(DEFAULT_CONTAINER, ""))
+        return [default] if default else containers[:1]
+
+    @property
+    def pull_secrets(self) -> list[str]:
+        return [dig(each, "name") for each in self.pod.get("imagePullSecrets") or ()]
 
     @property
     def init_containers(self) -> list[Obj]:

@@ -43,11 +43,22 @@ Takes (list $ names-of-kinds). What they ask of their process, gathered from fil
 {{- toJson $needs }}
 {{- end }}
 
+{{/* Each gives "true" or "false". `helm upgrade --reuse-values` from an older release leaves their values out. */}}
+{{- define "kubegraft.clusterAgents" -}}
+{{- and .Values.kinds.lightrun.enabled (dig "clusterAgents" true .Values.kinds.lightrun) (empty .Values.namespaces) }}
+{{- end }}
+{{- define "kubegraft.podInjection" -}}
+{{- dig "pods" "enabled" true .Values.webhook }}
+{{- end }}
+
 {{/* The paths of their CRDs, as a JSON list. */}}
 {{- define "kubegraft.crdFiles" -}}
 {{- $paths := list }}
 {{- range include "kubegraft.kinds" . | fromJsonArray }}
 {{- range $path, $_ := $.Files.Glob (printf "files/crds/%s/*.yaml" .) }}{{ $paths = append $paths $path }}{{ end }}
+{{- end }}
+{{- if ne (include "kubegraft.clusterAgents" .) "true" }}
+{{- $paths = without $paths "files/crds/lightrun/clusterlightrunagents.yaml" }}
 {{- end }}
 {{- toJson $paths }}
 {{- end }}

@@ -16,6 +16,11 @@ rules:
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list, patch]}
   {{- end }}
 clusterRules:
+  {{- if eq (include "kubegraft.clusterAgents" .) "true" }}
+  # For the copies of cluster agents' Secrets, and to see which pods still read one.
+  - {apiGroups: [""], resources: [secrets], verbs: [list, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  {{- end }}
   {{- range $rules.Cluster }}
   - {{ toJson . }}
   {{- end }}

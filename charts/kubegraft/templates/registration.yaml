@@ -12,12 +12,20 @@ metadata:
   {{- end }}
 webhooks:
   {{- /* "mutate" sees enabled namespaces. "restore" sees, in the others, what was injected earlier. */}}
-  {{- range $route, $operator := dict "mutate" "In" "restore" "NotIn" }}
+  {{- $routes := dict "mutate" "In" "restore" "NotIn" }}
+  {{- if eq (include "kubegraft.podInjection" .) "true" }}{{ $_ := set $routes "pods" "In" }}{{ end }}
+  {{- range $route := list "mutate" "restore" "pods" }}
+  {{- with $operator := get $routes $route }}
   - name: {{ $route }}.kubegraft.lightrun.com
     admissionReviewVersions: [v1]
     sideEffects: None
+    {{- if eq $route "pods" }}
+    failurePolicy: Ignore
+    timeoutSeconds: {{ dig "pods" "timeoutSeconds" 2 $.Values.webhook }}
+    {{- else }}
     failurePolicy: {{ $.Values.webhook.failurePolicy }}
     timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
+    {{- end }}
     {{- /* Only after a later webhook has rewritten the user's images, say, does the same manifest look the same. */}}
     reinvocationPolicy: IfNeeded
     {{- /* No caBundle: it is written at run time, and Helm leaves alone what it never rendered. */}}
@@ -27,6 +35,13 @@ webhooks:
         namespace: {{ $.Release.Namespace | quote }}
         path: /{{ $route }}
     rules:
+      {{- if eq $route "pods" }}
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+      {{- else }}
       - apiGroups: [apps]
         apiVersions: [v1]
         resources: [deployments, statefulsets, daemonsets]
@@ -37,6 +52,7 @@ webhooks:
         resources: [cronjobs]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+      {{- end }}
     namespaceSelector:
       matchExpressions:
         - {key: lightrun.com/injection, operator: {{ $operator }}, values: [enabled]}
@@ -48,6 +64,11 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: lightrun.com/injected, operator: Exists}
+    {{- else if eq $route "pods" }}
+    objectSelector:
+      matchExpressions:
+        - {key: lightrun.com/injection, operator: NotIn, values: [disabled]}
     {{- end }}
+  {{- end }}
   {{- end }}
 {{- end }}

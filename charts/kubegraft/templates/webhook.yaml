@@ -3,11 +3,21 @@ rules:
   - apiGroups: [agents.lightrun.com]
     resources: [lightrunjavaagents]
     verbs: [get, list, watch]
+{{- if eq (include "kubegraft.clusterAgents" .) "true" }}
+clusterRules:
+  - apiGroups: [agents.lightrun.com]
+    resources: [clusterlightrunagents]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+{{- end }}
 {{- end }}
 
 {{- define "kubegraft.webhook.process" -}}
 settings:
   KUBEGRAFT_PORT: {{ .Values.webhook.port | quote }}
+  KUBEGRAFT_CLUSTER_AGENTS: {{ include "kubegraft.clusterAgents" . | quote }}
 ports: |-
   - {name: https, containerPort: {{ .Values.webhook.port }}}
 servicePorts: |-

@@ -194,7 +194,9 @@ class Explanation:
             return passed("Template", f"it carries agent {self.agent}, and is up to date")
         state = "is out of date" if self.agent else "has not been injected"
         status = self._statuses.get(decision.agent) or AgentStatus()
-        reports = [each for each in status.workloads if f"{each.kind}/{each.name}" == Target.of(self._workload).subject]
+        reports = [
+            each for each in status.workloads if f"{each.kind}/{each.name}" == str(Target.of(self._workload).workload)
+        ]
         if refused := next((each for each in reports if each.reason in (Code.PODS_REFUSED, "UpdateRefused")), None):
             return failed("Template", refused.reason, refused.message, self._fixes.kubectl("get", "limitranges,quota"))
         progress = status.condition(ROLLED_OUT)

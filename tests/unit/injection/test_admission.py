@@ -27,7 +27,8 @@ def test_only_a_nudge_or_a_deploy_changes_the_template(app, first, second):
     stored = admit(app, [first])
     for submitted in (app, stored):
         for present in ([second], []):
-            assert admit(submitted, present, stored) == stored
+            assert template_of(admit(submitted, present, stored)) == template_of(stored)
+        assert admit(submitted, [], stored) == stored
     assert admit(app, [first], app) == app
 
 
@@ -35,7 +36,7 @@ def test_only_a_nudge_or_a_deploy_changes_the_template(app, first, second):
 def test_a_withdrawal_gives_back_the_stored_workload_and_a_second_the_users_own(app, first, second):
     stored = admit(app := serving(app), [first])
     stepped = admit(stored, [second], stored, Nudge.TRIAL)
-    assume(stepped != stored and image_of(stepped))
+    assume(template_of(stepped) != template_of(stored) and image_of(stepped))
     back = admit(stepped, [second], stepped, Nudge.WITHDRAW)
     assert admit(back, [second], back, Nudge.FINISH) == stored
     assert restore(stepped) == app

@@ -47,7 +47,9 @@ def test_the_patch_gives_the_intended_object_and_nothing_is_modified(workload, f
 @given(workloads(), agents(), agents())
 def test_an_earlier_agent_leaves_no_trace(workload, first, second):
     assume(first.name != second.name)
-    assert decide(injected(workload, first), [second]).workload == decide(workload, [second]).workload
+    after = decide(injected(workload, first), [second])
+    assume(not any(choice.heir for choice in after.choices.values()))
+    assert after.workload == decide(workload, [second]).workload
 
 
 @given(

@@ -9,7 +9,7 @@ from crds.definition import AnyDefinition
 from kube.objects import Key, Obj, Reason
 from webhook.injection.apply import Injection
 from webhook.injection.runtimes.base import LanguageRuntime
-from webhook.injection.select import Selector
+from webhook.injection.select import Selector, agent_name, subject
 from webhook.injection.target import Target
 
 Annotations = Mapping[str, str | None]
@@ -21,17 +21,20 @@ class Additions:
     """What an agent asks for. `plan` checks that it fits a template, and has the runtime write the option."""
 
     containers: Sequence[str]
+    """Shell patterns. Without any, the default container is meant."""
     installer: Obj
     volumes: Sequence[Obj]
     shared_volume: str
     """Which of the volumes those containers mount, at `mount_path`."""
     mount_path: str
     variable: str
+    """Empty leaves the choice to the runtime."""
     fallback: bool = True
     """Whether another variable may be used where this one comes by reference."""
     flags: str = ""
     annotations: dict[str, str] = field(default_factory=dict)
     """For the template. A change to one restarts the pods."""
+    pull_secrets: Sequence[str] = ()
     evictable: str = ""
     is_stamped: bool = False
     """Both as in `Injection`."""
@@ -46,6 +49,7 @@ class SpecFields(NamedTuple):
     mount_path: str = "the agent's mount path"
     variable: str = "the agent"
     fallback: str = "the agent's fallback"
+    pull_secrets: str = "the agent"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +57,8 @@ class Agent(ABC):
     """A custom resource that asks for injection, validated once. A subclass is one kind of them."""
 
     definition: ClassVar[AnyDefinition]
+    cluster_definition: ClassVar[AnyDefinition | None] = None
+    """Of the resource that does the same for many namespaces."""
     title: ClassVar[str]
     runtime: ClassVar[LanguageRuntime]
     library: ClassVar[str]
@@ -60,19 +66,31 @@ class Agent(ABC):
     spec_fields: ClassVar[SpecFields] = SpecFields()
     annotation_keys: ClassVar[tuple[str, ...]] = ()
     """Those that it writes on the object itself, which restart nothing."""
+    pull_secrets_annotation: ClassVar[str] = ""
+    """Where a template lists the pull secrets that are not the user's."""
+    pod_annotation: ClassVar[str] = ""
+    """Where a pod that was injected as it was created has its agent's `pod_revision`."""
 
     key: Key
+    is_cluster: bool = False
     created: str
     deleting: bool
     selector: Selector | None
     """None if even that part of the spec is invalid."""
     enabled: bool = True
+    priority: int = 0
     revision: str = ""
-    """Changes whenever what it would inject may have."""
+    """Changes whenever what it would inject, or where, may have."""
+    pod_revision: str = ""
+    """The same for agents that would inject the same, whatever they select."""
     hold: Reason | None = None
     """Why workloads must keep what they have, even through a deploy."""
     refused: frozenset[str] = frozenset()
-    """Workloads, as Kind/name, whose pods are not admitted with this revision."""
+    """Workloads and namespaces whose pods are not admitted with this revision, as `subject_of` gives them."""
+    held_back: frozenset[str] = frozenset()
+    """In the same form, owners whose pods have kept failing with it."""
+    blocked: Mapping[str, Reason] = field(default_factory=dict)
+    """Namespaces in which its pods could not start."""
 
     @classmethod
     @abstractmethod
@@ -94,7 +112,14 @@ class Agent(ABC):
 
     @property
     def name(self) -> str:
-        return self.key.name
+        return agent_name(self.key) if self.is_cluster else self.key.name
+
+    def subject_of(self, target: Target) -> str:
+        return subject(target.namespace, target.workload, is_cluster=self.is_cluster)
+
+    def reaches(self, namespace_labels: dict[str, str]) -> bool:
+        """Callers leave out the cluster agents that do not. One whose selectors are invalid keeps what it has."""
+        return self.selector is None or self.selector.reaches(namespace_labels)
 
     @property
     def problem(self) -> Reason | None:
@@ -104,6 +129,15 @@ class Agent(ABC):
     @property
     def is_pending(self) -> bool:
         """Whether the controller has yet to say what has changed, and whether that can work."""
+        return False
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether the controller has yet to look at what its pods would mount."""
+        return False
+
+    def can_take_over(self, running: Injection, planned: Injection) -> bool:
+        """Whether an injection that was written for another agent is, but for that name, the planned one."""
         return False
 
     def can_keep(self, running: Injection) -> bool:
@@ -121,6 +155,11 @@ class Agent(ABC):
     def annotations(self, injection: Injection, kept_from: Target | None, *, adopted: bool) -> Annotations:
         """For an object that has this injection. `kept_from` is the stored version, if it comes from there."""
         return {}
+
+    @classmethod
+    def recorded_option(cls, target: Target) -> str:
+        """The option that `annotations` has noted on an object, if it notes one."""
+        return ""
 
     @classmethod
     def kept_annotations(cls, stored: Target) -> Annotations:

@@ -29,7 +29,9 @@ class Option:
 
 class LanguageRuntime(ABC):
     fallback_variables: ClassVar[tuple[str, ...]] = ()
-    """Others that the process reads too, best first."""
+    """Those that the process reads and images rarely set, best first. The first is the default."""
+    common_variables: ClassVar[tuple[str, ...]] = ()
+    """Those that images often set. Declaring one in a container hides the image's value."""
 
     @abstractmethod
     def option(self, file: str, flags: str) -> str:
@@ -87,8 +89,8 @@ class LanguageRuntime(ABC):
         """
         entry = effective_entry(container, wanted)
         may_come_by_reference = entry.get("valueFrom") if entry else container.get("envFrom")
-        expanded, usable = expanded_variables(container), [] if may_come_by_reference else [wanted]
-        if fallback and (may_come_by_reference or wanted in expanded):
+        expanded, usable = expanded_variables(container), [wanted] if wanted and not may_come_by_reference else []
+        if not wanted or (fallback and (may_come_by_reference or wanted in expanded)):
             others = (name for name in self.fallback_variables if name != wanted)
             usable += [name for name in others if not (effective_entry(container, name) or {}).get("valueFrom")]
         return min(usable, key=lambda name: name in expanded, default=None)

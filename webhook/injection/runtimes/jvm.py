@@ -23,6 +23,14 @@ MAX_BYTES = 1024
 class Jvm(LanguageRuntime):
     # The JVM reads both in addition to JAVA_TOOL_OPTIONS. Java 8 knows only the first.
     fallback_variables = ("_JAVA_OPTIONS", "JDK_JAVA_OPTIONS")
+    common_variables = (
+        "JAVA_TOOL_OPTIONS",
+        "JAVA_OPTS",
+        "JAVA_OPTIONS",
+        "JAVA_OPTS_APPEND",
+        "JVM_OPTS",
+        "CATALINA_OPTS",
+    )
 
     def option(self, file: str, flags: str) -> str:
         return f"{self.option_name(file)}:{file}" + (f"={flags}" if flags else "")

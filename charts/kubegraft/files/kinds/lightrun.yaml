@@ -26,8 +26,26 @@ rules:
   # Pods are created only as dry runs, and deleted only where a failing one blocks its workload's way back.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, create, delete]
+    verbs: [get, list, watch, create, delete]
+  {{- if eq (include "kubegraft.podInjection" .) "true" }}
+  # For spec.rollout.restartPods.
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get, patch]
+  {{- end }}
 clusterRules:
+  {{- if eq (include "kubegraft.clusterAgents" .) "true" }}
+  - apiGroups: [agents.lightrun.com]
+    resources: [clusterlightrunagents]
+    verbs: [list, watch, patch]
+  - apiGroups: [agents.lightrun.com]
+    resources: [clusterlightrunagents/status]
+    verbs: [patch]
+  # The copies of a cluster agent's Secret.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, update, delete]
+  {{- end }}
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
@@ -35,6 +53,8 @@ clusterRules:
     resourceNames: {{ toJson . }}
     {{- end }}
 settings:
+  KUBEGRAFT_CLUSTER_AGENTS: {{ include "kubegraft.clusterAgents" . | quote }}
+  KUBEGRAFT_POD_INJECTION: {{ include "kubegraft.podInjection" . | quote }}
   KUBEGRAFT_EXCLUDED_NAMESPACES: {{ include "kubegraft.excludedNamespaces" . | fromJsonArray | join "," | quote }}
   KUBEGRAFT_ROLLOUT_STRATEGY: {{ dig "rollout" "strategy" "Paced" .Values.kinds.lightrun }}
   KUBEGRAFT_ROLLOUT_MAX_CONCURRENT: {{ dig "rollout" "maxConcurrent" 5 .Values.kinds.lightrun | int | quote }}

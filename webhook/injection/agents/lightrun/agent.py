@@ -1,39 +1,40 @@
 """What every kind of Lightrun agent does. A kind adds its definition, its runtime and its names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import ClassVar, Self
 
 import orjson
 from pydantic import ValidationError
 
-from crds.lightrun import AgentSpec, AgentStatus, Credentials, CredentialsMode, WorkloadSelection
+from crds.cluster_agent import COPY_PREFIX, ClusterAgentStatus
+from crds.core import LabelSelector
+from crds.lightrun import MAX_INLINE_BYTES, AgentSpec, AgentStatus, Credentials, CredentialsMode, WorkloadSelection
 from crds.model import describe
 from crds.rollout import Failure, RolloutSpec, RolloutStatus
 from kube.objects import Key, Obj, Reason, dig, digest, is_deleting
 from webhook.injection.agents.base import Additions, Agent, Annotations, SpecFields
 from webhook.injection.agents.lightrun import find
-from webhook.injection.agents.lightrun.config import config_data, config_hash
+from webhook.injection.agents.lightrun.config import config_data, config_hash, hash_of
 from webhook.injection.agents.lightrun.installer import (
     annotation_volume,
     config_map_volume,
     credentials_mode,
     installer_for,
     mode_of,
+    mounted_secret,
     relevant_part,
     secret_of,
     volumes_for,
 )
 from webhook.injection.agents.lightrun.names import SECRET_KEYS, Names
+from webhook.injection.agents.lightrun.registration import Registration
 from webhook.injection.apply import Injection
-from webhook.injection.compare import stamp
+from webhook.injection.compare import is_current, stamp
 from webhook.injection.reasons import Code
-from webhook.injection.select import Selector
+from webhook.injection.select import Selector, agent_name
 from webhook.injection.size import annotation_bytes
 from webhook.injection.target import WORKLOADS, Target
-
-# Every pod carries a copy, out of the 256 KiB that it has for annotations.
-MAX_INLINE_BYTES = 32 * 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,7 @@ class LightrunAgent(Agent):
         mount_path="spec.initContainer.sharedVolumeMountPath",
         variable="spec.agentEnvVarName",
         fallback="spec.agentEnvVarFallback",
+        pull_secrets="spec.initContainer.imagePullSecrets",
     )
 
     spec: AgentSpec | None
@@ -62,22 +64,31 @@ class LightrunAgent(Agent):
 
     @classmethod
     def of(cls, obj: Obj) -> Self:
+        """From a resource of either definition."""
+        is_cluster = cls.cluster_definition is not None and obj.get("kind") == cls.cluster_definition.resource.kind
+        definition = cls.cluster_definition if cls.cluster_definition and is_cluster else cls.definition
+        key = Key("", Key.of(obj).name) if is_cluster else Key.of(obj)
         try:
-            spec, problem = cls.definition.parse(obj), ""
+            spec, problem = definition.parse(obj), ""
         except ValidationError as error:
             spec, problem = None, describe(error, "spec")
-        status = AgentStatus.read(obj.get("status"), only=_STATUS_FIELDS)
+        status = definition.status.read(obj.get("status"), only=_STATUS_FIELDS)
         revision = _revision(spec, status.credentials) if spec else ""
         rollout = status.rollout if status.rollout.revision == revision else RolloutStatus()
         return cls(
-            key=Key.of(obj),
+            key=key,
+            is_cluster=is_cluster,
             created=obj["metadata"].get("creationTimestamp") or "",
             deleting=is_deleting(obj),
-            selector=_selector(spec or WorkloadSelection.if_valid(obj.get("spec"))),
+            selector=_selector(spec or WorkloadSelection.if_valid(obj.get("spec")), obj, is_cluster=is_cluster),
             enabled=dig(obj, "spec", "enabled") is not False,
+            priority=spec.priority if spec else 0,
             revision=revision,
-            hold=_halt(rollout.failures[0], Key.of(obj)) if rollout.failures else None,
+            pod_revision=_revision(spec, status.credentials, _TARGETING) if spec and spec.pod_selector else "",
+            hold=_halt(rollout.failures[0], key, is_cluster=is_cluster) if rollout.failures else None,
             refused=frozenset(rollout.refused),
+            held_back=frozenset(each.workload for each in rollout.held_back),
+            blocked=_blocked(status),
             spec=spec,
             spec_problem=problem,
             spec_hash=config_hash(spec) if spec else "",
@@ -105,9 +116,12 @@ class LightrunAgent(Agent):
     @cached_property
     def inline_settings(self) -> dict[str, str]:
         """The annotations that carry the settings files. Empty if those are too large, and come from the ConfigMap."""
-        data, names = config_data(self.valid_spec), self.names
-        annotations = {names.config_annotation: data["config"], names.metadata_annotation: data["metadata"]}
-        return annotations if annotation_bytes(annotations) <= MAX_INLINE_BYTES else {}
+        annotations = self._as_annotations(config_data(self.valid_spec))
+        is_too_large = self.valid_spec.may_use_config_map and annotation_bytes(annotations) > MAX_INLINE_BYTES
+        return {} if is_too_large else annotations
+
+    def _as_annotations(self, data: dict[str, str]) -> dict[str, str]:
+        return {self.names.config_annotation: data["config"], self.names.metadata_annotation: data["metadata"]}
 
     @property
     def published_hash(self) -> str:
@@ -120,7 +134,6 @@ class LightrunAgent(Agent):
 
     @property
     def is_unchecked(self) -> bool:
-        """Whether the controller has yet to catch up with the Secret or the ConfigMap that pods would mount."""
         if self.spec is None:
             return False
         return self.credentials is None or not (self.inline_settings or self.has_published_settings)
@@ -143,7 +156,8 @@ class LightrunAgent(Agent):
             return None
         name, keys = self.credentials.secret_name, " and ".join(SECRET_KEYS)
         if self.credentials.state == "Missing":
-            return Code.SECRET_MISSING.because(f"Secret {name} does not exist; create it with {keys}")
+            place = " in kubegraft's own namespace" if self.is_cluster else ""
+            return Code.SECRET_MISSING.because(f"Secret {name} does not exist{place}; create it with {keys}")
         if self.credentials.state == "Invalid":
             message = (
                 f"a value in Secret {name} has a line break, '&', '|' or a backslash, which the installer cannot take"
@@ -153,8 +167,8 @@ class LightrunAgent(Agent):
 
     @property
     def lost_secret(self) -> Reason | None:
-        """The problem with the Secret, if that is the one that injected pods read."""
-        found = self.credentials
+        """The problem with the Secret, if that is the one that injected pods read. A cluster agent's read copies."""
+        found = None if self.is_cluster else self.credentials
         return self.secret_problem if found and found.last_valid_secret_name == found.secret_name else None
 
     def can_keep(self, running: Injection) -> bool:
@@ -163,12 +177,22 @@ class LightrunAgent(Agent):
             return True
         if (checked := self.status.credentials) is None:  # the Secret is checked once the ConfigMap is in place
             return False
-        return bool(self.status.config_map_problem) or secret_of(self.names, running) == checked.last_valid_secret_name
+        last_valid = (COPY_PREFIX if self.is_cluster else "") + checked.last_valid_secret_name
+        return bool(self.status.config_map_problem) or secret_of(self.names, running) == last_valid
+
+    def can_take_over(self, running: Injection, planned: Injection) -> bool:
+        named = {self.names.agent_annotation: running.author or running.agent}
+        return bool(running.agent) and is_current(running, replace(planned, annotations=planned.annotations | named))
 
     def additions(self, target: Target, in_use: Injection | None) -> Additions:
         spec, checked = self.valid_spec, self.status.credentials
         mode = credentials_mode(spec, mode_of(self.names, in_use) or (checked.mode if checked else None))
-        return _recent_additions(self, mode, orjson.dumps(relevant_part(spec, target.pod), default=str))
+        additions = _recent_additions(self, mode, orjson.dumps(relevant_part(spec, target), default=str))
+        if not spec.has_templates:
+            return additions
+        data = config_data(spec, Registration.of(spec, target))
+        own = {self.names.hash_annotation: hash_of(data), **self._as_annotations(data)}
+        return replace(additions, annotations=additions.annotations | own)
 
     def additions_for(self, mode: CredentialsMode, pod: Obj) -> Additions:
         spec, names, checked = self.valid_spec, self.names, self.status.credentials
@@ -192,6 +216,7 @@ class LightrunAgent(Agent):
             fallback=spec.agent_env_var_fallback,
             flags=spec.agent_cli_flags,
             annotations=annotations,
+            pull_secrets=[each.name for each in spec.init_container.image_pull_secrets],
             evictable=names.evictable(spec.init_container.shared_volume_name),
             is_stamped=True,
         )
@@ -200,11 +225,17 @@ class LightrunAgent(Agent):
         spec = self.valid_spec
         used = {option.variable for options in injection.options.values() for option in options}
         file = spec.init_container.shared_volume_mount_path + self.library
+        author = injection.author or injection.agent
         return {
             self.names.agent_annotation: self.name,
+            self.names.handover_annotation: None if author == self.name else author,
             self.names.variable_annotation: spec.agent_env_var_name if spec.agent_env_var_name in used else max(used),
             self.names.option_annotation: self.runtime.option(file, spec.agent_cli_flags),
         }
+
+    @classmethod
+    def recorded_option(cls, target: Target) -> str:
+        return target.annotations.get(cls.names.option_annotation, "")
 
     @classmethod
     def agent_in(cls, target: Target) -> str:
@@ -220,7 +251,8 @@ class LightrunAgent(Agent):
         return self.spec
 
 
-_STATUS_FIELDS = ("credentials", "configHash", "configMapProblem", "adoptedConfigHash", "rollout")
+_STATUS_FIELDS = ("credentials", "configHash", "configMapProblem", "adoptedConfigHash", "rollout", "blockedNamespaces")
+_TARGETING = frozenset({*WorkloadSelection.model_fields, "namespace_selector"})
 
 
 @lru_cache(maxsize=32)
@@ -229,23 +261,42 @@ def _recent_additions(agent: LightrunAgent, mode: CredentialsMode, pod_json: byt
     return agent.additions_for(mode, orjson.loads(pod_json))
 
 
-def _revision(spec: AgentSpec, credentials: Credentials | None) -> str:
+def retry_command(agent: Key, *, is_cluster: bool) -> str:
+    return "kubegraft rollout retry " + (agent_name(agent) if is_cluster else f"{agent.name} -n {agent.namespace}")
+
+
+def _revision(spec: AgentSpec, credentials: Credentials | None, without: frozenset[str] = frozenset()) -> str:
     """Defaults are left out, so that a field which a later release adds changes no revision."""
-    fields = spec.model_dump(mode="json", exclude_defaults=True, exclude={"enabled", "rollout"})
+    fields = spec.model_dump(mode="json", exclude_defaults=True, exclude={"enabled", "rollout", "priority", *without})
+    # These were once required, and are in revisions that have been stored.
+    fields["agent_tags"] = spec.agent_tags
+    fields["init_container"] |= spec.init_container.model_dump(
+        include={"shared_volume_name", "shared_volume_mount_path"}
+    )
+    fields["secret_name"] = mounted_secret(spec)
     return digest([fields, credentials.rotation if credentials else ""])
 
 
-def _halt(failure: Failure, agent: Key) -> Reason:
-    cure = f"correct the spec, or run: kubegraft rollout retry {agent.name} -n {agent.namespace}"
+def _halt(failure: Failure, agent: Key, *, is_cluster: bool) -> Reason:
+    cure = f"correct the spec, or run: {retry_command(agent, is_cluster=is_cluster)}"
     return Code.HALTED.because(f"this revision has failed ({failure.reason}); {cure}")
 
 
-def _selector(selection: WorkloadSelection | None) -> Selector | None:
-    if selection is None:
+def _blocked(status: AgentStatus) -> dict[str, Reason]:
+    blocked = status.blocked_namespaces if isinstance(status, ClusterAgentStatus) else ()
+    return {each.name: Code.SECRET_NOT_COPIED.because(each.message) for each in blocked}
+
+
+def _selector(selection: WorkloadSelection | None, obj: Obj, *, is_cluster: bool) -> Selector | None:
+    chosen = LabelSelector.if_valid(dig(obj, "spec", "namespaceSelector")) if is_cluster else None
+    if selection is None or (is_cluster and chosen is None):
         return None
+    namespaces = chosen.as_given() if chosen else None
+    if selection.pod_selector:
+        return Selector(("Pod",), labels=selection.pod_selector.as_given(), namespaces=namespaces)
     if selection.workload_selector:
         kinds = (selection.workload_type,) if selection.workload_type else tuple(WORKLOADS)
-        return Selector(kinds, labels=selection.workload_selector.as_given())
+        return Selector(kinds, labels=selection.workload_selector.as_given(), namespaces=namespaces)
     assert selection.named
     kind, name = selection.named
-    return Selector((kind,), name)
+    return Selector((kind,), name, namespaces=namespaces)

@@ -4,14 +4,16 @@ import json
 
 from crds.lightrun import AgentSpec
 from kube.objects import Key, Obj
+from webhook.injection.agents.lightrun.registration import Registration
 
 # Go's JSON encoder escapes these, and the hash is taken over its output.
 _GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
 
-def config_data(spec: AgentSpec) -> dict[str, str]:
-    registration = {"displayName": spec.agent_name, "tags": [{"name": tag} for tag in spec.agent_tags]}
-    metadata = json.dumps({"registration": registration}, ensure_ascii=False, separators=(",", ":"))
+def config_data(spec: AgentSpec, registration: Registration | None = None) -> dict[str, str]:
+    name, tags = registration or Registration.of(spec)
+    fields = {"displayName": name, "tags": [{"name": tag} for tag in tags]}
+    metadata = json.dumps({"registration": fields}, ensure_ascii=False, separators=(",", ":"))
     return {
         "config": "".join(f"{key}={value}\n" for key, value in sorted(spec.agent_config.items())),
         "metadata": metadata.translate(_GO_ESCAPES),

@@ -14,7 +14,15 @@ from webhook.injection.target import Target, mounts_of, named
 
 
 def agent_in(names: Names, target: Target) -> str:
-    """The name of the agent whose settings the pods mount, or an empty string."""
+    """The name of the agent that looks after the target, or an empty string."""
+    author, annotations = _author(names, target), target.annotations
+    if author and annotations.get(names.handover_annotation) == author:
+        return annotations.get(names.agent_annotation) or author
+    return author
+
+
+def _author(names: Names, target: Target) -> str:
+    """The agent whose settings the pods mount."""
     if agent := config_map_owner(names, target):
         return agent
     volume = named(target.volumes, names.config_volume)
@@ -52,9 +60,11 @@ def find(
     mounts = {each.get("name", ""): list(filter(shared.is_mounted_by, mounts_of(each))) for each in target.containers}
     # An option that points elsewhere loads the user's own copy of the agent.
     options = {name: [each for each in found if each.folder in shared.folders] for name, found in all_options.items()}
-    evictable = names.evictable(shared.name or "")
+    evictable, author = names.evictable(shared.name or ""), _author(names, target)
+    listed = annotations.get(names.pull_secrets_annotation)
     return Injection(
         agent=agent,
+        author="" if author == agent else author,
         runtime=runtime,
         installer=installer,
         shared_volume=shared.name or "",
@@ -62,6 +72,7 @@ def find(
         annotations=annotations,
         mounts={name: found for name, found in mounts.items() if found},
         options={name: found for name, found in options.items() if found},
+        pull_secrets=tuple(name for name in listed.split(",") if name in target.pull_secrets) if listed else (),
         evictable=evictable if f",{evictable}," in f",{template_annotations.get(SAFE_TO_EVICT)}," else "",
         is_stamped=names.stamp_annotation in annotations,
     )

@@ -1,9 +1,11 @@
 """The init container that copies the agent into a pod, and the volumes it works with."""
 
+from crds.cluster_agent import COPY_PREFIX, ClusterAgentSpec
 from crds.lightrun import AgentSpec, CredentialsMode
 from kube.objects import Obj, dig
 from webhook.injection.agents.lightrun.names import INSTALLER_OUTPUT, SECRET_KEYS, Names
 from webhook.injection.apply import Injection
+from webhook.injection.target import Target
 
 IMAGE_USER = 1000
 # Images name users up to here. A higher ID, such as OpenShift assigns, runs with group 0 anyway.
@@ -18,14 +20,19 @@ DEFAULT_SECURITY: Obj = {
 }
 
 
-def relevant_part(spec: AgentSpec, pod: Obj) -> Obj:
-    """All that `installer_for` reads of a pod spec."""
-    app = _application(spec, pod)
-    containers = [{"name": app["name"], "resources": app.get("resources")}] if app else []
-    return {"securityContext": pod.get("securityContext"), "containers": containers}
+def relevant_part(spec: AgentSpec, target: Target) -> Obj:
+    """All that the installer goes by: the pod's security context, and the first selected container's resources."""
+    app = next(iter(target.containers_matching(spec.container_selector)), {})
+    return {"securityContext": target.pod.get("securityContext"), "resources": app.get("resources")}
+
+
+def mounted_secret(spec: AgentSpec) -> str:
+    """The name of the Secret that the installer reads, in the pod's namespace."""
+    return COPY_PREFIX + spec.secret_name if isinstance(spec, ClusterAgentSpec) else spec.secret_name
 
 
 def installer_for(names: Names, spec: AgentSpec, mode: CredentialsMode, pod: Obj) -> Obj:
+    """`pod` is the `relevant_part` of one."""
     settings = spec.init_container
     env: list[Obj] = [{"name": "LIGHTRUN_SERVER", "value": spec.server_hostname}]
     mounts: list[Obj] = [
@@ -36,7 +43,7 @@ def installer_for(names: Names, spec: AgentSpec, mode: CredentialsMode, pod: Obj
         mounts.append({"name": names.secret_volume, "mountPath": "/etc/lightrun/secret", "readOnly": True})
     else:
         env += [
-            {"name": variable, "valueFrom": {"secretKeyRef": {"name": spec.secret_name, "key": key}}}
+            {"name": variable, "valueFrom": {"secretKeyRef": {"name": mounted_secret(spec), "key": key}}}
             for key, variable in SECRET_KEYS.items()
         ]
     return {
@@ -58,18 +65,13 @@ def _resources(spec: AgentSpec, pod: Obj) -> Obj:
     """
     if spec.init_container.resources is not None:
         return spec.init_container.resources.as_given()
-    app = _application(spec, pod)
-    sides = {side: dig(app, "resources", side) for side in ("limits", "requests")}
+    sides = {side: dig(pod, "resources", side) for side in ("limits", "requests")}
     copied = {
         side: {name: amounts[name] for name in COPIED_RESOURCES if amounts.get(name) is not None}
         for side, amounts in sides.items()
         if isinstance(amounts, dict)
     }
     return {side: amounts for side, amounts in copied.items() if amounts}
-
-
-def _application(spec: AgentSpec, pod: Obj) -> Obj | None:
-    return next((each for each in pod.get("containers") or () if each.get("name") in spec.container_selector), None)
 
 
 def security_context_for(spec: AgentSpec, pod: Obj, *, by_user: bool = True) -> Obj:
@@ -98,7 +100,7 @@ def volumes_for(names: Names, spec: AgentSpec, mode: CredentialsMode, settings: 
     volumes = [{"name": spec.init_container.shared_volume_name, "emptyDir": {}}, settings]
     if mode == "Files":
         keys = [{"key": key, "path": key} for key in SECRET_KEYS]
-        source = {"secretName": spec.secret_name, "items": keys, "defaultMode": 0o440}
+        source = {"secretName": mounted_secret(spec), "items": keys, "defaultMode": 0o440}
         volumes.append({"name": names.secret_volume, "secret": source})
     return volumes
 

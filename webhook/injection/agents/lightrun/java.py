@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from crds.cluster_agent import CLUSTER_AGENT
 from crds.lightrun import AGENT
 from webhook.injection.agents.base import Annotations
 from webhook.injection.agents.lightrun import released, upstream
@@ -13,7 +14,7 @@ from webhook.injection.target import Target
 
 
 class LightrunJavaAgent(LightrunAgent):
-    definition = AGENT
+    definition, cluster_definition = AGENT, CLUSTER_AGENT
     runtime = Jvm()
     library = "/agent/lightrun_agent.so"
     names = Names(
@@ -26,10 +27,14 @@ class LightrunJavaAgent(LightrunAgent):
         stamp_annotation="lightrun.com/installer-hash",
         config_annotation="lightrun.com/agent-config",
         metadata_annotation="lightrun.com/agent-metadata",
+        pull_secrets_annotation="lightrun.com/image-pull-secrets",
         agent_annotation="lightrun.com/lightrunjavaagent",
         variable_annotation="lightrun.com/patched-env-name",
         option_annotation="lightrun.com/patched-env-value",
+        handover_annotation="lightrun.com/taken-over-from",
+        pod_annotation="lightrun.com/agent-revision",
     )
+    pull_secrets_annotation, pod_annotation = names.pull_secrets_annotation, names.pod_annotation
     annotation_keys = (*names.workload_annotations, upstream.ADOPTED_ANNOTATION)
 
     @classmethod

@@ -22,6 +22,7 @@ class Names:
     stamp_annotation: str
     config_annotation: str
     metadata_annotation: str
+    pull_secrets_annotation: str
 
     # On both.
     agent_annotation: str
@@ -29,10 +30,15 @@ class Names:
     # On the workload itself.
     variable_annotation: str
     option_annotation: str
+    handover_annotation: str
+    """Names the agent that the template names, where the workload's own annotation names its heir."""
+
+    # On a pod that was injected as it was created.
+    pod_annotation: str
 
     @property
     def template_annotations(self) -> tuple[str, ...]:
-        settings = self.config_annotation, self.metadata_annotation
+        settings = self.config_annotation, self.metadata_annotation, self.pull_secrets_annotation
         return self.agent_annotation, self.hash_annotation, self.rotation_annotation, self.stamp_annotation, *settings
 
     def evictable(self, shared_volume: str) -> str:
@@ -41,4 +47,4 @@ class Names:
 
     @property
     def workload_annotations(self) -> tuple[str, ...]:
-        return self.agent_annotation, self.variable_annotation, self.option_annotation
+        return self.agent_annotation, self.variable_annotation, self.option_annotation, self.handover_annotation

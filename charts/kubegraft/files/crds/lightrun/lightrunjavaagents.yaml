@@ -138,14 +138,72 @@ spec:
                     maxItems: 32
                     type: array
                 type: object
+              podSelector:
+                description: Injects every pod whose labels match as it is created, whoever owns it; {} matches them all. No owner is changed, and running pods stay as they are unless rollout.restartPods is set.
+                properties:
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be a label value: letters, digits, ''-'', ''_'' and ''.'''
+                        rule: self.matches(r'''^(?:([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)$''')
+                    description: Labels that must all be present.
+                    maxProperties: 64
+                    type: object
+                  matchExpressions:
+                    description: Tests that must all pass.
+                    items:
+                      properties:
+                        key:
+                          description: The label to look at.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a label key, such as app or example.com/team
+                            rule: self.matches(r'''^(?:([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$''')
+                        operator:
+                          description: How to test it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be a label value: letters, digits, ''-'', ''_'' and ''.'''
+                              rule: self.matches(r'''^(?:([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)$''')
+                          maxItems: 64
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 32
+                    type: array
+                type: object
               containerSelector:
-                description: Names of the containers that run Java. One match is enough.
+                description: Names of the containers that run Java, or shell patterns such as *-service. One match is enough. Left out, the pod's default container, as kubectl picks it.
                 items:
                   maxLength: 253
                   type: string
                 maxItems: 256
                 minItems: 1
                 type: array
+              priority:
+                description: 'Of rivals for a workload, the highest gets it. Default: 0.'
+                maximum: 1000000
+                minimum: -1000000
+                type: integer
               initContainer:
                 description: The installer, which copies the agent into each pod.
                 properties:
@@ -164,15 +222,31 @@ spec:
                     - IfNotPresent
                     - Never
                     type: string
+                  imagePullSecrets:
+                    description: Added to the pod's own, and removed again with the agent. In a template that has none they hide those of its ServiceAccount, so list these too.
+                    items:
+                      properties:
+                        name:
+                          description: A Secret of the pod's namespace.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be an object''s name: lower-case letters, digits, ''-'' and ''.'''
+                            rule: self.matches(r'''^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$''')
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
                   sharedVolumeName:
-                    description: A name for the emptyDir that carries the agent. The pod must not use it already.
+                    description: 'A name for the emptyDir that carries the agent. The pod must not use it already. Default: lightrun-agent.'
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
                     - message: must be lower-case letters, digits and '-', starting and ending with a letter or digit
                       rule: self.matches(r'''^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?)$''')
                   sharedVolumeMountPath:
-                    description: Where the selected containers see that volume, such as /lightrun.
+                    description: 'Where the selected containers see that volume. Default: /lightrun.'
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
@@ -343,13 +417,11 @@ spec:
                       rule: '!has(self.runAsUser) || self.runAsUser != 0 || !has(self.runAsNonRoot) || !self.runAsNonRoot'
                 required:
                 - image
-                - sharedVolumeName
-                - sharedVolumeMountPath
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .sharedVolumeName
                   message: lightrunagent-config and lightrun-secret are the installer's other volumes; choose another name
-                  rule: '!(self.sharedVolumeName in [''lightrunagent-config'', ''lightrun-secret''])'
+                  rule: '!has(self.sharedVolumeName) || !(self.sharedVolumeName in [''lightrunagent-config'', ''lightrun-secret''])'
               secretName:
                 description: A Secret of this namespace with the keys lightrun_key and pinned_cert_hash. Changing their values rolls the pods.
                 maxLength: 253
@@ -365,7 +437,7 @@ spec:
                 - message: 'must be a host and optional port, such as app.lightrun.com: no scheme, spaces, ''&'', ''|'' or backslash'
                   rule: self.matches(r'''^(?:[^\s&|\\/]+(/[^\s&|\\/]+)*/?)$''')
               agentEnvVarName:
-                description: The variable that gets the -agentpath argument. A literal value is appended to.
+                description: The variable that gets the -agentpath argument. A literal value is appended to. Left out, it is _JAVA_OPTIONS, which does not hide the JAVA_TOOL_OPTIONS that an image sets.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -375,16 +447,33 @@ spec:
                 description: 'Where that variable comes through valueFrom, or may come through envFrom, the argument goes into _JAVA_OPTIONS or JDK_JAVA_OPTIONS. Set false to leave such workloads uninjected. Default: true.'
                 type: boolean
               agentTags:
-                description: Tags under which the agent registers. May be empty.
+                description: Tags under which the agent registers.
                 items:
                   maxLength: 1024
                   type: string
                 maxItems: 256
                 type: array
+              agentTagTemplates:
+                description: More tags, in which {name}, {namespace}, {kind} and {labels.KEY} stand for each workload's. A tag whose label a workload lacks is left out.
+                items:
+                  maxLength: 256
+                  type: string
+                  x-kubernetes-validations:
+                  - message: may have braces only around name, namespace, kind or labels.KEY, as in team-{labels.team}
+                    rule: self.matches(r'''^(?:([^{}]|\{(name|namespace|kind|labels\.[-./\w]+)\})*)$''')
+                maxItems: 16
+                type: array
               agentName:
                 description: The name Lightrun shows. Left out, the pod's name.
                 maxLength: 1024
                 type: string
+              agentNameTemplate:
+                description: The name Lightrun shows, with the same placeholders. Where a label is lacking, agentName is.
+                maxLength: 256
+                type: string
+                x-kubernetes-validations:
+                - message: may have braces only around name, namespace, kind or labels.KEY, as in team-{labels.team}
+                  rule: self.matches(r'''^(?:([^{}]|\{(name|namespace|kind|labels\.[-./\w]+)\})*)$''')
               agentConfig:
                 additionalProperties:
                   maxLength: 16384
@@ -443,23 +532,26 @@ spec:
                   withdraw:
                     description: 'Set false to halt on a failure, but leave the workload as it is. Default: true.'
                     type: boolean
+                  restartPods:
+                    description: 'Under podSelector, restarts the Deployments, StatefulSets, DaemonSets and Argo Rollouts whose pods lack the agent, have an old one, or should lose it. Default: false.'
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .timeout
                   message: must be at least 1s
                   rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
             required:
-            - containerSelector
             - initContainer
             - secretName
             - serverHostname
-            - agentEnvVarName
-            - agentTags
             type: object
             x-kubernetes-validations:
             - fieldPath: .workloadName
-              message: set workloadName and workloadType, or deploymentName, or workloadSelector
-              rule: ((has(self.workloadName) && size(self.workloadName) > 0) && has(self.workloadType)) || (has(self.deploymentName) && size(self.deploymentName) > 0) || has(self.workloadSelector)
+              message: set workloadName and workloadType, or deploymentName, or workloadSelector, or podSelector
+              rule: ((has(self.workloadName) && size(self.workloadName) > 0) && has(self.workloadType)) || (has(self.deploymentName) && size(self.deploymentName) > 0) || has(self.workloadSelector) || has(self.podSelector)
+            - fieldPath: .podSelector
+              message: cannot be combined with workloadName, workloadType, deploymentName or workloadSelector; remove one
+              rule: '!has(self.podSelector) || !((has(self.workloadName) && size(self.workloadName) > 0) || (has(self.deploymentName) && size(self.deploymentName) > 0) || has(self.workloadType) || has(self.workloadSelector))'
             - fieldPath: .workloadSelector
               message: cannot be combined with workloadName or deploymentName; remove one
               rule: '!has(self.workloadSelector) || !((has(self.workloadName) && size(self.workloadName) > 0) || (has(self.deploymentName) && size(self.deploymentName) > 0))'
@@ -471,7 +563,10 @@ spec:
               rule: '!has(self.agentConfig) || self.agentConfig.all(key, !key.contains(''\n'') && !key.contains(''\r''))'
             - fieldPath: .agentConfig
               message: must be at most 1040000 bytes together with agentTags, to fit a ConfigMap; shorten it
-              rule: '!has(self.agentConfig) || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum() + self.agentTags.map(tag, size(bytes(tag))).sum() <= 1040000'
+              rule: 'false || !has(self.agentConfig) || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum() + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))).sum() : 0) <= 1040000'
+            - fieldPath: .agentConfig
+              message: must be at most 32768 bytes together with agentTags, since with podSelector or a template every pod carries it; shorten it
+              rule: '!(has(self.podSelector) || (has(self.agentTagTemplates) && size(self.agentTagTemplates) > 0) || (has(self.agentNameTemplate) && size(self.agentNameTemplate) > 0)) || !has(self.agentConfig) || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum() + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))).sum() : 0) <= 32768'
           status:
             description: What the controller last observed.
             properties:
@@ -530,6 +625,9 @@ spec:
               withdrawn:
                 description: How many had it taken back, because their pods failed.
                 type: integer
+              unreachable:
+                description: How many owners have matching pods, but no template that kubegraft can inject.
+                type: integer
               rollout:
                 description: Failures and refusals of the current revision.
                 properties:
@@ -548,7 +646,7 @@ spec:
                           description: What went wrong, for people.
                           type: string
                         workload:
-                          description: Its kind and name. Empty if the evidence is other agents'.
+                          description: As Kind/name, after its namespace for a cluster agent. Empty if the evidence is other agents'.
                           type: string
                         pod:
                           description: The pod that failed.
@@ -572,9 +670,73 @@ spec:
                       type: object
                     type: array
                   refused:
-                    description: Workloads whose pods are refused because of the agent.
+                    description: Workloads, or under podSelector namespaces, whose pods are refused because of the agent.
                     items:
                       type: string
+                    type: array
+                  heldBack:
+                    description: Owners whose injected pods kept failing. Their new pods get no agent. At most 100.
+                    items:
+                      description: Evidence against a revision. It outlives the pod that gave it.
+                      properties:
+                        reason:
+                          description: A stable code for what went wrong.
+                          type: string
+                        message:
+                          description: What went wrong, for people.
+                          type: string
+                        workload:
+                          description: As Kind/name, after its namespace for a cluster agent. Empty if the evidence is other agents'.
+                          type: string
+                        pod:
+                          description: The pod that failed.
+                          type: string
+                        container:
+                          description: Its container that failed.
+                          type: string
+                        exitCode:
+                          description: How that container last exited.
+                          type: integer
+                        lastState:
+                          description: The kubelet's word for it, such as Error or OOMKilled.
+                          type: string
+                        time:
+                          description: When the controller found it.
+                          format: date-time
+                          type: string
+                      required:
+                      - reason
+                      - message
+                      type: object
+                    type: array
+                  restarts:
+                    description: Restarts that are under way, or were in vain. At most 100.
+                    items:
+                      description: One restart of the pods of one owner. It is recorded first, so that no leader repeats it.
+                      properties:
+                        workload:
+                          description: As Kind/name, after its namespace for a cluster agent.
+                          type: string
+                        startedAt:
+                          description: When it was asked for.
+                          format: date-time
+                          type: string
+                        to:
+                          description: The digest that the new pods should carry. Empty for no agent.
+                          type: string
+                        readyBefore:
+                          description: How many pods were ready.
+                          type: integer
+                        wasHealthy:
+                          description: Whether all were, so that a failure is the agent's.
+                          type: boolean
+                        isOver:
+                          description: Whether it has ended in vain, and holds no slot any more.
+                          type: boolean
+                      required:
+                      - workload
+                      - startedAt
+                      type: object
                     type: array
                   workingImage:
                     description: The installer image that was last seen in healthy pods.
@@ -591,14 +753,17 @@ spec:
                 description: Workloads that were skipped or need a remark, the skipped first. At most 50.
                 items:
                   properties:
+                    namespace:
+                      description: The workload's namespace, for a cluster agent.
+                      type: string
                     kind:
-                      description: The workload's kind.
+                      description: The workload's kind. Under podSelector, the workloads are the pods' owners.
                       type: string
                     name:
                       description: The workload's name.
                       type: string
                     injected:
-                      description: Whether its template carries this agent.
+                      description: Whether its template, or under podSelector a pod, carries this agent.
                       type: boolean
                     reason:
                       description: A stable code for what is to be said.

@@ -1,0 +1,66 @@
+"""ClusterLightrunAgent: one agent for many namespaces."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from crds.core import DNS_SUBDOMAIN, LabelSelector
+from crds.definition import Column, Definition
+from crds.lightrun import AGENT, MAX_INLINE_BYTES, MESSAGE, PROGRESS_COLUMNS, AgentSpec, AgentStatus, settings_fit
+from crds.model import Matches
+from crds.status import StatusPart
+from kube.resources import Resource
+
+# Before the name of the Secret, in the name of each copy. Templates refer to those, so it is a stored format.
+COPY_PREFIX = "lightrun-cluster-"
+
+
+class ClusterAgentSpec(AgentSpec):
+    """Which namespaces and workloads get the agent, and how it is set up."""
+
+    runtime: Literal["Java"] = Field("Java", description="What the selected containers run. Default: Java.")
+    namespace_selector: LabelSelector = Field(
+        description="The namespaces to work in, by their labels; {} matches them all. Each must also have opted in. "
+        "Whoever can create a pod in one of them can read the key."
+    )
+    secret_name: Annotated[
+        str,
+        Field(max_length=253 - len(COPY_PREFIX)),
+        Matches(DNS_SUBDOMAIN, "must be an object's name: lower-case letters, digits, '-' and '.'"),
+    ] = Field(
+        description="A Secret of kubegraft's own namespace with the keys lightrun_key and pinned_cert_hash. They are "
+        f"copied to each namespace, into a Secret whose name has {COPY_PREFIX} before it."
+    )
+
+    rules = (*AgentSpec.rules, settings_fit(MAX_INLINE_BYTES, "since every pod carries it"))
+
+    @property
+    def may_use_config_map(self) -> bool:
+        return False
+
+
+class BlockedNamespace(StatusPart):
+    name: str = Field(description="The namespace.")
+    message: str = Field(description="Why the Secret cannot be copied there, and the cure.")
+
+
+class ClusterAgentStatus(AgentStatus):
+    """What the controller last observed."""
+
+    namespaces: int | None = Field(default=None, description="How many selected namespaces have opted in.")
+    blocked_namespaces: list[BlockedNamespace] = Field(
+        default=[], description="Those that the Secret cannot be copied to. Nothing is injected there. At most 200."
+    )
+
+
+CLUSTER_AGENT = Definition(
+    resource=Resource(
+        AGENT.resource.group, AGENT.resource.version, "ClusterLightrunAgent", "clusterlightrunagents", namespaced=False
+    ),
+    description="Adds a Lightrun agent to workloads or pods of many namespaces, from one Secret. "
+    "Each namespace needs the label lightrun.com/injection=enabled, and its own agents come first.",
+    spec=ClusterAgentSpec,
+    status=ClusterAgentStatus,
+    short_names=("clra",),
+    columns=(Column("Namespaces", ".status.namespaces", "integer"), *PROGRESS_COLUMNS, MESSAGE),
+)
