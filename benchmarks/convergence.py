@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.population import agent_for, deployment, in_parallel, names
 from benchmarks.results import Result, ratio
-from controller.agents.reconciler import FINALIZER, AgentReconciler
+from controller.agents.lifecycle import FINALIZER
+from controller.agents.reconciler import AgentReconciler
 from crds.lightrun import AGENT
 from kube.client import Client, Patch, Selection
 from kube.informer import Informer

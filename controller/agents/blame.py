@@ -10,9 +10,10 @@ from datetime import datetime
 from controller.agents.pods import CachedPod
 from controller.agents.state import WorkloadState
 from controller.runtime.clock import Clock
-from crds.rollout import Failure
+from crds.rollout import Failure, RolloutSpec, RolloutStatus
 from kube.duration import spelt
 from kube.objects import Reason
+from webhook.injection.agents.lightrun.agent import LightrunAgent
 
 # The kubelet tries again after ten seconds, which is enough for a registry's hiccup.
 INSTALLER_GRACE_SECONDS = 15
@@ -35,6 +36,11 @@ class Rules:
     timeout: int
     retried_at: datetime | None = None
     lost_secret: Reason | None = None
+
+    @classmethod
+    def of(cls, spec: RolloutSpec, status: RolloutStatus, agent: LightrunAgent | None) -> "Rules":
+        retried_at = datetime.fromisoformat(status.retried_at) if status.retried_at else None
+        return cls(spec.timeout_seconds, retried_at, agent.lost_secret if agent else None)
 
 
 def blame(state: WorkloadState, rules: Rules, clock: Clock) -> Failure | None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from controller.agents.workloads import CachedWorkload
 from controller.runtime.clock import Clock
 from crds.lightrun import AgentSpec, Credentials, CredentialsMode
-from kube.objects import Obj, dig, digest, timestamp
+from kube.objects import Obj, dig, digest, timestamp, version_of
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.installer import credentials_mode, mode_of
 from webhook.injection.agents.lightrun.names import SECRET_KEYS
@@ -30,6 +30,10 @@ class Values(NamedTuple):
     """All that is kept of a Secret."""
 
     fingerprint: str
+    version: str
+    """Tells this version of this Secret from any other, and says nothing about its values."""
+    digest: str
+    """Without a salt, to compare it with its copies. It is never shown."""
     unsafe_as: tuple[CredentialsMode, ...] = ()
 
     @classmethod
@@ -40,7 +44,8 @@ class Values(NamedTuple):
             unsafe_as = "Files", "Environment"
         elif any(value.endswith(b"\n") for value in values):
             unsafe_as = ("Environment",)  # the installer drops those from a file
-        return cls(fingerprint(secret, agent_uid), unsafe_as)
+        version = digest([secret["metadata"]["uid"], version_of(secret)])
+        return cls(fingerprint(secret, agent_uid), version, fingerprint(secret, ""), unsafe_as)
 
 
 def fingerprint(secret: Obj, agent_uid: str) -> str:
@@ -65,7 +70,7 @@ def checked(
         current.state = "Invalid"
     elif current.last_valid_secret_name == secret_name and current.fingerprint:
         current.state = "Valid"
-        _rotate(current, found.fingerprint, clock)
+        _rotate(current, found.fingerprint, found.version, clock)
     else:
         # Another Secret's name changes the template by itself, and must not roll the pods a second time.
         current.state, current.last_valid_secret_name = "Valid", secret_name
@@ -73,7 +78,7 @@ def checked(
     return current
 
 
-def _rotate(current: Credentials, found: str, clock: Clock) -> None:
+def _rotate(current: Credentials, found: str, version: str, clock: Clock) -> None:
     changed_at = datetime.fromisoformat(current.changed_at) if current.changed_at else clock.now
     if found != (current.latest or current.fingerprint):
         if (clock.now - changed_at).total_seconds() > QUIET_SECONDS:
@@ -81,8 +86,8 @@ def _rotate(current: Credentials, found: str, clock: Clock) -> None:
         changed_at, current.changed_at = clock.now, timestamp(clock.now)
     current.latest = "" if found == current.fingerprint else found
     if current.latest and clock.has_passed(wait_before_rotation(current), changed_at):
-        # Chained, because values that were stamped once may come back.
-        current.rotation = digest([current.rotation, found])
+        # Values that were stamped once may come back, and agents that share a Secret must agree on this.
+        current.rotation = version
         current.fingerprint, current.latest = found, ""
         current.recent_rotations += 1
 

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from controller.agents.fleet import Fleet
+from controller.agents.registry import Term
 from controller.agents.state import WorkloadState
 from crds.lightrun import AgentStatus
 from crds.rollout import RETRY_ANNOTATION, ROLLED_OUT, Failure, RolloutStatus
 from kube.objects import Obj, annotations_of
 from kube.text import shorten
 from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.pods import namespace_subject
 from webhook.injection.reasons import Code
 
 MAX_FAILURES = 10
@@ -21,7 +23,7 @@ def retry_if_asked(status: AgentStatus, agent: Obj, now: str) -> None:
     asked = annotations_of(agent).get(RETRY_ANNOTATION, "")
     if asked and asked != status.rollout.retry:
         status.rollout.retry, status.rollout.retried_at = asked, now
-        status.rollout.failures = []
+        _forget_failures(status.rollout)
         if status.credentials:
             status.credentials.recent_rotations = 0
 
@@ -29,15 +31,27 @@ def retry_if_asked(status: AgentStatus, agent: Obj, now: str) -> None:
 def begin(rollout: RolloutStatus, revision: str) -> None:
     """A new revision starts with a clean record."""
     if revision != rollout.revision:
-        rollout.revision, rollout.failures, rollout.refused = revision, [], []
+        rollout.revision, rollout.refused = revision, []
+        _forget_failures(rollout)
+
+
+def _forget_failures(rollout: RolloutStatus) -> None:
+    rollout.failures, rollout.held_back = [], []
+    rollout.restarts = [each for each in rollout.restarts if not each.is_over]
 
 
 def note_failures(rollout: RolloutStatus, failing: Iterable[WorkloadState], now: str) -> None:
-    known = {failure.workload for failure in rollout.failures}
     for state in failing:
-        if state.failure and str(state) not in known and len(rollout.failures) < MAX_FAILURES:
-            details = {"workload": str(state), "time": now, "message": shorten(state.failure.message, MAX_MESSAGE)}
-            rollout.failures = [*rollout.failures, state.failure.model_copy(update=details)]
+        if state.failure and len(rollout.failures) < MAX_FAILURES:
+            rollout.failures = with_failure(rollout.failures, state.failure, str(state), now)
+
+
+def with_failure(known: list[Failure], failure: Failure, workload: str, now: str) -> list[Failure]:
+    """The first evidence about a workload stands."""
+    if any(each.workload == workload for each in known):
+        return known
+    details = {"workload": workload, "time": now, "message": shorten(failure.message, MAX_MESSAGE)}
+    return [*known, failure.model_copy(update=details)]
 
 
 def stand_in_for_status(
@@ -54,7 +68,16 @@ def stand_in_for_status(
 
 def note_refusals(rollout: RolloutStatus, states: Sequence[WorkloadState]) -> None:
     refused = [str(state) for state in states if state.refusal and state.refusal.is_agents_fault and state.agent]
-    rollout.refused = refused[:MAX_REFUSED]
+    rollout.refused = [*refused[:MAX_REFUSED], *filter(_is_namespace, rollout.refused)]
+
+
+def note_refusing_namespaces(rollout: RolloutStatus, namespaces: Sequence[str]) -> None:
+    workloads = [each for each in rollout.refused if not _is_namespace(each)]
+    rollout.refused = [*workloads, *map(namespace_subject, namespaces[:MAX_REFUSED])]
+
+
+def _is_namespace(subject: str) -> bool:
+    return subject.startswith(namespace_subject(""))
 
 
 def judge_image(rollout: RolloutStatus, agent: LightrunAgent, fleet: Fleet, now: str) -> None:
@@ -62,12 +85,12 @@ def judge_image(rollout: RolloutStatus, agent: LightrunAgent, fleet: Fleet, now:
 
     That halt stays when those three are corrected, and ends when the image has worked somewhere.
     """
-    if rollout.working_image == agent.image or fleet.has_worked(agent.image):
+    if rollout.working_image == agent.image or fleet.agents.has(Term("worked with image", agent.image)):
         rollout.failures = [failure for failure in rollout.failures if failure.workload]
         return
     failures = [
         failure
-        for other in fleet.halted_with(agent.image)
+        for other in fleet.agents.with_terms(Term("failed with image", agent.image))
         for failure in other.status.rollout.failures
         if _may_be_the_images_fault(failure) and (failure.time or "") > (rollout.retried_at or "")
     ]

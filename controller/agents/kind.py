@@ -1,6 +1,7 @@
 """Lightrun's agents, as the controller and the command line see them."""
 
 from controller.agents.cleanup import AgentCleanup
+from controller.agents.cluster import ClusterAgentReconciler
 from controller.agents.reconciler import AgentReconciler
 from controller.agents.settings import LightrunSettings
 from controller.runtime.kind import Kind, Upstream
@@ -9,7 +10,7 @@ from kube.resources import CONFIG_MAPS, PODS, SECRETS
 from webhook.injection.target import WORKLOADS
 
 LIGHTRUN = Kind(
-    reconcilers=(AgentReconciler,),
+    reconcilers=(AgentReconciler, ClusterAgentReconciler),
     settings=(LightrunSettings,),
     cleanup=AgentCleanup,
     upstream=Upstream("lightrun-k8s-operator", lease="5b425f09.lightrun.com"),

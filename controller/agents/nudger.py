@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from controller.agents import precheck, writes
@@ -17,6 +18,7 @@ from kube.errors import ApiError, Conflict, NotFound
 from kube.objects import Key, Obj, Reason
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.decision import restore
+from webhook.injection.select import agent_name
 from webhook.injection.step import Nudge, Step
 from webhook.injection.target import template_of, with_template
 
@@ -42,7 +44,7 @@ class Nudger:
         self._key, self._is_cautious = key, is_cautious
         self._client, self._observer, self._fleet, self._clock = client, observer, observer.fleet, clock
         self._agent: LightrunAgent | None = None
-        self._roster = Roster(key.name)
+        self._roster = Roster(agent_name(key))
         self._states: dict[WorkloadKey, WorkloadState] = {}
         self._deadline = 0.0
         self.is_unfinished = False
@@ -110,8 +112,9 @@ class Nudger:
         if (workload := self._fleet.absorb(obj)) is None:
             del self._states[state.identity]
             return None
-        enabled = self._fleet.is_enabled(self._key.namespace)
-        after = self._states[workload.identity] = self._observer.state_of(workload, self._agent, enabled=enabled)
+        enabled = self._fleet.namespaces.is_enabled(workload.key.namespace)
+        after = self._observer.state_of(workload, self._key, self._agent, enabled=enabled)
+        self._states[workload.identity] = after
         after.refusal = state.refusal if after.is_outdated else None
         return after
 
@@ -145,7 +148,7 @@ class Nudger:
             refusal = precheck.compare(self._client, obj, restore(obj))
             # During a step, the larger new pods may have filled a quota so far that the user's own fit no more.
             if refusal and state.is_updating and refusal.words != refusal.other_words:
-                return Refusal(refusal.words, "")
+                return replace(refusal, other_words="")
             return refusal if refusal and refusal.is_agents_fault else None
 
         obj, today = writes.send(self._client.dry_run(), workload, Nudge.UPDATE), workload.target().template

@@ -1,4 +1,4 @@
-"""What is cached of every pod of a workload: which injection it runs, and how it is doing."""
+"""What is cached of every pod: which injection it runs, and how it is doing."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -6,19 +6,44 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import takewhile
 from sys import intern
+from typing import Literal, NamedTuple, TypeVar, cast
 
-from controller.agents.workloads import WorkloadKey
+import orjson
+
+from controller.agents.workloads import WorkloadKey, packed
 from crds.rollout import Failure
-from kube.objects import Key, Obj, condition_of, controller_of, created_at, dig, is_deleting, labels_of, time_at
+from kube.objects import Key, Obj, condition_of, created_at, dig, is_deleting, labels_of, time_at
+from kube.owners import owner_of
 from kube.pods import Cause, container_failure, container_statuses, is_evicted
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.find import config_map_owner
+from webhook.injection.agents.lightrun.installer import secret_of
 from webhook.injection.compare import injection_digest
-from webhook.injection.target import Target, named
+from webhook.injection.select import CLUSTER_PREFIX, agent_key
+from webhook.injection.target import WORKLOADS, Target, named
 
 NOT_SUCCEEDED = "status.phase!=Succeeded"
 # The kubelet restarts a container at once the first time, and calls the second failure a crash loop.
 LOOPING_RESTARTS = 2
+
+
+T = TypeVar("T", bound=Hashable)
+
+
+class Admitted(NamedTuple):
+    """The agent that a pod was given as it was created."""
+
+    agent: str
+    revision: str
+    """Its `pod_revision`. Empty if a later webhook has left the pod unable to load it."""
+
+
+@dataclass(frozen=True, slots=True)
+class PodTerm:
+    """An index term. The key is an agent's, a Secret's, or only a namespace."""
+
+    fact: Literal["admitted with", "reads copy", "lacks template"]
+    key: Key
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,9 +51,14 @@ class CachedPod:
     key: Key
     uid: str
     workload: WorkloadKey
+    labels_json: bytes
     agent: str
+    """The one that it has from its template."""
     injection: str
     """As `injection_digest` gives it."""
+    admitted: Admitted | None
+    copy: str
+    """The copy of a cluster agent's Secret that it reads."""
     template_hash: str
     """Its controller's name for the template, in a StatefulSet."""
     mounts_config_map: bool
@@ -49,22 +79,30 @@ class CachedPod:
 
     @classmethod
     def of(cls, kind: type[LightrunAgent], pod: Obj) -> "CachedPod | None":
-        workload = workload_of(pod)
-        if workload is None or is_deleting(pod) or is_evicted(pod):
+        if is_deleting(pod) or is_evicted(pod):
             return None
         target, key, phase = Target.of(pod), Key.of(pod), dig(pod, "status", "phase")
         found = kind.find(target, None) if kind.agent_in(target) else None
         statuses, ready = container_statuses(pod), condition_of(pod, "Ready") or {}
         installer = named(statuses, kind.names.installer) if found and found.installer else None
         image = dig(found.installer, "image") if found else ""
-        crashes = (_crash(key, each) for each in statuses if each is not installer and phase != "Failed")
+        revision = target.annotations.get(kind.pod_annotation)
+        admitted = _shared(Admitted(found.agent, revision if found.is_whole else "")) if found and revision else None
+        from_template = None if admitted else found
+        evidence = _crash if phase != "Failed" else _failed_run
+        crashes = (
+            evidence(key, each) for each in statuses if each is not installer and (admitted or phase != "Failed")
+        )
         exits = (time_at(each, "lastState", "terminated", "finishedAt") for each in statuses)
         return cls(
             key=key,
             uid=pod["metadata"]["uid"],
-            workload=workload,
-            agent=intern(found.agent) if found else "",
-            injection=intern(injection_digest(found)),
+            workload=workload_of(pod),
+            labels_json=_shared(packed(target.labels)),
+            agent=intern(from_template.agent) if from_template else "",
+            injection=intern(injection_digest(from_template)),
+            admitted=admitted,
+            copy=intern(secret_of(kind.names, found)) if found and found.agent.startswith(CLUSTER_PREFIX) else "",
             template_hash=intern(labels_of(pod).get("controller-revision-hash", "")),
             mounts_config_map=bool(config_map_owner(kind.names, target)),
             created=created_at(pod),
@@ -90,27 +128,46 @@ class CachedPod:
         is_recent = self.last_exit is None or self.last_exit >= self.since - timedelta(minutes=1)
         return self.crash is not None and not self.is_ready and is_recent
 
+    @property
+    def revision(self) -> str:
+        return self.admitted.revision if self.admitted else ""
+
+    @property
+    def has_no_template(self) -> bool:
+        """Whether its owner is of a kind whose templates kubegraft does not inject."""
+        return self.workload.kind not in WORKLOADS
+
+    def labels(self) -> dict[str, str]:
+        labels: dict[str, str] = orjson.loads(self.labels_json)
+        return labels
+
     def index_terms(self) -> list[Hashable]:
-        return [self.workload, *([Key(self.key.namespace, self.agent)] if self.agent else [])]
+        namespace = self.key.namespace
+        terms: list[Hashable] = [self.workload]
+        if self.agent:
+            terms.append(agent_key(namespace, self.agent))
+        elif self.admitted:
+            terms.append(PodTerm("admitted with", agent_key(namespace, self.admitted.agent)))
+        elif self.has_no_template and not self.is_finished:
+            terms.append(PodTerm("lacks template", Key(namespace, "")))
+        if self.copy and not self.is_finished:
+            terms.append(PodTerm("reads copy", Key(namespace, self.copy)))
+        return terms
 
 
-def workload_of(pod: Obj) -> WorkloadKey | None:
-    """ReplicaSets and Jobs are named after their owners, which saves watching them."""
-    owner, namespace = controller_of(pod) or {}, Key.of(pod).namespace
-    kind, (prefix, _, suffix) = owner.get("kind", ""), owner.get("name", "").rpartition("-")
-    if kind in ("StatefulSet", "DaemonSet"):
-        return _shared_key(kind, namespace, owner["name"])
-    if kind == "ReplicaSet" and suffix == labels_of(pod).get("pod-template-hash"):
-        return _shared_key("Deployment", namespace, prefix)
-    if kind == "Job" and suffix.isdigit():
-        return _shared_key("CronJob", namespace, prefix)
-    return None
+def workload_of(pod: Obj) -> WorkloadKey:
+    kind, name = owner_of(pod)
+    return _shared(WorkloadKey(intern(kind), Key(Key.of(pod).namespace, name)))
 
 
-@lru_cache(maxsize=64)
-def _shared_key(kind: str, namespace: str, name: str) -> WorkloadKey:
-    """A workload's pods tend to come one after another, and there may be tens of thousands."""
-    return WorkloadKey(intern(kind), Key(namespace, name))
+def _shared(value: T) -> T:
+    """An equal value that is in memory already. A workload's pods tend to come together, and may be thousands."""
+    return cast(T, _remembered(value))
+
+
+@lru_cache(maxsize=256, typed=True)
+def _remembered(value: Hashable) -> Hashable:
+    return value
 
 
 def _installers_turn(pod: Obj, installer: Obj | None) -> datetime | None:
@@ -145,6 +202,15 @@ def _crash(pod: Key, status: Obj) -> Failure | None:
         message = f"{container} keeps exiting{how}"
         return _evidence("PodsCrashing", message, pod, status)
     return None
+
+
+def _failed_run(pod: Key, status: Obj) -> Failure | None:
+    """Of a pod that is not restarted, such as a Job's."""
+    failure = container_failure(status)
+    if failure is None or not failure.exit_code:
+        return None
+    message = f"container {status['name']} of pod {pod.name} exited with status {failure.exit_code}"
+    return _evidence("PodsCrashing", message, pod, status)
 
 
 def _has_completed(status: Obj) -> bool:

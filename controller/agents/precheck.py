@@ -10,6 +10,7 @@ from kube.client import Client
 from kube.errors import ApiError
 from kube.objects import Key, Obj, Reason, annotations_of, labels_of
 from kube.resources import JOBS, PODS, REPLICA_SETS
+from webhook.injection.decision import restore
 from webhook.injection.reasons import Code
 from webhook.injection.target import WORKLOADS, Target
 
@@ -25,6 +26,8 @@ class Refusal:
     """The API server's."""
     other_words: str
     """About the pod that it was compared with. Empty if that is admitted."""
+    is_admitted: bool = False
+    """Whether the pod would be created, but could not pull its images. The words are then ours."""
 
     @property
     def is_agents_fault(self) -> bool:
@@ -32,6 +35,8 @@ class Refusal:
 
     @property
     def reason(self) -> Reason:
+        if self.is_admitted:
+            return Code.PODS_REFUSED.because(self.words)
         if self.is_agents_fault:
             return Code.PODS_REFUSED.because(f"its pods would not be admitted: {self.words}")
         message = f"even its own pods are refused, so only a deploy or the strategy Immediate restarts it: {self.words}"
@@ -40,8 +45,27 @@ class Refusal:
 
 def compare(client: Client, workload: Obj, other: Obj) -> Refusal | None:
     """Whether a pod of the one version of a workload is refused, and if so, whether one of the other is too."""
-    words = _refusal(client, workload)
-    return Refusal(words, _refusal(client, other)) if words else None
+    return compare_pods(client, pod_from(workload), pod_from(other)) or _hidden_pull_secrets(client, workload)
+
+
+def compare_pods(client: Client, pod: Obj, other: Obj) -> Refusal | None:
+    words = try_pod(client, pod)
+    if not isinstance(words, str):
+        return None
+    other_words = try_pod(client, other)
+    return Refusal(words, other_words if isinstance(other_words, str) else "")
+
+
+def try_pod(client: Client, pod: Obj) -> Obj | str:
+    """The pod as it would be stored, or the words with which it is refused."""
+    try:
+        return client.dry_run().create(PODS, pod)
+    except ApiError as error:
+        if error.reason == "AlreadyExists":  # it has passed admission by then
+            return pod
+        if error.code not in _REFUSALS:
+            raise
+        return str(error)
 
 
 def pod_from(workload: Obj) -> Obj:
@@ -63,19 +87,29 @@ def pod_from(workload: Obj) -> Obj:
         "annotations": annotations_of(target.template),
         "ownerReferences": [owner | {"controller": True}],
     }
-    return {"metadata": metadata, "spec": target.pod | {"volumes": [*claims, *volumes]}}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": target.pod | {"volumes": [*claims, *volumes]},
+    }
 
 
-def _refusal(client: Client, workload: Obj) -> str:
-    try:
-        client.dry_run().create(PODS, pod_from(workload))
-    except ApiError as error:
-        if error.reason == "AlreadyExists":  # it has passed admission by then
-            return ""
-        if error.code not in _REFUSALS:
-            raise
-        return str(error)
-    return ""
+def _hidden_pull_secrets(client: Client, workload: Obj) -> Refusal | None:
+    """A pod gets the pull secrets of its ServiceAccount only if it names none."""
+    named = Target.of(workload).pull_secrets
+    if not named or Target.of(original := restore(workload)).pull_secrets:
+        return None
+    admitted = try_pod(client, pod_from(original))
+    hidden = (
+        [name for name in Target.of(admitted).pull_secrets if name not in named] if isinstance(admitted, dict) else []
+    )
+    if not hidden:
+        return None
+    cure = "list them in spec.initContainer.imagePullSecrets too"
+    return Refusal(
+        f"its pods would lose the pull secrets of their ServiceAccount ({', '.join(hidden)}); {cure}", "", True
+    )
 
 
 @dataclass(frozen=True)

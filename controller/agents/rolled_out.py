@@ -13,8 +13,11 @@ from kube.objects import Reason
 from webhook.injection.reasons import Code
 
 
-def report(rollout: RolloutPass, outcome: Outcome, status: AgentStatus, generation: int) -> None:
-    if pending := _pending(rollout, outcome, status):
+def report(
+    rollout: RolloutPass, outcome: Outcome, status: AgentStatus, generation: int, of_pods: Reason | None
+) -> None:
+    """`of_pods` is what is left among the pods that are injected as they are created."""
+    if pending := _pending(rollout, outcome, status) or of_pods:
         status.set_condition(ROLLED_OUT, "False", *pending, generation)
     elif status.injected:
         status.set_condition(ROLLED_OUT, "True", "Complete", "every pod has the current revision", generation)

@@ -8,7 +8,7 @@ from functools import partial
 
 from prometheus_client import Counter
 
-from controller.agents import blame, halting, slots, writes
+from controller.agents import blame, halting, writes
 from controller.agents.blocking import blocking_pods
 from controller.agents.nudger import Nudger
 from controller.agents.observer import Observer
@@ -23,6 +23,7 @@ from kube.client import Client
 from kube.errors import Conflict
 from kube.objects import Key, Reason, timestamp
 from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.select import agent_name
 from webhook.injection.step import Nudge
 
 AgentRequest = Request[AgentSpec, AgentStatus]
@@ -30,10 +31,10 @@ AgentRequest = Request[AgentSpec, AgentStatus]
 # For this long after a halt, the revision is also taken from workloads in which it has not run yet.
 RECALL_SECONDS = 60
 
-_WITHDRAWALS = Counter("kubegraft_withdrawals_total", "Injections that were taken back, by reason.", ["reason"])
+WITHDRAWALS = Counter("kubegraft_withdrawals_total", "Injections that were taken back, by reason.", ["reason"])
 # Prometheus sees no increase in a series that begins at 1.
 for _reason in blame.REASONS:
-    _WITHDRAWALS.labels(_reason)
+    WITHDRAWALS.labels(_reason)
 
 
 class RolloutPass:
@@ -50,15 +51,11 @@ class RolloutPass:
     ) -> None:
         self._client, self._fleet, self._key, self._request, self.clock = client, observer.fleet, key, request, clock
         self._status = request.status.rollout if request else RolloutStatus()
-        self.agent = agent
+        self.agent, self._name = agent, agent_name(key)
         self.spec = self.agent.rollout_spec if self.agent else RolloutSpec(strategy="Paced")
         self.strategy: Strategy = self.spec.strategy or self._fleet.settings.rollout_strategy
         self._nudger = Nudger(client, observer, key, clock, is_cautious=self.strategy != "Immediate")
-        self.rules = blame.Rules(
-            timeout=self.spec.timeout_seconds,
-            retried_at=datetime.fromisoformat(self._status.retried_at) if self._status.retried_at else None,
-            lost_secret=self.agent.lost_secret if self.agent else None,
-        )
+        self.rules = blame.Rules.of(self.spec, self._status, self.agent)
         self.lacks_slot = False
 
     @property
@@ -100,10 +97,6 @@ class RolloutPass:
         self._clear_up()
         self._check_ahead()
         halting.note_refusals(self._status, self.unsettled)
-        if self.lacks_slot:
-            self.clock.recheck_in(slots.RECHECK_SECONDS)
-        else:
-            self._fleet.slots.leave_line(self._key)
 
     # Looking for harm
 
@@ -111,7 +104,8 @@ class RolloutPass:
         self._nudger.observe(self.agent)
         for state in self._carrying():
             state.failure = blame.blame(state, self.rules, self.clock)
-            if not state.is_outdated and state.workload.may_lack_pods and self._nudger.has_time(needed=False):
+            is_in_doubt = state.workload.may_lack_pods or state.may_lack_pull_secrets
+            if not state.is_outdated and is_in_doubt and self._nudger.has_time(needed=False):
                 self._nudger.check(state)
             # One pod was admitted beforehand, and would be again. Without a halt, the step would repeat for ever.
             if state.refusal and state.is_updating and not state.failure:
@@ -125,11 +119,11 @@ class RolloutPass:
         if not (self._request and self.agent and self.agent.spec):
             return False
         status, now, before = self._status, timestamp(self.clock.now), self._status.model_copy()
-        current = [state for state in self.unsettled if state.has_current(self._key.name)]
+        current = [state for state in self.unsettled if state.has_current(self._name)]
         if status.working_image != self.agent.image and self._has_worked():
             status.working_image = self.agent.image
         halting.note_failures(status, current, now)
-        halting.stand_in_for_status(status, self._request.old_status, self.unsettled, self._key.name)
+        halting.stand_in_for_status(status, self._request.old_status, self.unsettled, self._name)
         halting.note_refusals(status, self.unsettled)
         halting.judge_image(status, self.agent, self._fleet, now)
         if (status.failures, status.refused) != (before.failures, before.refused):
@@ -140,7 +134,7 @@ class RolloutPass:
         return True
 
     def _has_worked(self) -> bool:
-        running = self.states.where(lambda state: state.has_current(self._key.name) and state.pods)
+        running = self.states.where(lambda state: state.has_current(self._name) and state.pods)
         return any(not state.failure and state.is_stable(self.spec.soak_seconds, self.clock) for state in running)
 
     # Taking back
@@ -153,7 +147,7 @@ class RolloutPass:
                 cause = Reason(state.failure.reason, state.failure.message)
             elif state.refusal and not state.is_outdated:
                 cause = state.refusal.reason
-            elif recall and state.has_current(self._key.name) and not state.is_serving:
+            elif recall and state.has_current(self._name) and not state.is_serving:
                 cause = recall
             if cause and self._nudger.has_time():
                 self._withdraw(state, cause)
@@ -172,7 +166,7 @@ class RolloutPass:
         # Outside a step, ready pods may have run this injection for months. Restarting those is no emergency.
         needs_slot = state.workload.needs_slot and state.is_serving and state.step is None
         if self._in_slot(state, lambda: self._nudger.send(state, nudge), needed=needs_slot):
-            _WITHDRAWALS.labels(cause.code).inc()
+            WITHDRAWALS.labels(cause.code).inc()
             self._event(
                 "Withdrawn", f"took the injection of {state} back ({cause.code}): {cause.message}", warning=True
             )
@@ -197,7 +191,7 @@ class RolloutPass:
     def _turn(self, group: list[WorkloadState], action: str) -> Turn:
         if self.strategy == "Immediate" or not group:
             return Turn(group)
-        change = action, self._key.name, self._status.revision if action == "Update" else ""
+        change = action, self._name, self._status.revision if action == "Update" else ""
         gone_before = [
             state
             for state in self.unsettled
@@ -252,7 +246,7 @@ class RolloutPass:
 
     def _unblock(self, state: WorkloadState) -> None:
         workload, blocking = state.workload, blocking_pods(state, self.clock)
-        pods = [pod for pod in blocking if pod.agent == self._key.name and self.spec.withdraw]
+        pods = [pod for pod in blocking if pod.agent == self._name and self.spec.withdraw]
         if pods and workload.rollout and workload.rollout.recreates_old_pods:
             self._nudger.set_partition(state, present=True)  # the next pass deletes them
             return
@@ -269,7 +263,7 @@ class RolloutPass:
 
     def _is_step_over(self, state: WorkloadState, is_removing: bool) -> bool:
         step, timeout = state.step, self.spec.timeout_seconds
-        if step is None or step.agent != self._key.name:
+        if step is None or step.agent != self._name:
             return False
         if step.action == "AwaitAgent":
             return self._request is not None
@@ -283,13 +277,11 @@ class RolloutPass:
         return has_timed_out and (not is_open or state.is_stable(self.spec.soak_seconds, self.clock))
 
     def _is_ours_to_move(self, state: WorkloadState) -> bool:
-        return state.may_nudge and state.owner == self._key.name
+        return state.may_nudge and state.owner == self._name
 
     def _carrying(self) -> list[WorkloadState]:
-        name = self._key.name
-        return [
-            state for state in self.unsettled if state.may_nudge and state.injection and state.workload.agent == name
-        ]
+        injected = (state for state in self.unsettled if state.may_nudge and state.injection)
+        return [state for state in injected if state.workload.agent == self._name]
 
     def _event(self, code: str, message: str, *, warning: bool = False) -> None:
         if self._request:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from controller.runtime.runtime import Runtime
 from crds.rollout import Strategy
 
 
@@ -17,3 +18,6 @@ class LightrunSettings:
     pod_injection: Annotated[
         bool, "Whether the webhook's registration has its entry for pods, so that status can say so."
     ] = True
+
+    def has_cluster_agents(self, runtime: Runtime) -> bool:
+        return self.cluster_agents and not runtime.namespaces

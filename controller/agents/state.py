@@ -17,6 +17,7 @@ from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.find import config_map_owner
 from webhook.injection.compare import injection_digest
 from webhook.injection.decision import decide_between
+from webhook.injection.reasons import Code
 from webhook.injection.step import Step
 from webhook.injection.target import template_of
 from webhook.injection.versions import Versions
@@ -31,6 +32,8 @@ class WorkloadState:
     """Holds no parsed template, as there may be thousands."""
 
     identity: WorkloadKey
+    is_for_cluster_agent: bool = False
+    """Whether messages give its namespace."""
     workload: CachedWorkload
     pods: list[CachedPod]
     injection: str
@@ -107,6 +110,12 @@ class WorkloadState:
         return self.step is not None and self.step.action == "Update" and self.is_only_change
 
     @property
+    def may_lack_pull_secrets(self) -> bool:
+        """Whether a pod may be waiting because the installer's have taken the place of its ServiceAccount's."""
+        is_warned = any(remark.code == Code.PULL_SECRETS_MAY_SHADOW for remark in self.remarks)
+        return is_warned and any(pod.is_pending for pod in self.new_pods)
+
+    @property
     def is_settled(self) -> bool:
         """Whether no pass has anything to do or to wait for here, until something changes."""
         workload = self.workload
@@ -173,7 +182,7 @@ class WorkloadState:
         return not self.workload.is_rolling and bool(pods) and have_stayed_ready(pods, seconds, clock)
 
     def __str__(self) -> str:
-        return str(self.workload)
+        return self.identity.subject(is_cluster=self.is_for_cluster_agent)
 
 
 def have_stayed_ready(pods: Iterable[CachedPod], seconds: float, clock: Clock) -> bool:

@@ -8,11 +8,13 @@ from controller.agents.nudger import NOT_APPLIED
 from controller.agents.rollout import RolloutPass
 from controller.agents.roster import States
 from controller.agents.state import WorkloadState, names
+from controller.agents.workloads import WorkloadKey
 from crds.lightrun import AgentStatus, WorkloadReport
 from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
 from crds.rollout import Failure
 from kube.objects import Reason
 from kube.text import shorten
+from webhook.injection.agents.base import Agent
 from webhook.injection.reasons import DELIBERATE_SKIPS, Code
 
 MAX_REPORTED = 50
@@ -35,6 +37,32 @@ def unfinished(rollout: RolloutPass) -> Outcome | None:
     return None
 
 
+def passed_over(agent: Agent) -> tuple[str, ...]:
+    """What a selector is bound to meet. Such a workload is listed, and leaves the agent Ready if another has it."""
+    is_named = agent.selector is not None and agent.selector.named is not None
+    return (
+        *([] if is_named else [Code.NO_MATCHING_CONTAINER]),
+        *([Code.NAMESPACE_NOT_ENABLED] if agent.is_cluster else []),
+    )
+
+
+def report_on(workload: WorkloadKey, agent: Agent, reason: Reason, *, injected: bool) -> WorkloadReport:
+    return WorkloadReport(
+        namespace=workload.key.namespace if agent.is_cluster else "",
+        kind=workload.kind,
+        name=workload.key.name,
+        injected=injected,
+        reason=reason.code,
+        message=shorten(reason.message, MAX_MESSAGE),
+    )
+
+
+def with_logs(failure: Failure, namespace: str) -> str:
+    """Only for a pod that still exists. One that has been withdrawn has taken its log with it."""
+    logs = f"kubectl logs -n {namespace} {failure.pod} -c {failure.container}"
+    return f"{failure.message}; see: {logs}" if failure.exit_code else failure.message
+
+
 class Summary:
     def __init__(self, rollout: RolloutPass, status: AgentStatus) -> None:
         assert rollout.agent
@@ -42,23 +70,18 @@ class Summary:
         self._agent, self._name, self._states = rollout.agent, rollout.agent.name, rollout.states
         self._wanted = self._states.where(lambda state: state.is_wanted_by(self._name))
         self._injected = self._wanted.where(lambda state: state.carries(self._name))
+        self._not_ours = (*DELIBERATE_SKIPS, *passed_over(rollout.agent))
         self._opted_out = self._skipped_for(Code.OPTED_OUT)
 
-    def count(self) -> None:
-        status = self._status
-        reports = [
-            WorkloadReport(
-                kind=state.workload.kind,
-                name=state.workload.key.name,
-                injected=state.carries(self._name),
-                reason=reason.code,
-                message=shorten(reason.message, MAX_MESSAGE),
-            )
+    def reports(self) -> list[WorkloadReport]:
+        return [
+            report_on(state.identity, self._agent, reason, injected=state.carries(self._name))
             for state in self._states.leading(MAX_REPORTED)
             for reason in self._reasons(state)
         ]
-        reports.sort(key=lambda report: (report.reason == Code.HALTED, report.injected))
-        status.workloads = reports[:MAX_REPORTED]
+
+    def count(self) -> None:
+        status = self._status
         status.matched = len(self._wanted)
         status.injected = len(self._injected)
         status.updated = len(self._wanted.where(lambda state: state.has_current(self._name)))
@@ -87,7 +110,7 @@ class Summary:
             missing = f"{'/'.join(named)} does not exist" if named else "no workload matches spec.workloadSelector"
             return Stalled("WorkloadNotFound", f"{missing}; the agent takes effect when one is created")
         skipped = self._wanted.where(lambda state: state.skip_code(self._name) not in ("", Code.HALTED))
-        faults = skipped.where(lambda state: state.skip_code(self._name) not in DELIBERATE_SKIPS)
+        faults = skipped.where(lambda state: state.skip_code(self._name) not in self._not_ours)
         if (
             not faults
             and len(skipped) == len(self._wanted)
@@ -141,26 +164,22 @@ class Summary:
         is_overdue = state.agent == self._name and not state.carries(self._name) and not self._rollout.suspension
         if state.refusal and state.owner == self._name and (state.refusal.is_agents_fault or is_overdue):
             return state.refusal.reason
+        namespace = state.identity.key.namespace
         if state.failure:
-            return Reason(state.failure.reason, self._with_logs(state.failure))
-        pods = [pod for pod in state.new_pods if pod.agent == self._name]
+            return Reason(state.failure.reason, with_logs(state.failure, namespace))
+        pods = state.new_pods if state.injection and state.workload.agent == self._name else []
         for pod in pods:
             failure = blame.installer_failure(pod, self._clock)
             if failure and not blame.is_history(pod, self._rollout.rules, self._clock):
-                return Reason(failure.reason, self._with_logs(failure))
+                return Reason(failure.reason, with_logs(failure, namespace))
         unproven = "nothing shows that the agent is the cause, so it stays; opt the workload out to rule it out"
         for pod in pods:
             if pod.crash and pod.is_crashing:
-                return Reason(APPLICATION_FAILING, f"{self._with_logs(pod.crash)}. {unproven.capitalize()}")
+                return Reason(APPLICATION_FAILING, f"{with_logs(pod.crash, namespace)}. {unproven.capitalize()}")
             is_starting = pod.started and not pod.is_ready and not pod.is_finished and state.workload.rollout
             if is_starting and self._clock.has_passed(self._rollout.spec.timeout_seconds, pod.since):
                 return Reason(APPLICATION_FAILING, f"pod {pod.key.name} does not become ready; {unproven}")
         return None
-
-    def _with_logs(self, failure: Failure) -> str:
-        """Only for a pod that still exists. One that has been withdrawn has taken its log with it."""
-        logs = f"kubectl logs -n {self._agent.key.namespace} {failure.pod} -c {failure.container}"
-        return f"{failure.message}; see: {logs}" if failure.exit_code else failure.message
 
     def _is_withdrawn(self, state: WorkloadState) -> bool:
         is_kept_out = state.skip_code(self._name) == Code.HALTED or state.refusal is not None

@@ -15,7 +15,7 @@ from webhook.injection import size
 from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.labels import DISABLED, INJECTION_LABEL, MARKER_LABEL
-from webhook.injection.select import label_terms
+from webhook.injection.select import agent_key, label_terms, subject
 from webhook.injection.step import Step
 from webhook.injection.target import WORKLOADS, Target, with_template
 
@@ -30,6 +30,16 @@ class WorkloadKey(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.key.name}"
+
+    def subject(self, *, is_cluster: bool) -> str:
+        return subject(self.key.namespace, self, is_cluster=is_cluster)
+
+    @classmethod
+    def parse(cls, text: str, namespace: str) -> "WorkloadKey":
+        """The inverse of `subject`, for an agent of that namespace."""
+        rest, _, name = text.rpartition("/")
+        given, _, kind = rest.rpartition("/")
+        return cls(kind, Key(given or namespace, name))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +80,7 @@ class CachedWorkload:
             "spec": {"volumeClaimTemplates": [{"metadata": {"name": claim}} for claim in sorted(target.claim_names)]},
         }
         agent = agent_kind.agent_in(target) or annotations.get(agent_kind.names.agent_annotation, "")
-        object_json = _packed(with_template(outline, target.template))
+        object_json = packed(with_template(outline, target.template))
         has_trace = agent or step or target.is_marked or not _OUR_ANNOTATIONS.isdisjoint(annotations)
         is_needed = is_wanted or has_trace or any(kind.find(target, None) for kind in AGENT_KINDS)
         return cls(
@@ -83,7 +93,7 @@ class CachedWorkload:
             step=step,
             rollout=rollout if rollout.desired or rollout.existing else None,
             is_scheduled=target.kind == "CronJob" and not dig(obj, "spec", "suspend"),
-            labels_json=_packed(target.labels),
+            labels_json=packed(target.labels),
             object_json=object_json if is_needed else b"",
             object_hash=hash(object_json),
         )
@@ -111,11 +121,15 @@ class CachedWorkload:
     @property
     def agents(self) -> set[Key]:
         """The one that it has, and the one whose step it is in."""
-        return {Key(self.key.namespace, name) for name in (self.agent, self.step and self.step.agent) if name}
+        return {agent_key(self.key.namespace, name) for name in (self.agent, self.step and self.step.agent) if name}
 
     @property
     def makes_pods(self) -> bool:
         return self.rollout is not None or self.is_scheduled
+
+    @property
+    def is_refused(self) -> bool:
+        return self.rollout is not None and self.rollout.refused is not None
 
     @property
     def may_lack_pods(self) -> bool:
@@ -123,7 +137,7 @@ class CachedWorkload:
         if self.rollout is None:
             return self.is_scheduled
         if self.kind == "Deployment":
-            return self.rollout.refused is not None
+            return self.is_refused
         return self.rollout.observed and self.rollout.existing < self.rollout.desired
 
     @property
@@ -137,6 +151,10 @@ class CachedWorkload:
         if not (self.step and self.step.ready_before and self.rollout):
             return False
         return not self.rollout.has_recovered(self.step.ready_before)
+
+    def names_secret(self, name: str) -> bool:
+        """Whether its template does, or the one that a withdrawal would bring back."""
+        return orjson.dumps(name) in self.object_json or (self.step is not None and repr(name) in str(self.step.undo))
 
     def labels(self) -> dict[str, str]:
         labels: dict[str, str] = orjson.loads(self.labels_json)
@@ -158,6 +176,6 @@ class CachedWorkload:
         return str(self.identity)
 
 
-def _packed(value: Obj) -> bytes:
+def packed(value: Obj) -> bytes:
     # Copied, because orjson returns its whole buffer, which is never smaller than 1 KiB.
     return bytes(memoryview(orjson.dumps(value)))

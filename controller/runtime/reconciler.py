@@ -50,6 +50,11 @@ class Reconciler(ABC, Generic[Spec, StatusType]):
         self.loop.needs.append(self.resources.synced)
         _NOT_READY.read_from(self._not_ready, runtime)
 
+    @classmethod
+    def is_on(cls, runtime: Runtime, *settings: Any) -> bool:
+        """Whether to run it with these settings, while its kind is on."""
+        return True
+
     @abstractmethod
     def reconcile(self, request: Request[Spec, StatusType]) -> Outcome:
         """Bring the cluster into line with a live resource whose spec is valid."""
@@ -86,17 +91,15 @@ class Reconciler(ABC, Generic[Spec, StatusType]):
         index: Callable[[T], Iterable[Hashable]] = lambda _: (),
         optional: bool = False,
     ) -> Informer[T]:
-        """Cache objects of another kind. A change wakes the resources that its old and new form concern."""
-        informer = self.runtime.informer(selection, keep, index=index, optional=optional)
-
-        def changed(_key: Key, before: T | None, after: T | None) -> None:
-            for key in {key for value in (before, after) if value is not None for key in wakes(value)}:
-                self.loop.queue.add(key)
-
-        informer.on_change(changed)
-        self._caches.append(informer)
-        self.loop.needs.append(informer.synced)
+        """Cache objects of another kind. `wakes` gives the resources that one concerns."""
+        informer = self.runtime.watch(selection, keep, wakes, self.loop.queue.add, index=index, optional=optional)
+        self.depend_on(informer)
         return informer
+
+    def depend_on(self, *caches: Informer[Any]) -> None:
+        """No pass runs until these have been filled."""
+        self._caches += caches
+        self.loop.needs += [cache.synced for cache in caches]
 
     def reader(self, request: Request[Spec, StatusType]) -> Reader:
         """This resource, as `References` knows it."""

@@ -46,6 +46,7 @@ class Runtime:
         self._informers: list[Informer[Any]] = []
         self._loops: list[Loop] = []
         self._references: dict[Resource, References] = {}
+        self._shared: dict[Hashable, Any] = {}
         self._closers: list[Callable[[], object]] = []
 
     def scoped(self, selection: Selection) -> list[Selection]:
@@ -69,6 +70,33 @@ class Runtime:
         informer = Informer(self.reflectors, self.scoped(selection), keep, index=index, optional=optional)
         self._informers.append(informer)
         return informer
+
+    def watch(
+        self,
+        selection: Selection,
+        keep: Callable[[Obj], T | None],
+        wakes: Callable[[T], Iterable[Key]],
+        wake: Callable[[Key], object],
+        *,
+        index: Callable[[T], Iterable[Hashable]] = lambda _: (),
+        optional: bool = False,
+    ) -> Informer[T]:
+        """An informer. A change wakes the resources that its old and new form concern."""
+        informer = self.informer(selection, keep, index=index, optional=optional)
+
+        def changed(_key: Key, before: T | None, after: T | None) -> None:
+            for key in {key for value in (before, after) if value is not None for key in wakes(value)}:
+                wake(key)
+
+        informer.on_change(changed)
+        return informer
+
+    def shared(self, name: Hashable, build: Callable[[], T]) -> T:
+        """One for all the reconcilers that ask for that name."""
+        if name not in self._shared:
+            self._shared[name] = build()
+        found: T = self._shared[name]
+        return found
 
     def references(self, resource: Resource) -> References:
         """Shared between kinds: one watch serves all who refer to objects of this resource."""

@@ -34,8 +34,10 @@ def command(**values: Any) -> None:
         if certificates.cert_mode != "off":
             CertificateKeeper(runtime, certificates)
         for kind in kinds:
+            own = [settings[cls] for cls in kind.settings]
             for reconciler in kind.reconcilers:
-                reconciler(runtime, *(settings[cls] for cls in kind.settings))
+                if reconciler.is_on(runtime, *own):
+                    reconciler(runtime, *own)
 
     client = Client.connect(values["kubeconfig"], values["context"])
     manager = Manager(client, runtime_settings, process.namespaces, names, install)

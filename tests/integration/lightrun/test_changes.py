@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 
 from controller.agents.fleet import Fleet
+from controller.agents.namespaces import Namespaces
 from controller.agents.reconciler import AgentReconciler
 from controller.agents.settings import LightrunSettings
 from controller.agents.state import WorkloadState
@@ -150,14 +151,16 @@ def test_a_workload_that_has_opted_out_is_reported_without_its_template(shop, co
 def test_a_namespace_that_loses_its_label_for_part_of_a_pass_is_still_injected(space, controller, monkeypatch):
     space.create(SECRET, *(workload(name=name, labels=JAVA) for name in NAMES))
     opt_in(space)
-    fetch, is_enabled, flicker = Fleet.fetch_template, Fleet.is_enabled, []
+    fetch, is_enabled, flicker = Fleet.fetch_template, Namespaces.is_enabled, []
 
     def fetch_and_flicker(fleet, cached):
         flicker.extend([False] if cached.key.name == NAMES[0] and not cached.has_template else [])
         return fetch(fleet, cached)
 
     monkeypatch.setattr(Fleet, "fetch_template", fetch_and_flicker)
-    monkeypatch.setattr(Fleet, "is_enabled", lambda *arguments: flicker.pop() if flicker else is_enabled(*arguments))
+    monkeypatch.setattr(
+        Namespaces, "is_enabled", lambda *arguments: flicker.pop() if flicker else is_enabled(*arguments)
+    )
     with controller():
         space.create(agent(**BY_LABEL))
         eventually(lambda: space.get(agent())["status"]["injected"] == len(NAMES))

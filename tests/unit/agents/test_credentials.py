@@ -9,7 +9,8 @@ from tests.support.states import at
 
 def check(previous, key, seconds=0, name="one", mode="Files"):
     data = {"lightrun_key": base64.b64encode(key.encode()).decode(), "pinned_cert_hash": "cGlu"}
-    return checked(previous, name, Values.of({"data": data}, "uid"), mode, Clock(at(seconds)))
+    metadata = {"uid": name, "resourceVersion": f"{key}{seconds}"}
+    return checked(previous, name, Values.of({"metadata": metadata, "data": data}, "uid"), mode, Clock(at(seconds)))
 
 
 @pytest.mark.parametrize(

@@ -51,10 +51,12 @@ def test_only_an_installer_that_ran_has_an_exit_code(state, code, exit_code):
     ("kind", "name", "expected"),
     [
         ("ReplicaSet", "my-app-7d9f", "Deployment/my-app"),
-        ("ReplicaSet", "my-app", "None"),
+        ("ReplicaSet", "my-app", "ReplicaSet/my-app"),
         ("StatefulSet", "db-1", "StatefulSet/db-1"),
         ("Job", "report-29000000", "CronJob/report"),
-        ("Job", "report-manual", "None"),
+        ("Job", "report-manual", "Job/report-manual"),
+        ("Job", "migrate-20260101", "Job/migrate-20260101"),
+        ("Job", "migrate-7", "Job/migrate-7"),
     ],
 )
 def test_a_pods_workload_follows_from_its_owners_name(kind, name, expected):

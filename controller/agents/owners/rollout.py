@@ -1,0 +1,222 @@
+"""One pass over the owners of an agent's pods: keep it from pods that it harms, then restart the next ones."""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from operator import attrgetter
+
+from controller.agents import halting, writes
+from controller.agents.blame import Rules
+from controller.agents.nudger import SECONDS_PER_PASS
+from controller.agents.owners import harm, trials
+from controller.agents.owners.pacing import Pacer
+from controller.agents.owners.restarts import BUSY, RESTARTABLE
+from controller.agents.owners.state import OwnerState
+from controller.agents.owners.survey import Survey, Surveyor
+from controller.agents.pods import CachedPod
+from controller.agents.precheck import LONGEST_RECHECK_SECONDS, Refusal
+from controller.agents.rollout import WITHDRAWALS, AgentRequest, drafted
+from controller.agents.state import have_stayed_ready, names
+from controller.agents.workloads import WorkloadKey
+from controller.runtime.clock import Clock
+from crds.rollout import Failure, RolloutSpec, RolloutStatus
+from kube.client import Client, Selection
+from kube.errors import Conflict
+from kube.objects import Key, Obj, Reason, timestamp
+from kube.resources import PODS
+from webhook.injection import pods as pod_injection
+from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.select import agent_name
+
+MAX_HELD_BACK = 100
+# For every replica of the webhook to learn of a failure, before a replacement is called for.
+NEWS_SECONDS = 2
+
+
+class OwnerPass:
+    """`request` and `agent` are None once the agent has gone. Only its failing pods are still replaced."""
+
+    def __init__(
+        self,
+        client: Client,
+        surveyor: Surveyor,
+        key: Key,
+        request: AgentRequest | None,
+        agent: LightrunAgent | None,
+        clock: Clock,
+    ) -> None:
+        self._client, self._surveyor, self._fleet = client, surveyor, surveyor.fleet
+        self._key, self._request, self.agent, self.name, self.clock = key, request, agent, agent_name(key), clock
+        self._status = request.status.rollout if request else RolloutStatus()
+        self.spec = agent.rollout_spec if agent else RolloutSpec()
+        self.rules = Rules.of(self.spec, self._status, agent)
+        self.survey = Survey()
+        self.pacer: Pacer | None = None
+        self.refusals: dict[str, Reason] = {}
+        """By namespace."""
+        self._deadline = time.monotonic() + SECONDS_PER_PASS
+
+    @property
+    def states(self) -> list[OwnerState]:
+        return list(self.survey.states.values())
+
+    @property
+    def lacks_slot(self) -> bool:
+        return self.pacer is not None and self.pacer.lacks_slot
+
+    def run(self) -> None:
+        self.survey = self._surveyor.survey(self._key, self.agent, self._deadline)
+        if not self.survey.is_complete:
+            self.clock.recheck_in(0.1)
+        if self._request:
+            self._note_findings(self._request)
+        if self.spec.withdraw:
+            for state in self.states:
+                if state.is_unwell and state.identity.kind in RESTARTABLE:
+                    self._replace_failing(state)
+        if self._request:
+            self._pace(self._request)
+
+    def hold(self, state: OwnerState) -> Reason | None:
+        """Why an owner's new pods do not get the agent that they are meant to have."""
+        agent = self.agent
+        if agent is None or state.verdict.agent != self.name:
+            return None
+        if state.identity.key.namespace in self.refusals:
+            return self.refusals[state.identity.key.namespace]
+        return pod_injection.HELD_BACK if state.subject in agent.held_back else agent.hold
+
+    def waiting(self) -> list[OwnerState]:
+        """Those whose pods a restart would bring into line."""
+        return [state for state in self.states if state.stale and not self.hold(state)]
+
+    def yet_to_restart(self) -> list[str]:
+        """What an agent that is being deleted waits for."""
+        if self.pacer is None or not self.pacer.is_on:
+            return []
+        is_over = {each.workload: each.is_over for each in self._status.restarts}
+        due = [
+            state.subject
+            for state in self.waiting()
+            if state.identity.kind in RESTARTABLE and state.obstacle in (None, BUSY) and state.subject not in is_over
+        ]
+        return [*(subject for subject, over in is_over.items() if not over), *due]
+
+    # Keeping the agent from pods that it harms
+
+    def _note_findings(self, request: AgentRequest) -> None:
+        status, before = self._status, self._status.model_copy()
+        agent = self.agent
+        is_active = agent and agent.pod_revision and agent.enabled and not (agent.deleting or agent.problem)
+        if agent and is_active:
+            self._note_harm(agent)
+            self._ask_namespaces(agent)
+        halting.note_refusing_namespaces(status, list(self.refusals))
+        if status != before:
+            request.save_status()
+            self.agent = drafted(self._fleet.kind, request)
+
+    def _note_harm(self, agent: LightrunAgent) -> None:
+        status, now = self._status, timestamp(self.clock.now)
+        restarts = {each.workload: each for each in status.restarts if not each.is_over}
+        for state in self.states:
+            found = state.is_unwell and harm.harm(
+                state, agent.pod_revision, restarts.get(state.subject), self.rules, self.clock
+            )
+            if (
+                not found
+                or state.subject in agent.held_back
+                or any(each.workload == state.subject for each in status.failures)
+            ):
+                continue
+            if found.halts or (len(status.held_back) >= MAX_HELD_BACK and not status.failures):
+                if len(status.failures) >= halting.MAX_FAILURES:
+                    continue
+                status.failures = halting.with_failure(status.failures, found.failure, state.subject, now)
+            elif len(status.held_back) < MAX_HELD_BACK:
+                status.held_back = halting.with_failure(status.held_back, found.failure, state.subject, now)
+            else:
+                continue
+            WITHDRAWALS.labels(found.failure.reason).inc()
+            message = f"new pods of {state} come without the agent ({found.failure.reason}): {found.failure.message}"
+            self._event("Withdrawn", message, warning=True)
+
+    def _ask_namespaces(self, agent: LightrunAgent) -> None:
+        fleet = self._fleet
+        selected = {
+            state.identity.key.namespace: state.selected[0] for state in self.states if state.verdict.agent == self.name
+        }
+        for namespace in fleet.namespaces.reached_by(agent):
+            if not fleet.namespaces.is_enabled(namespace) or fleet.namespaces.is_terminating(namespace):
+                continue
+            if time.monotonic() > self._deadline:
+                self.clock.recheck_in(0.1)
+                if pod_injection.namespace_subject(namespace) in agent.refused:
+                    self.refusals[namespace] = pod_injection.REFUSED
+                continue
+            question = agent.pod_revision, namespace in selected, fleet.refusals[namespace]
+            find_out = partial(self._refusal, agent, namespace, selected.get(namespace))
+            if refusal := self.survey.answers.ask(
+                WorkloadKey("Namespace", Key("", namespace)), question, find_out, self.clock
+            ):
+                self.refusals[namespace] = refusal.reason
+        self.clock.recheck_in(LONGEST_RECHECK_SECONDS)  # policies change unannounced
+
+    def _refusal(self, agent: LightrunAgent, namespace: str, selected: CachedPod | None) -> Refusal | None:
+        """A pod that has been admitted meets the namespace's policies, which a made-up one may not."""
+        pod: Obj | None = self._client.find(PODS, selected.key) if selected else None
+        pod = pod or next(iter(next(self._client.pages(Selection(PODS, namespace), first=1))["items"]), None)
+        sample = trials.successor(pod, type(agent)) if pod else trials.stand_in(namespace)
+        return trials.refusal(self._client, sample, agent)
+
+    def _replace_failing(self, state: OwnerState) -> None:
+        """Nothing else would replace a pod that is stuck or crashes. It goes only if the next one will differ."""
+        known = {each.workload: each for each in (*self._status.held_back, *self._status.failures)}
+        failure = known.get(state.subject) or next(iter(self._status.failures), None)
+        if failure and failure.time and not self.clock.has_passed(NEWS_SECONDS, datetime.fromisoformat(failure.time)):
+            return
+        next_revision = "" if self.hold(state) else state.verdict.revision
+        for pod in state.carrying:
+            if pod.revision != next_revision and self._is_failing(state, pod, known.get(state.subject)):
+                with suppress(Conflict):  # it has been replaced already
+                    if writes.delete(self._client, pod):
+                        self._event("PodDeleted", f"pod {pod.key.name} of {state} kept failing with the agent")
+
+    def _is_failing(self, state: OwnerState, pod: CachedPod, known: Failure | None) -> bool:
+        if pod.is_ready or pod.is_finished:
+            return False
+        agent = self.agent
+        lacks_secret = agent and (agent.lost_secret or pod.key.namespace in agent.blocked)
+        if (
+            pod.is_crashing
+            or harm.stuck_installer(state, pod, self.clock)
+            or (lacks_secret and harm.is_starving(pod, self.clock))
+        ):
+            return True
+        return known is not None and known.reason == "PodsNotReady"
+
+    # Restarting
+
+    def _pace(self, request: AgentRequest) -> None:
+        self.pacer = Pacer(self._client, self._fleet, self.survey, request, self.spec, self.clock)
+        waiting = [state for state in self.waiting() if state.identity.kind in RESTARTABLE]
+        is_proven = bool(self.agent and self.agent.pod_revision) and any(map(self._has_worked, self.states))
+        if self.agent and is_proven:
+            self._status.working_image = self.agent.image
+        self.pacer.follow(self.hold, is_proven=is_proven)
+        if not self._fleet.settings.pod_injection:
+            waiting = [state for state in waiting if not state.verdict.agent]
+        if moved := self.pacer.advance(waiting, self._deadline, is_proven=is_proven):
+            self._event("Restarted", f"restarted {names(sorted(moved, key=attrgetter('identity')))}")
+
+    def _has_worked(self, state: OwnerState) -> bool:
+        """A Job's pod may be ready before its JVM has started, so only an owner that keeps its pods counts."""
+        is_current = state.verdict.agent == self.name and not (state.stale or state.is_unwell)
+        if not is_current or state.identity.kind not in RESTARTABLE or any(pod.crash for pod in state.carrying):
+            return False
+        return bool(state.carrying) and have_stayed_ready(state.carrying, self.spec.soak_seconds, self.clock)
+
+    def _event(self, code: str, message: str, *, warning: bool = False) -> None:
+        if self._request:
+            self._request.event(code, message, warning=warning)

@@ -1,0 +1,193 @@
+"""The owners that concern each agent, kept from pass to pass so that a pass costs what has changed."""
+
+import threading
+import time
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+
+from controller.agents.fleet import Fleet
+from controller.agents.observer import as_decided_from
+from controller.agents.owners.state import OwnerState, Verdict
+from controller.agents.pods import CachedPod, PodTerm
+from controller.agents.precheck import Answers
+from controller.agents.workloads import WorkloadKey
+from kube.client import Client
+from kube.errors import NotFound
+from kube.objects import Key
+from kube.resources import PODS
+from webhook.injection.agents.base import Agent
+from webhook.injection.choose import rank
+from webhook.injection.decision import OPTED_OUT, not_enabled
+from webhook.injection.labels import DISABLED, INJECTION_LABEL
+from webhook.injection.pods import as_submitted, decide_pod, namespace_subject
+from webhook.injection.reasons import Code
+from webhook.injection.select import CLUSTER_PREFIX, agent_name
+
+
+@dataclass
+class Survey:
+    states: dict[WorkloadKey, OwnerState] = field(default_factory=dict)
+    marked: set[WorkloadKey] = field(default_factory=set)
+    basis: object = None
+    is_complete: bool = True
+    answers: Answers = field(default_factory=Answers)
+    """Whether each namespace admits pods with the agent."""
+    sent: set[tuple[str, str]] = field(default_factory=set)
+    """The recorded restarts that are known to have reached their owners, by subject and time."""
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+class Surveyor:
+    def __init__(self, fleet: Fleet, client: Client) -> None:
+        self.fleet, self._client = fleet, client
+        self._surveys: dict[Key, Survey] = {}
+        self._lock = threading.Lock()
+        fleet.on_pod_change(self._mark)
+
+    def survey(self, key: Key, agent: Agent | None, deadline: float) -> Survey:
+        """`agent` is as this pass sees it. The deadline is monotonic."""
+        fleet, admitted = self.fleet, PodTerm("admitted with", key)
+        selects_pods = agent is not None and agent.selector is not None and agent.selector.selects_pods
+        if not selects_pods and not fleet.pods.count(admitted):
+            self._surveys.pop(key, None)
+            return Survey()
+        # It is listed before anything is read, so that no change falls in between.
+        survey = self._surveys.setdefault(key, Survey())
+        agent = agent and replace(agent, hold=None, refused=frozenset(), held_back=frozenset())
+        basis = as_decided_from(agent), fleet.pod_agent_changes, fleet.namespaces.cache.changes
+        with self._lock:
+            due, survey.marked = survey.marked, set()
+        if basis != survey.basis:
+            namespaces = set(fleet.namespaces.reached_by(agent)) if agent and selects_pods else set()
+            due |= {pod.workload for pod in fleet.pods.values() if pod.key.namespace in namespaces}
+            due |= {pod.workload for pod in fleet.pods.lookup(admitted)} | survey.states.keys()
+            survey.basis = basis
+        try:
+            for identity in sorted(due):
+                if self._update(survey, identity, agent_name(key), agent, deadline):
+                    due.remove(identity)
+        finally:
+            with self._lock:
+                survey.marked |= due
+        survey.is_complete = not due
+        return survey
+
+    def _mark(self, owner: WorkloadKey, agents: set[Key]) -> None:
+        with self._lock:
+            for key, survey in list(self._surveys.items()):
+                if key in agents or owner in survey.states:
+                    survey.marked.add(owner)
+
+    def _update(self, survey: Survey, identity: WorkloadKey, name: str, agent: Agent | None, deadline: float) -> bool:
+        try:
+            state = self._state_of(identity, name, agent, survey.states.get(identity), deadline)
+        except NotFound:
+            return True  # the pod's deletion will mark its owner again
+        except _OutOfTime:
+            survey.states.pop(identity, None)
+            return False
+        if state:
+            survey.states[identity] = state
+        else:
+            survey.states.pop(identity, None)
+        return True
+
+    def _state_of(
+        self, identity: WorkloadKey, name: str, agent: Agent | None, last: OwnerState | None, deadline: float
+    ) -> OwnerState | None:
+        pods = self.fleet.pods_of(identity)
+        alike = {pod.labels_json: pod for pod in pods}
+        rivals = {
+            labels: sorted((each for each in self.fleet.agents_for_pod(pod, agent) if not each.deleting), key=rank)
+            for labels, pod in alike.items()
+        }
+        selected = [
+            pod for pod in pods if not pod.is_finished and any(each is agent for each in rivals[pod.labels_json])
+        ]
+        revision = agent.pod_revision if agent else ""
+        given = [pod for pod in pods if _was_given(pod, name)]
+        if not selected and not given:
+            return None
+
+        verdict, question = Verdict(), None
+        if selected:
+            sample = max(selected, key=attrgetter("created", "key"))
+            ranked = rivals[sample.labels_json]
+            is_enabled = self.fleet.namespaces.is_enabled(identity.key.namespace)
+            question = (
+                sample.labels_json,
+                sample.agent,
+                sample.revision,
+                is_enabled,
+                [_standing(each, identity) for each in ranked],
+            )
+            if last and last.question == question:
+                verdict = last.verdict
+            else:
+                verdict = self._verdict(sample, name, ranked, deadline, is_enabled=is_enabled)
+
+        if verdict.agent == name:
+            carrying = [pod for pod in pods if _was_given(pod, name) or pod.revision == revision]
+            stale = [pod for pod in selected if pod.revision != revision and not pod.agent]
+        else:
+            # While the agent itself has a problem, what runs is left alone.
+            is_leaving = not verdict.agent and (
+                agent is None or agent.deleting or not (agent.enabled and agent.problem)
+            )
+            carrying = given
+            stale = [pod for pod in selected if _was_given(pod, name)] if is_leaving else []
+        # Of those that it selects no longer, one that another agent selects is that agent's to replace.
+        if agent is None or agent.selector:
+            stale += [pod for pod in given if not pod.is_finished and not rivals[pod.labels_json]]
+        return OwnerState(
+            identity=identity,
+            subject=identity.subject(is_cluster=name.startswith(CLUSTER_PREFIX)),
+            pods=pods,
+            selected=selected,
+            carrying=carrying,
+            stale=stale,
+            verdict=verdict,
+            question=question,
+            is_unwell=not all(pod.is_running_well for pod in carrying),
+        )
+
+    def _verdict(
+        self, sample: CachedPod, name: str, ranked: list[Agent], deadline: float, *, is_enabled: bool
+    ) -> Verdict:
+        """The newest pod stands for the next. It is read only if what is cached of it leaves the answer open."""
+        if not is_enabled:
+            return Verdict(skip=not_enabled(sample.key.namespace))
+        if sample.labels().get(INJECTION_LABEL) == DISABLED:
+            return Verdict(skip=OPTED_OUT)
+        if sample.agent:
+            return Verdict(skip=Code.CLAIMED.because(f"its pods have agent {sample.agent} from their template"))
+        first = ranked[0]
+        if first.name == name and first.enabled and not first.problem and sample.revision == first.pod_revision:
+            return Verdict(name, sample.revision)
+
+        if time.monotonic() > deadline:
+            raise _OutOfTime
+        pod, kind = self._client.get(PODS, sample.key), self.fleet.kind
+        choice = decide_pod(as_submitted(pod, kind), ranked, [kind]).choices[kind]
+        revision = next((each.pod_revision for each in ranked if each.name == choice.agent), "")
+        if choice.agent == name:
+            return Verdict(name, revision, remarks=choice.remarks)
+        unknown = Code.AGENT_ALREADY_LOADED.because("its pods have parts of an injection from elsewhere")
+        return Verdict(choice.agent, revision, choice.skips.get(name, unknown))
+
+
+def _was_given(pod: CachedPod, agent: str) -> bool:
+    return pod.admitted is not None and pod.admitted.agent == agent
+
+
+def _standing(agent: Agent, owner: WorkloadKey) -> object:
+    """All about an agent that bears on one owner's next pod."""
+    namespace = owner.key.namespace
+    is_kept_out = (
+        owner.subject(is_cluster=agent.is_cluster) in agent.held_back or namespace_subject(namespace) in agent.refused
+    )
+    holds = agent.problem, agent.hold, agent.blocked.get(namespace), agent.is_unchecked, is_kept_out
+    return agent.name, agent.pod_revision, agent.enabled, holds
