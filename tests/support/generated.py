@@ -35,6 +35,7 @@ _POD = st.fixed_dictionaries(
     optional={
         "initContainers": st.just([{"name": "migrate", "image": "app:1"}]),
         "volumes": _some(_VOLUME, unique_by=lambda volume: volume["name"]),
+        "imagePullSecrets": st.sampled_from([[{"name": "theirs"}], [{"name": "shared"}, {"name": "theirs"}]]),
         "securityContext": st.sampled_from([{}, {"runAsUser": 0}, {"runAsUser": 5, "runAsGroup": 5}]),
         **_UNKNOWN,
     },
@@ -65,12 +66,16 @@ def agents(draw):
         workloadName=None,
         workloadType=None,
         workloadSelector={},
-        containerSelector=draw(st.sampled_from([["app"], ["app", "worker"], ["app", "worker", "proxy"]])),
-        agentEnvVarName=draw(VARIABLES),
+        containerSelector=draw(
+            st.sampled_from([None, ["app"], ["*r*"], ["app", "worker"], ["app", "worker", "proxy"]])
+        ),
+        agentEnvVarName=draw(st.none() | VARIABLES),
         agentCliFlags=draw(st.sampled_from(["", "--a=1,--b"])),
         agentTags=draw(st.sampled_from([[], ["tag"]])),
         useSecretsAsMountedFiles=draw(st.booleans()),
+        agentTagTemplates=draw(st.sampled_from([[], ["{name}", "{labels.team}"]])),
         initContainer={
+            "imagePullSecrets": draw(st.sampled_from([[], [{"name": "ours"}, {"name": "shared"}]])),
             "sharedVolumeName": draw(st.sampled_from(["shared", "other"])),
             "sharedVolumeMountPath": draw(st.sampled_from(["/lightrun", "/opt/lr/"])),
         },

@@ -41,6 +41,23 @@ def agent(name="agent", **spec):
     }
 
 
+def short_agent(name="agent", **spec):
+    """Only what is required, with Java workloads for its target unless another is given."""
+    target = {} if spec.keys() & {"podSelector", "workloadName"} else {"workloadSelector": {"matchLabels": JAVA}}
+    base = {"secretName": "lightrun", "serverHostname": "lightrun.example", "initContainer": {"image": "installer:1"}}
+    return agent(name) | {"spec": merged(base | target, spec)}
+
+
+def cluster_agent(name="fleet", namespaces=None, **spec):
+    selector = {"matchLabels": namespaces} if namespaces else {}
+    return short_agent(name, namespaceSelector=selector, **spec) | {"kind": "ClusterLightrunAgent"}
+
+
+def bare_pod(*containers, name="pod", labels=JAVA, **spec):
+    spec = {"containers": list(containers) or [container()], **spec}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": labels}, "spec": spec}
+
+
 def container(name="app", options=None, **fields):
     env = {} if options is None else {"env": [{"name": "JAVA_TOOL_OPTIONS", "value": options}]}
     return {"name": name, "image": "app:1", **env, **fields}

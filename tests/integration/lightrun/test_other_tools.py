@@ -1,18 +1,15 @@
 """What other tools ordinarily do to an injected workload is no fault."""
 
-import base64
 import copy
-import ssl
 from datetime import timedelta
 
-import jsonpatch
 import orjson
 import pytest
 
-from certs.issuing import issue_authority, issue_leaf
 from kube.objects import annotations_of, utcnow
 from tests.support.audit import lease_renewals
 from tests.support.fleet import complete, image, paced, pods, progress, service, set_image, start
+from tests.support.injector import other_webhook
 from tests.support.lightrun import (
     SECRET,
     agent,
@@ -27,7 +24,6 @@ from tests.support.lightrun import (
 )
 from tests.support.space import Space
 from tests.support.waiting import eventually
-from tests.support.web import serving
 from webhook.injection.target import template_of
 
 
@@ -41,51 +37,10 @@ def harden(obj):
 
 @pytest.fixture(params=["deployments", "pods"])
 def later_webhook(request, live, tmp_path):
-    """It runs after ours, since webhooks are called in the order of their names."""
-    authority = issue_authority(utcnow(), timedelta(days=1))
-    leaf = issue_leaf(authority, ["127.0.0.1"], utcnow(), timedelta(days=1))
-    (tmp_path / "tls.pem").write_bytes(leaf.certificate_pem + leaf.key_pem)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "tls.pem")
-
-    with serving(tls=tls) as site:
-
-        def answer(handler):
-            review = orjson.loads(handler.body)
-            obj = review["request"]["object"]
-            patch = base64.b64encode(orjson.dumps(jsonpatch.make_patch(obj, harden(obj)).patch)).decode()
-            response = {"uid": review.pop("request")["uid"], "allowed": True, "patchType": "JSONPatch", "patch": patch}
-            return 200, {"Content-Type": "application/json"}, orjson.dumps(review | {"response": response})
-
-        entry = {
-            "name": "harden.example.com",
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
-            "clientConfig": {
-                "url": site.put("/harden", answer).replace("http:", "https:"),
-                "caBundle": base64.b64encode(authority.certificate_pem).decode(),
-            },
-            "rules": [
-                {
-                    "apiGroups": ["", "apps"],
-                    "apiVersions": ["v1"],
-                    "resources": [request.param],
-                    "operations": ["CREATE", "UPDATE"],
-                }
-            ],
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": live.name}},
-        }
-        registration = {
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": "MutatingWebhookConfiguration",
-            "metadata": {"name": f"zz-{live.name}"},
-            "webhooks": [entry],
-        }
-        live.create(registration)
+    with other_webhook(live, tmp_path, request.param, harden, is_later=True):
         probe = ["create", "deployment"] if request.param == "deployments" else ["run"]
         eventually(lambda: "mirror" in str(live.json(*probe, "probe", "--image=probe", "--dry-run=server")))
         yield
-        live.delete(registration)
 
 
 def test_a_later_webhook_causes_no_loop_and_no_rollout_out_of_turn(live, later_webhook, audit):

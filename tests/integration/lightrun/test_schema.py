@@ -3,13 +3,16 @@
 import pytest
 from pydantic import ValidationError
 
+from crds.cluster_agent import CLUSTER_AGENT
 from crds.lightrun import AGENT
 from crds.model import describe
 from kube.errors import Invalid
-from tests.support.lightrun import BY_LABEL, agent
+from tests.support.lightrun import BY_LABEL, agent, cluster_agent, short_agent
 from tests.support.space import run
+from tests.support.values import merged
 
 UNNAMED = {"workloadName": None, "workloadType": None}
+TOO_LARGE_INLINE = {"a": "x" * 16384, "b": "x" * 16384}
 
 ACCEPTED = {
     "legacy": UNNAMED | {"deploymentName": "app"},
@@ -26,6 +29,9 @@ ACCEPTED = {
     "quantities": {"initContainer": {"resources": {"requests": {"cpu": "0.5"}, "limits": {"cpu": 1, "memory": "1e9"}}}},
     "largest-settings": {"agentConfig": {f"key{n}": "x" * 16384 for n in range(63)}},
     "rollout": {"enabled": False, "rollout": {"strategy": "Immediate", "soak": "0s", "timeout": "1h30m"}},
+    "pods": UNNAMED | {"podSelector": {}, "rollout": {"restartPods": True}, "priority": -1},
+    "templates": {"agentNameTemplate": "{namespace}/{name}", "agentTagTemplates": ["{kind}", "t:{labels.a.io/b-c}"]},
+    "defaults": {"containerSelector": None, "agentEnvVarName": None, "agentTags": None, "agentConfig": {"a": "1"}},
     "root": {"initContainer": {"securityContext": {"runAsUser": 0, "privileged": False}}},
 }
 
@@ -39,6 +45,13 @@ REFUSED = {
     "name-without-type": ({"workloadType": None}, "spec.workloadName"),
     "two-targets": ({"deploymentName": "other"}, "spec.deploymentName"),
     "name-and-selector": ({"workloadSelector": {}}, "spec.workloadSelector"),
+    "pods-and-workloads": (BY_LABEL | {"podSelector": {}}, "spec.podSelector"),
+    "pods-and-name": ({"podSelector": {}}, "spec.podSelector"),
+    "placeholder": ({"agentNameTemplate": "{nmae}"}, "spec.agentNameTemplate"),
+    "open-brace": ({"agentTagTemplates": ["{name"]}, "spec.agentTagTemplates[0]"),
+    "large-for-pods": (UNNAMED | {"podSelector": {}, "agentConfig": TOO_LARGE_INLINE}, "spec.agentConfig"),
+    "large-with-template": ({"agentNameTemplate": "{name}", "agentConfig": TOO_LARGE_INLINE}, "spec.agentConfig"),
+    "pull-secret": (installer(imagePullSecrets=[{"name": "a,b"}]), "spec.initContainer.imagePullSecrets[0].name"),
     "unknown-type": ({"workloadType": "Pod"}, "spec.workloadType"),
     "in-without-values": (
         BY_LABEL | {"workloadSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}},
@@ -101,6 +114,26 @@ def test_a_bad_spec_is_refused_by_name(dry_run, spec, field):
     with pytest.raises(ValidationError) as by_model:
         AGENT.parse(agent(**spec))
     assert field in str(by_server.value)
+    assert field in describe(by_model.value, "spec")
+
+
+def test_no_default_is_stored(cluster, dry_run):
+    assert dry_run(short_agent())["spec"] == short_agent()["spec"]
+    stored = cluster.plane.client.dry_run().create(CLUSTER_AGENT.resource, cluster_agent())
+    assert stored["spec"] == cluster_agent()["spec"]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [{"namespaceSelector": None}, {"runtime": "Cobol"}, {"secretName": "a" * 240}, {"agentConfig": TOO_LARGE_INLINE}],
+    ids=lambda spec: next(iter(spec)),
+)
+def test_a_bad_cluster_agent_is_refused_by_name(cluster, operator, spec):
+    bad, field = merged(cluster_agent(), {"spec": spec}), f"spec.{next(iter(spec))}"
+    with pytest.raises(Invalid, match=field):
+        cluster.plane.client.dry_run().create(CLUSTER_AGENT.resource, bad)
+    with pytest.raises(ValidationError) as by_model:
+        CLUSTER_AGENT.parse(bad)
     assert field in describe(by_model.value, "spec")
 
 

@@ -1,0 +1,347 @@
+"""Pods that are injected as they are created. Their status is simulated, and no Argo Rollouts controller runs."""
+
+import copy
+
+import pytest
+
+from kube.objects import Key, annotations_of, condition_of, owner_reference
+from kube.resources import MUTATING_WEBHOOKS, PODS, SERVICE_ACCOUNTS
+from kubegraft.sandbox.kubelet import crash_looping, status_of
+from tests.support.audit import lease_renewals
+from tests.support.fleet import by_image, complete, image, pods, progress, set_image, start, watched
+from tests.support.injector import other_webhook
+from tests.support.lightrun import (
+    ARGUMENT,
+    JAVA,
+    SECRET,
+    agent,
+    agent_of,
+    as_stored,
+    bare_pod,
+    container,
+    env_of,
+    image_of,
+    policy,
+    revisions,
+    short_agent,
+    workload,
+)
+from tests.support.values import merged
+from tests.support.waiting import eventually
+from webhook.injection.target import template_of
+
+RESTARTING = {"restartPods": True}
+ROLLOUTS_CRD = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": "rollouts.argoproj.io"},
+    "spec": {
+        "group": "argoproj.io",
+        "scope": "Namespaced",
+        "names": {"kind": "Rollout", "plural": "rollouts"},
+        "versions": [
+            {
+                "name": "v1alpha1",
+                "served": True,
+                "storage": True,
+                "subresources": {"status": {}},
+                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+            }
+        ],
+    },
+}
+
+
+@pytest.fixture(autouse=True)
+def _can_have_pods(shop):
+    eventually(lambda: shop.client.find(SERVICE_ACCOUNTS, Key(shop.name, "default")))
+    yield
+    shop.kubectl("delete", "lrja", "--all", "--wait=false")
+
+
+def for_pods(installer=None, name="agent", rollout=None, **spec):
+    base = {"initContainer": {"image": installer or image("good")}, "rollout": {"soak": "0s", **(rollout or {})}}
+    return short_agent(name, **merged(base | {"podSelector": {"matchLabels": JAVA}}, spec))
+
+
+def next_pod(space, pod=None):
+    return space.client.dry_run().create(
+        PODS, merged(pod or bare_pod(name="probe"), {"metadata": {"namespace": space.name}})
+    )
+
+
+def switch_on(space, manifest):
+    space.create(manifest)
+    eventually(lambda: image_of(next_pod(space)) == manifest["spec"]["initContainer"]["image"])
+    return manifest
+
+
+def owner(*containers, name="app", kind="Deployment", replicas=1, **spec):
+    """Only its pods have the label."""
+    app = workload(*containers, name=name, kind=kind, replicas=replicas)
+    return merged(app, {"spec": {"template": {"metadata": {"labels": JAVA}}, **spec}})
+
+
+def job(*containers, name="job", **spec):
+    template = merged(template_of(owner(*containers, name=name)), {"spec": {"restartPolicy": "Never"}})
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": template, **spec}}
+
+
+def start_rollout(space, name, replicas):
+    """A Rollout, and the ReplicaSet that its controller would make."""
+    space.apply(ROLLOUTS_CRD)
+    rollout = {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Rollout",
+        "metadata": {"name": name},
+        "spec": {"replicas": replicas},
+    }
+    stored = eventually(lambda: space.create(rollout))
+    space.patch(rollout, {"status": {"phase": "Healthy", "observedGeneration": "1"}}, subresource="status")
+    labelled = {"spec": {"template": {"metadata": {"labels": {"rollouts-pod-template-hash": "5c"}}}}}
+    metadata = {"name": f"{name}-5c", "ownerReferences": [owner_reference(stored)]}
+    space.create(merged(owner(name=name, replicas=replicas), labelled) | {"kind": "ReplicaSet", "metadata": metadata})
+    eventually(lambda: sum("startTime" in pod["status"] for pod in pods(space, name).values()) == replicas)
+    return rollout
+
+
+def installers(space, name="app"):
+    return [image_of(pod) for pod in pods(space, name).values()]
+
+
+def reports(space):
+    return {f"{each['kind']}/{each['name']}": each for each in space.get(agent())["status"].get("workloads", ())}
+
+
+def reasons(space):
+    return {name: report["reason"] for name, report in reports(space).items()}
+
+
+def test_any_owners_pods_get_the_agent_and_no_owner_is_touched(live, audit):
+    mark = audit.mark()
+    switch_on(live, for_pods(agentTagTemplates=["{kind}/{name}"]))
+    (app,) = start(live, owner())
+    live.create(job(), bare_pod())
+    start_rollout(live, "canary", 1)
+    progress(live, "Complete", matched=4, injected=4, updated=4)
+    found = live.items(PODS, labels="lightrun.com/injected=true")
+    assert [env_of(pod)["_JAVA_OPTIONS"] for pod in found] == [ARGUMENT] * 4
+    tags = [annotations_of(pod)["lightrun.com/agent-metadata"].split('"')[-2] for pod in found]
+    assert tags == ["Deployment/app", "Rollout/canary", "Job/job", "Pod/pod"]
+    assert template_of(live.get(app)) == as_stored(live, app)
+    written = {write[1] for write in audit.writes(mark, live.name)}
+    assert written <= {"lightrunjavaagents", "configmaps", "events", "pods"}
+
+
+def test_a_pod_of_an_injected_template_is_not_injected_again(live):
+    live.create(agent("templates", workloadName="app"))
+    switch_on(live, for_pods(rollout=RESTARTING))
+    start(live, owner())
+    (pod,) = pods(live).values()
+    assert (agent_of(pod), str(pod["spec"]).count(ARGUMENT)) == ("templates", 1)
+    eventually(lambda: reasons(live) == {"Deployment/app": "ClaimedByOtherAgent"})
+    progress(live, "Removed", waiting=0)
+
+
+def test_pods_are_admitted_while_the_webhook_is_down_and_then_listed(live, stopped, operator):
+    switch_on(live, for_pods())
+    entries = live.client.get(MUTATING_WEBHOOKS, Key("", "kubegraft"))["webhooks"]
+    assert [(each["failurePolicy"], each["rules"][0]["operations"]) for each in entries if "pods" in each["name"]] == [
+        ("Ignore", ["CREATE"])
+    ]
+    with stopped(operator.webhook):
+        assert image_of(live.create(bare_pod())) is None
+    progress(live, "AwaitingRestart", matched=1, injected=0)
+
+
+def test_the_webhook_answers_about_pods_from_memory(shop, audit):
+    switch_on(shop, for_pods())
+    mark = audit.mark()
+    for labels in (JAVA, {"runtime": "go"}):
+        next_pod(shop, bare_pod(labels=labels))
+    lease_renewals(shop.client, 1)
+    assert [
+        each
+        for each in audit.requests(mark)
+        if each["user"]["username"].endswith("webhook") and each["verb"] != "watch"
+    ] == []
+
+
+def overwrite_and_add_a_sidecar(pod):
+    pod = copy.deepcopy(pod)
+    pod["spec"]["containers"][0]["env"] = [{"name": "_JAVA_OPTIONS", "value": "-javaagent:/other.jar"}]
+    pod["spec"]["containers"].append(container("proxy"))
+    return pod
+
+
+@pytest.mark.parametrize("is_later", [False, True], ids=["before", "after"])
+def test_it_lives_beside_another_injector(live, tmp_path, is_later):
+    switch_on(live, for_pods(rollout=RESTARTING))
+    with other_webhook(
+        live,
+        tmp_path,
+        "pods",
+        lambda pod: overwrite_and_add_a_sidecar(pod) if len(pod["spec"]["containers"]) == 1 else pod,
+        is_later=is_later,
+    ):
+        eventually(lambda: len(next_pod(live)["spec"]["containers"]) == 2)
+        start(live, owner())
+        (pod,) = pods(live).values()
+        assert (env_of(pod), env_of(pod, "proxy")) == ({"_JAVA_OPTIONS": f"-javaagent:/other.jar {ARGUMENT}"}, {})
+        assert len(pod["spec"]["initContainers"]) == 1
+        progress(live, "Complete", updated=1)
+        assert revisions(live) == 1
+
+
+def test_old_pods_are_listed_by_owner_and_left_running(live):
+    start(live, owner(replicas=2))
+    switch_on(live, for_pods())
+    start(live, owner(name="newer"))
+    live.create(bare_pod(container("redis"), name="cache"))
+    running = {pod["metadata"]["uid"] for pod in live.items(PODS)}
+    set_image(live, image("good"), containerSelector=["app"])
+    progress(live, "AwaitingRestart", matched=3, updated=0)
+    live.settled(agent(), "True")
+    eventually(lambda: reasons(live)["Pod/cache"] == "NoMatchingContainer")
+    assert reports(live)["Deployment/app"]["message"].startswith("2 of 2 pods lack the agent")
+    assert reports(live)["Deployment/newer"]["message"].startswith("1 of 1 pods have an old one")
+    lease_renewals(live.client)
+    assert {pod["metadata"]["uid"] for pod in live.items(PODS)} == running
+
+
+def test_restarts_are_paced_and_spare_jobs_and_unknown_owners(live):
+    apps = start(live, *(owner(name=f"app-{number}") for number in range(5)), owner(name="db", kind="StatefulSet"))
+    live.create(job(), bare_pod())
+    spared = eventually(lambda: pods(live, "job").keys()), live.get(bare_pod())["metadata"]["uid"]
+    with watched(live.client, live.name) as history:
+        live.create(for_pods(first := image("good"), rollout=RESTARTING | {"maxConcurrent": 2}))
+        progress(live, "AwaitingRestart", updated=6, waiting=2)
+        assert 1 <= history.peak <= 2
+    assert [installers(live, app["metadata"]["name"]) for app in apps] == [[first]] * 6
+    assert [revisions(live, f"app-{number}") for number in range(5)] == [2] * 5
+    assert (pods(live, "job").keys(), live.get(bare_pod())["metadata"]["uid"]) == spared
+
+    live.delete(agent())
+    assert [installers(live, app["metadata"]["name"]) for app in apps] == [[None]] * 6
+
+
+def test_an_equal_agent_takes_pods_over_without_a_restart(live):
+    first = switch_on(live, for_pods(installer := image("good"), rollout=RESTARTING))
+    start(live, owner())
+    progress(live, "Complete", updated=1)
+    live.create(heir := for_pods(installer, "heir", RESTARTING, priority=1))
+    progress(live, "Complete", heir, updated=1)
+    live.delete(first)
+    assert revisions(live) == 1
+
+
+def test_a_rollout_is_asked_to_restart_unless_that_would_evict_its_only_pod(live):
+    several, single = start_rollout(live, "several", 2), start_rollout(live, "single", 1)
+    live.create(for_pods(installer := image("good"), rollout=RESTARTING))
+    eventually(lambda: live.get(several)["spec"]["restartAt"])
+    progress(live, "Progressing")
+    live.kubectl("delete", "pods", "-l", "app=several")
+    progress(live, "AwaitingRestart", updated=1)
+    assert installers(live, "several") == [installer] * 2
+    assert "would evict all its pods" in reports(live)["Rollout/single"]["message"]
+    assert live.get(single)["spec"] == single["spec"]
+
+
+def test_a_restart_that_does_not_help_is_not_repeated(live):
+    rollout = start_rollout(live, "deaf", 2)
+    live.create(for_pods(rollout=RESTARTING | {"timeout": "2s"}))
+    eventually(lambda: reasons(live) == {"Rollout/deaf": "NotRestarted"})
+    lease_renewals(live.client)
+    assert live.get(rollout)["metadata"]["generation"] == 2
+
+
+def test_nothing_is_restarted_while_the_webhook_is_down(live, stopped, operator):
+    start(live, owner())
+    with stopped(operator.webhook):
+        live.create(for_pods(rollout=RESTARTING))
+        live.settled(agent(), "False", "WebhookNotApplied")
+        assert revisions(live) == 1
+    progress(live, "Complete", updated=1)
+
+
+@pytest.mark.parametrize(
+    ("fate", "reason"), [("crash", "PodsCrashing"), ("absent", "InstallerImagePullFailed"), ("unready", "PodsNotReady")]
+)
+def test_a_bad_revision_reaches_one_owner_whose_next_pods_come_without_it(live, fate, reason):
+    apps = start(live, *(owner(name=f"app-{number}") for number in range(3)))
+    live.create(for_pods(image(fate), rollout=RESTARTING | {"timeout": "4s" if fate == "unready" else "10m"}))
+    live.settled(agent(), "False", reason)
+    for app in apps:
+        eventually(lambda app=app: complete(live, app) and installers(live, app["metadata"]["name"]) == [None])
+    assert sorted(revisions(live, f"app-{number}") for number in range(3)) == [1, 1, 2]
+    set_image(live, image("good"), rollout={"timeout": None})
+    progress(live, "Complete", updated=3)
+
+
+def test_an_owner_whose_injected_pods_crash_goes_without_and_the_others_keep_it(live, kubelet):
+    installer = switch_on(live, for_pods())["spec"]["initContainer"]["image"]
+    kubelet.switch_to(
+        lambda pod: (crash_looping if image_of(pod) and "fragile" in pod["metadata"]["name"] else by_image)(pod)
+    )
+    start(live, owner(name="fragile"), owner())
+    live.settled(agent(), "False", "HeldBack")
+    assert (installers(live, "fragile"), installers(live), image_of(next_pod(live))) == ([None], [installer], installer)
+    assert revisions(live, "fragile") == 1
+
+    live.patch(agent(), {"metadata": {"annotations": {"lightrun.com/retry": "1"}}})
+    live.settled(agent(), "True")
+
+
+def test_a_jobs_retries_come_without_the_agent_and_its_pods_are_never_deleted(live, kubelet):
+    def fail_with_the_agent(pod):
+        failed = status_of(pod, {"state": {"terminated": {"exitCode": 1, "reason": "Error"}}}) | {"phase": "Failed"}
+        return failed if image_of(pod) else by_image(pod)
+
+    switch_on(live, for_pods())
+    kubelet.switch_to(fail_with_the_agent)
+    live.create(job(parallelism=2, completions=2))
+    eventually(lambda: sorted(map(bool, installers(live, "job"))) == [False, False, True, True])
+    assert reasons(live) == {"Job/job": "HeldBack"}
+
+
+def test_no_pod_is_refused_for_the_agents_sake(live):
+    live.label({"pod-security.kubernetes.io/enforce": "baseline"})
+    live.create(for_pods(initContainer={"securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}}))
+    assert "violates PodSecurity" in condition_of(live.settled(agent(), "False", "PodsRefused"), "Ready")["message"]
+    start(live, owner())
+    assert installers(live) == [None]
+    live.label({"pod-security.kubernetes.io/enforce": None})
+    eventually(lambda: image_of(next_pod(live)))
+
+
+def test_a_policy_that_comes_later_does_not_keep_a_deployment_down(live):
+    switch_on(live, for_pods(initContainer={"resources": {"limits": {"cpu": "50m"}}}))
+    live.settled(agent(), "True")
+    live.create(policy("LimitRange", limits=[{"type": "Container", "min": {"cpu": "100m"}}]))
+    start(live, owner(container(resources={"limits": {"cpu": "200m"}})))
+    assert installers(live) == [None]
+
+
+def test_without_its_secret_new_pods_come_without_the_agent(shop):
+    switch_on(shop, for_pods())
+    shop.delete(SECRET)
+    shop.settled(agent(), "False", "SecretMissing")
+    eventually(lambda: image_of(next_pod(shop)) is None)
+
+
+def test_status_says_when_the_entry_for_pods_is_left_out(shop, controller_with):
+    with controller_with(KUBEGRAFT_POD_INJECTION="false"):
+        shop.create(for_pods())
+        shop.settled(agent(), "False", "PodInjectionOff")
+
+
+def test_a_workload_selector_reports_the_pods_that_it_cannot_reach(live):
+    live.create(short_agent(), job(), bare_pod(), bare_pod(name="other", labels={"runtime": "go"}))
+    start_rollout(live, "canary", 1)
+    eventually(lambda: reasons(live) == dict.fromkeys(["Job/job", "Pod/pod", "Rollout/canary"], "Unreachable"))
+    assert "podSelector" in condition_of(live.settled(agent(), "False", "WorkloadNotFound"), "Ready")["message"]
+    live.create(workload(labels=JAVA))
+    ready = live.settled(agent(), "True")
+    assert (ready["status"]["unreachable"], "Job/job" in condition_of(ready, "Ready")["message"]) == (3, True)
+    live.create(for_pods(name="pods"))
+    eventually(lambda: reasons(live) == {})
