@@ -21,6 +21,7 @@ COMMANDS = {
     "validate": "Check resources of every kind, without a cluster.",
     "explain": "Say why a workload is or is not injected, or a Feature not ready.",
     "status": "List every resource with its state and reason.",
+    "workloads": "List every workload with its agent, its current pods and its state.",
     "rollout": "Follow, pause, resume or retry an agent's rollout.",
     "reconcile": "Fetch and try an ArmadaChart or an Installer again now.",
     "doctor": "Check an installation.",

@@ -6,10 +6,12 @@ from typing import Any
 
 import click
 
+from crds.cluster_agent import CLUSTER_AGENT
 from crds.lightrun import AGENT
 from crds.rollout import RETRY_ANNOTATION
 from kube.client import Client
 from kube.objects import Key, Obj, dig, utcnow
+from kube.resources import Resource
 from kubegraft import flags, terminal
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.explain import objects
@@ -25,6 +27,7 @@ def command() -> None:
     \b
     kubegraft rollout status lrja/all-java -n shop
     kubegraft rollout retry all-java -n shop
+    kubegraft rollout pause cluster/fleet
     """
 
 
@@ -46,8 +49,10 @@ def _on_an_agent(act: Callable[..., None]) -> Callable[..., None]:
     def run(subject: tuple[str, ...], namespace: str, kubeconfig: str, context: str, **values: Any) -> None:
         has_kind = len(subject) > 1 or "/" in subject[0]
         resource, name = objects.parse(subject if has_kind else (AGENT.resource.plural, *subject))
-        if resource != AGENT.resource:
-            raise click.UsageError(f"name an agent, such as lrja/checkout; for a {resource.kind}, use kubectl")
+        if resource not in (AGENT.resource, CLUSTER_AGENT.resource):
+            raise click.UsageError(
+                f"name an agent, such as lrja/checkout or cluster/fleet; for a {resource.kind}, use kubectl"
+            )
         client = Connection.connect(kubeconfig, context).client
         act(client, objects.fetch(client, resource, Key(namespace or client.namespace, name)), **values)
 
@@ -63,7 +68,7 @@ def status(client: Client, agent: Obj, watch: bool, timeout: timedelta | None) -
     shown = _show(Progress.of(agent), None)
     if shown.is_done or not watch:
         return
-    with closing(follow(client, AGENT.resource, Key.of(agent), timeout)) as changes:
+    with closing(follow(client, _resource(agent), Key.of(agent), timeout)) as changes:
         for progress in map(Progress.of, changes):
             if (shown := _show(progress, shown)).is_done:
                 return
@@ -74,7 +79,7 @@ def status(client: Client, agent: Obj, watch: bool, timeout: timedelta | None) -
 @_on_an_agent
 def pause(client: Client, agent: Obj) -> None:
     """Start no further step. Steps under way go on, and failing workloads are still withdrawn."""
-    client.patch(AGENT.resource, Key.of(agent), {"spec": {"rollout": {"paused": True}}})
+    client.patch(_resource(agent), Key.of(agent), {"spec": {"rollout": {"paused": True}}})
     _say(agent, "was already paused" if dig(agent, "spec", "rollout", "paused") else "paused")
 
 
@@ -84,7 +89,7 @@ def resume(client: Client, agent: Obj) -> None:
     """Go on with a paused rollout."""
     if dig(agent, "spec", "rollout", "paused"):
         # Removed, not set to false, so that no claim on the field is left to conflict with a later apply.
-        client.patch(AGENT.resource, Key.of(agent), {"spec": {"rollout": {"paused": None}}})
+        client.patch(_resource(agent), Key.of(agent), {"spec": {"rollout": {"paused": None}}})
     _say(agent, "resumed" if dig(agent, "spec", "rollout", "paused") else "was not paused")
 
 
@@ -92,8 +97,15 @@ def resume(client: Client, agent: Obj) -> None:
 @_on_an_agent
 def retry(client: Client, agent: Obj) -> None:
     """Try a halted revision again, once its cause is cured."""
-    client.patch(AGENT.resource, Key.of(agent), {"metadata": {"annotations": {RETRY_ANNOTATION: utcnow().isoformat()}}})
-    _say(agent, "will be tried again" if dig(agent, "status", "rollout", "failures") else "had not halted")
+    client.patch(
+        _resource(agent), Key.of(agent), {"metadata": {"annotations": {RETRY_ANNOTATION: utcnow().isoformat()}}}
+    )
+    has_failed = any(dig(agent, "status", "rollout", field) for field in ("failures", "heldBack"))
+    _say(agent, "will be tried again" if has_failed else "had not halted")
+
+
+def _resource(agent: Obj) -> Resource:
+    return AGENT.resource if Key.of(agent).namespace else CLUSTER_AGENT.resource
 
 
 def _show(progress: Progress, shown: Progress | None) -> Progress:
@@ -105,4 +117,4 @@ def _show(progress: Progress, shown: Progress | None) -> Progress:
 
 
 def _say(agent: Obj, what: str) -> None:
-    click.echo(f"{AGENT.resource.kind.lower()}/{Key.of(agent).name} {what}")
+    click.echo(f"{_resource(agent).kind.lower()}/{Key.of(agent).name} {what}")

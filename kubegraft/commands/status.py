@@ -2,9 +2,11 @@ from contextlib import suppress
 
 import click
 
+from crds.cluster_agent import CLUSTER_AGENT
 from kubegraft import flags, terminal
 from kubegraft.diagnose import status
 from kubegraft.diagnose.connection import Connection
+from kubegraft.diagnose.fleet.traces import cluster_agent_traces
 from kubegraft.settings import ClusterSettings, options
 
 
@@ -24,10 +26,14 @@ def command(
         with suppress(KeyboardInterrupt):
             status.watch(client, namespace, output)
         return
-    states, _ = status.list_states(client, namespace)
+    states, _, refused = status.list_states(client, namespace)
+    if CLUSTER_AGENT.resource in refused:
+        for sentence in cluster_agent_traces(client, namespace).values():
+            click.echo(terminal.one_line(sentence), err=True)
     if output:
         terminal.write_data({"items": [state.as_data() for state in states]}, output)
     elif states:
         click.echo("\n".join(status.StatusTable(with_namespace=all_namespaces).lines(states)))
     else:
-        click.echo("No resources found" + (f" in namespace {namespace}; -A lists all." if namespace else "."), err=True)
+        what = "No resources that you may read were found" if refused else "No resources found"
+        click.echo(what + (f" in namespace {namespace}; -A lists all." if namespace else "."), err=True)

@@ -48,6 +48,10 @@ def skipped(name: str, message: str) -> Check:
     return Check(name, "skipped", message)
 
 
+def unknown(name: str, message: str) -> Check:
+    return Check(name, "unknown", message)
+
+
 def failed(name: str, reason: str, message: str, cure: str) -> Check:
     return Check(name, "failed", message, reason, cure)
 
@@ -61,7 +65,7 @@ def unless_forbidden(name: str, checks: Callable[[], Iterable[Check]]) -> Iterat
     try:
         yield from checks()
     except Forbidden as error:
-        yield Check(name, "unknown", f"not checked: {error}")
+        yield unknown(name, f"not checked: {error}")
 
 
 def some(names: Iterable[str]) -> str:

@@ -1,12 +1,18 @@
 """The webhook's registration, and the namespaces that it covers."""
 
+from collections.abc import Sequence
+
 from kube import selectors
 from kube.client import Client
-from kube.objects import Obj
+from kube.objects import Obj, Reason, dig
 from kube.resources import MUTATING_WEBHOOKS
 
 PART_OF = "app.kubernetes.io/part-of=kubegraft"
 ROUTES = ("mutate", "restore")
+POD_ROUTE = "pods"
+NO_POD_ENTRY = Reason(
+    "PodInjectionOff", "the webhook is not asked about pods, which spec.podSelector needs; set webhook.pods.enabled"
+)
 
 
 def registrations(client: Client) -> list[Obj]:
@@ -17,5 +23,23 @@ def entry_for(registration: Obj, route: str) -> Obj | None:
     return next((each for each in registration.get("webhooks") or () if each["name"].startswith(f"{route}.")), None)
 
 
+def home_of(registered: Sequence[Obj]) -> str:
+    """kubegraft's own namespace, unless there is none or more than one to choose from."""
+    entries = (entry for each in registered for entry in each.get("webhooks") or ())
+    homes = {dig(entry, "clientConfig", "service", "namespace") or "" for entry in entries}
+    return homes.pop() if len(homes) == 1 else ""
+
+
 def covers(entry: Obj | None, namespace_labels: dict[str, str]) -> bool:
     return entry is not None and selectors.matches(entry.get("namespaceSelector") or {}, namespace_labels)
+
+
+def why_unseen(registered: Sequence[Obj], namespace: str, route: str) -> Reason:
+    """For a namespace that none of these sends to a route."""
+    if not registered:
+        message = "no kubegraft webhook is registered; install the chart with kinds.lightrun.enabled"
+        return Reason("WebhookNotRegistered", message)
+    if route == POD_ROUTE and not any(entry_for(each, route) for each in registered):
+        return NO_POD_ENTRY
+    cure = "move the workload, or change the chart's namespaces or webhook.excludedNamespaces"
+    return Reason("NamespaceExcluded", f"the webhook never sees namespace {namespace}; {cure}")

@@ -20,13 +20,13 @@ from kube.informer import Informer
 from kube.objects import utcnow
 from kube.resources import Resource
 from kubegraft import logs, terminal
-from kubegraft.diagnose.states import RESOURCES, ResourceState
+from kubegraft.diagnose.states import RESOURCES, ResourceState, is_served
 
 _HEADINGS = ("NAMESPACE", "KIND", "NAME", "STATE", "REASON", "AGE", "MESSAGE")
 
 
-def list_states(client: Client, namespace: str) -> tuple[list[ResourceState], list[Resource]]:
-    """The states, and the kinds that may be read. An empty namespace means all of them."""
+def list_states(client: Client, namespace: str) -> tuple[list[ResourceState], list[Resource], list[Resource]]:
+    """The states, the kinds that may be read, and those that may not. An empty namespace means all of them."""
     states: list[ResourceState] = []
     refusals: dict[Resource, Forbidden] = {}
     for resource in RESOURCES:
@@ -36,25 +36,16 @@ def list_states(client: Client, namespace: str) -> tuple[list[ResourceState], li
             continue
         except Forbidden as error:
             refusals[resource] = error
-    served = [resource for resource in RESOURCES if _is_served(client, resource)]
+    served = [resource for resource in RESOURCES if is_served(client, resource)]
     readable = [resource for resource in served if resource not in refusals]
     if not served:
         raise KubeError("this cluster serves none of kubegraft's kinds; install the chart, or check --context")
     if not readable:
         raise refusals[served[0]]
-    for resource in served:
-        if resource in refusals:
-            terminal.warn(f"{resource.kind} is left out: {refusals[resource]}")
-    return sorted(states), readable
-
-
-def _is_served(client: Client, resource: Resource) -> bool:
-    """Asked apart, because a list is refused before the API server looks whether the kind exists."""
-    try:
-        served = client.request("GET", f"/apis/{resource.api_version}")["resources"]
-    except NotFound:
-        return False
-    return any(each["name"] == resource.plural for each in served)
+    refused = [resource for resource in served if resource in refusals]
+    for resource in refused:
+        terminal.warn(f"{resource.kind} is left out: {refusals[resource]}")
+    return sorted(states), readable, refused
 
 
 class StatusTable:
@@ -92,7 +83,7 @@ def _cells(state: ResourceState, now: datetime) -> dict[str, Text]:
 
 def watch(client: Client, namespace: str, output: str | None) -> None:
     """A terminal gets a table that is redrawn. Anything else gets a line for each change."""
-    states, readable = list_states(client, namespace)
+    states, readable, _ = list_states(client, namespace)
     table, snapshots = StatusTable(with_namespace=not namespace), _snapshots(client, namespace, states, readable)
     if not output and sys.stdout.isatty():
         with Live(console=Console(), auto_refresh=False) as live:

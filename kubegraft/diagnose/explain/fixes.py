@@ -10,6 +10,7 @@ from crds.core import LabelSelector
 from kube.objects import Key, Obj, dig, labels_of
 from kubegraft.diagnose.connection import Connection
 from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.agents.lightrun.installer import mounted_secret
 from webhook.injection.agents.lightrun.names import SECRET_KEYS
 from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.reasons import Code
@@ -20,19 +21,29 @@ from webhook.injection.target import Target, template_of
 class Fixes:
     connection: Connection
     workload: Obj
+    home: str = ""
+    """kubegraft's own namespace, if that is known."""
 
     @property
     def subject(self) -> str:
-        return f"{self.workload['kind'].lower()}/{Key.of(self.workload).name}"
+        kind, group = self.workload["kind"].lower(), self.workload["apiVersion"].rpartition("/")[0]
+        return f"{kind}{f'.{group}' if '.' in group else ''}/{Key.of(self.workload).name}"
 
     def kubectl(self, *words: str) -> str:
         return self.connection.kubectl(*words, namespace=Key.of(self.workload).namespace)
 
-    def kubegraft(self, *words: str) -> str:
-        return self.connection.kubegraft(*words, "-n", Key.of(self.workload).namespace)
+    def rollout(self, verb: str, agent: LightrunAgent) -> str:
+        where = () if agent.is_cluster else ("-n", agent.key.namespace)
+        return self.connection.kubegraft("rollout", verb, agent.name, *where)
+
+    def show(self, agent: LightrunAgent) -> str:
+        return self.kubectl("describe", _resource(agent))
 
     def patch(self, subject: str, changes: Obj) -> str:
-        return self.kubectl("patch", subject, "--type=merge", "-p", json.dumps(changes, separators=(",", ":")))
+        return self.kubectl(*_patch(subject, changes))
+
+    def _beside_secret(self, agent: LightrunAgent, *words: str) -> str:
+        return self.connection.kubectl(*words, namespace=agent.key.namespace or self.home or "KUBEGRAFT_NAMESPACE")
 
     def for_reason(self, code: str, agent: LightrunAgent) -> str:
         """Where only the user can choose between the ways out, the command opens what has to change."""
@@ -42,18 +53,25 @@ class Fixes:
         match code:
             case Code.SECRET_MISSING:
                 values = (f"--from-literal={key}={key.upper()}" for key in SECRET_KEYS)
-                return self.kubectl("create", "secret", "generic", spec.secret_name, *values)
+                return self._beside_secret(agent, "create", "secret", "generic", spec.secret_name, *values)
             case Code.SECRET_INCOMPLETE | Code.SECRET_INVALID:
-                return self.patch(f"secret/{spec.secret_name}", {"stringData": {k: k.upper() for k in SECRET_KEYS}})
+                changes = {"stringData": {key: key.upper() for key in SECRET_KEYS}}
+                return self._beside_secret(agent, *_patch(f"secret/{spec.secret_name}", changes))
+            case Code.SECRET_NOT_COPIED:
+                return self.kubectl("describe", f"secret/{mounted_secret(spec)}")
             case Code.CONFIG_MAP_UNAVAILABLE:
                 return self.kubectl("describe", f"configmap/{agent.config_map_key(agent.key).name}")
-            case Code.HALTED:
-                return self.kubegraft("rollout", "retry", agent.name)
+            case Code.HALTED | Code.HELD_BACK:
+                return self.rollout("retry", agent)
+            case Code.PODS_REFUSED:
+                return self.show(agent)
             case Code.DISABLED:
                 return self.patch(resource, {"spec": {"enabled": True}})
-            case Code.NO_MATCHING_CONTAINER | Code.UNSUPPORTED_POD if not spec.named:
+            case _ if spec.pod_selector:
+                pass
+            case Code.NO_MATCHING_CONTAINER | Code.UNSUPPORTED_POD if _selects(agent):
                 return self.kubectl("label", "--overwrite", self.subject, f"{INJECTION_LABEL}={DISABLED}")
-            case _ if not spec.named:
+            case _ if _selects(agent):
                 pass
             case Code.NO_MATCHING_CONTAINER:
                 first = dig(template_of(self.workload), "spec", "containers")[0]["name"]
@@ -82,10 +100,9 @@ class Fixes:
                 test.operator == "DoesNotExist" or (test.operator == "NotIn" and value in test.values)
             ):
                 changes.append(f"{test.key}-")
-        containers = {each.get("name") for each in Target.of(self.workload).containers}
         if have.keys() & {change.partition("=")[0].removesuffix("-") for change in changes}:
             return ""
-        if not agent.spec or containers.isdisjoint(agent.spec.container_selector):
+        if not agent.spec or not Target.of(self.workload).containers_matching(agent.spec.container_selector):
             return ""
         return self.kubectl("label", self.subject, *changes)
 
@@ -101,8 +118,13 @@ def spec_caveat(agent: LightrunAgent) -> str:
 
 
 def _selects(agent: LightrunAgent) -> bool:
-    return agent.selector is not None and not agent.selector.named
+    return agent.is_cluster or (agent.selector is not None and not agent.selector.named)
 
 
 def _resource(agent: LightrunAgent) -> str:
-    return f"{agent.definition.resource.kind.lower()}/{agent.name}"
+    definition = agent.cluster_definition if agent.is_cluster and agent.cluster_definition else agent.definition
+    return f"{definition.resource.kind.lower()}/{agent.key.name}"
+
+
+def _patch(subject: str, changes: Obj) -> tuple[str, ...]:
+    return "patch", subject, "--type=merge", "-p", json.dumps(changes, separators=(",", ":"))

@@ -1,62 +1,87 @@
-"""Whether a workload's pods run what its template says, and how they are doing."""
+"""The pods of an object, whether they run what its template says, and how they are doing."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
-from controller.agents.blame import installer_failure
-from controller.agents.pods import NOT_SUCCEEDED, CachedPod
-from controller.runtime.clock import Clock
+from crds.rollout import Failure
 from kube import selectors
 from kube.client import Client
-from kube.objects import Key, Obj, dig, utcnow
+from kube.objects import Key, Obj, condition_holds, controller_of, dig
+from kube.owners import owner_of
 from kube.resources import PODS
 from kube.rollout import Rollout
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, warning
 from kubegraft.diagnose.explain.fixes import Fixes
+from kubegraft.diagnose.fleet.pods import failure_of, is_live
 from kubegraft.terminal import counted
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
 from webhook.injection.compare import injection_digest
 from webhook.injection.reasons import Code
-from webhook.injection.target import Target
+from webhook.injection.target import Target, is_workload
 
 
-def pod_checks(client: Client, fixes: Fixes) -> Iterator[Check]:
+class OwnPods:
+    """They are listed when first asked for, which may raise Forbidden. The newest comes first."""
+
+    def __init__(self, client: Client, owner: Obj) -> None:
+        self._client, self._owner = client, owner
+
+    def all(self) -> list[Obj]:
+        return self._listed
+
+    def live(self) -> list[Obj]:
+        return list(filter(is_live, self._listed))
+
+    @cached_property
+    def _listed(self) -> list[Obj]:
+        owner = self._owner
+        if (owner["apiVersion"], owner["kind"]) == ("v1", "Pod"):
+            return [owner]
+        labels = dig(owner, "spec", "selector", "matchLabels") if is_workload(owner) else None
+        pods = self._client.items(PODS, Key.of(owner).namespace, labels=selectors.to_query(labels or {}))
+        return sorted(filter(self._owns, pods), key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True)
+
+    def _owns(self, pod: Obj) -> bool:
+        kind, name, reference = self._owner["kind"], Key.of(self._owner).name, controller_of(pod) or {}
+        group = self._owner["apiVersion"].rpartition("/")[0]
+        if (reference.get("kind"), reference.get("name")) == (kind, name):
+            return bool(reference["apiVersion"].rpartition("/")[0] == group)
+        return owner_of(pod) == (kind, name)
+
+
+def pod_checks(pods: list[Obj], fixes: Fixes) -> Iterator[Check]:
     workload = fixes.workload
-    injection = injection_digest(Agent.find(Target.of(workload), None))
-    pods = _pods_of(client, workload)
+    injection = _digest(workload)
     # Without an injection in the template, only the pods that still have one are our business.
-    faults = [fault for pod in pods if pod.agent and (fault := _fault(pod, fixes))]
+    failures = (failure_of(pod) for pod in pods if Agent.agent_in(Target.of(pod)))
+    faults = [fault_check(failure, fixes) for failure in failures if failure]
     if injection and (refused := Rollout.of(workload).refused):
         faults.append(
             failed("Pods", Code.PODS_REFUSED.value, refused.message, fixes.kubectl("describe", fixes.subject))
         )
     yield from faults[:1]
 
-    if stale := [pod.key.name for pod in pods if pod.injection != injection]:
+    if stale := sorted(Key.of(pod).name for pod in pods if _digest(pod) != injection):
         what = "lack the current revision of the agent" if injection else "still have the agent"
         message = f"{len(stale)} of {counted(len(pods), 'pod')} {what}: {some(stale)}"
         yield warning("Pods", "RolloutPending", message, _way_to_replace(stale[0], fixes))
     elif injection and not pods and not faults:
         yield skipped("Pods", "it has none at the moment")
     elif injection and not faults:
-        ready = sum(pod.is_ready for pod in pods)
+        ready = sum(condition_holds(pod, "Ready") for pod in pods)
         yield passed(
             "Pods", f"{counted(len(pods), 'pod')} with the template's revision, {ready} ready and none failing"
         )
 
 
-def _pods_of(client: Client, workload: Obj) -> list[CachedPod]:
-    key, labels = Key.of(workload), selectors.to_query(dig(workload, "spec", "selector", "matchLabels") or {})
-    pods = (CachedPod.of(Agent, pod) for pod in client.items(PODS, key.namespace, labels=labels, fields=NOT_SUCCEEDED))
-    return [pod for pod in pods if pod and pod.workload == (workload["kind"], key) and not pod.is_finished]
-
-
-def _fault(pod: CachedPod, fixes: Fixes) -> Check | None:
-    failure = installer_failure(pod, Clock(utcnow())) or (pod.crash if pod.is_crashing else None)
-    if failure is None:
-        return None
-    subject = f"pod/{pod.key.name}"
+def fault_check(failure: Failure, fixes: Fixes) -> Check:
+    subject = f"pod/{failure.pod}"
     words = ("logs", subject, "-c", failure.container) if failure.exit_code else ("describe", subject)
     return failed("Pods", failure.reason, failure.message, fixes.kubectl(*words))
+
+
+def _digest(obj: Obj) -> str:
+    return injection_digest(Agent.find(Target.of(obj), None))
 
 
 def _way_to_replace(pod: str, fixes: Fixes) -> str:

@@ -1,0 +1,107 @@
+"""Why pods are or are not injected as they are created: those of a Job or a Rollout, say, or one by itself."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from kube.errors import Forbidden
+from kube.objects import Obj, with_metadata
+from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, unless_forbidden, warning
+from kubegraft.diagnose.explain.agents import AgentChecks
+from kubegraft.diagnose.explain.fixes import Fixes
+from kubegraft.diagnose.explain.pods import OwnPods, fault_check
+from kubegraft.diagnose.fleet.owners import INHERITED, PODS_OUTDATED
+from kubegraft.diagnose.fleet.pods import PodState
+from kubegraft.diagnose.fleet.setup import Setup
+from kubegraft.diagnose.registration import POD_ROUTE
+from kubegraft.next_pod import is_out_of_reach, next_pod, pod_templates
+from kubegraft.terminal import counted
+from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
+from webhook.injection.decision import Decision
+from webhook.injection.labels import DISABLED, INJECTION_LABEL
+from webhook.injection.pods import as_submitted, decide_pod, unreachable
+from webhook.injection.reasons import Code
+from webhook.injection.target import Target
+
+_RESTARTABLE = ("Deployment", "StatefulSet", "DaemonSet")
+
+
+class PodExplanation:
+    def __init__(self, setup: Setup, fixes: Fixes, pods: OwnPods) -> None:
+        self._setup, self._fixes, self._pods = setup, fixes, pods
+        self._namespace = Target.of(fixes.workload).namespace
+        known: list[Obj] = []
+        with suppress(Forbidden):  # the check of its pods says so
+            known = pods.live() or pods.all()
+        expected = (next_pod(fixes.workload, each, self._namespace) for _, each in pod_templates(fixes.workload))
+        self._sample = known[0] if known else next(expected, None)
+        """Its newest pod, or else the one that it would have next."""
+        self.agent = next(filter(None, (Agent.agent_in(Target.of(pod)) for pod in known)), "")
+        """The agent that its pods have, or had."""
+
+    def checks(self) -> list[Check]:
+        if self._sample is None:
+            message = "it has no pod template and no pods of its own; `kubegraft workloads` lists the owners of pods"
+            return [*unless_forbidden("Pods", lambda: [] if self._pods.all() else [skipped("Pods", message)])]
+        state = PodState.of(self._sample, self._setup)
+        if state.agent and state.revision is None:
+            return [warning("Agent", *INHERITED), *unless_forbidden("Pods", self._faults)]
+
+        pod = with_metadata(as_submitted(self._sample, Agent), "labels", {INJECTION_LABEL: None})
+
+        def decide(agents: Sequence[Agent]) -> Decision:
+            return decide_pod(pod, agents)
+
+        common = AgentChecks(self._setup, self._fixes, Target.of(pod), decide)
+        return [
+            *common.of_namespace(POD_ROUTE),
+            self._not_opted_out(Target.of(self._sample)),
+            *common.of_agents(self.agent, lambda: self._unwanted(pod)),
+            *unless_forbidden("Pods", self._pod_checks),
+        ]
+
+    def _not_opted_out(self, pod: Target) -> Check:
+        if not pod.has_opted_out:
+            return passed("Workload", "its pods have not opted out")
+        message = f"its pods have the label {INJECTION_LABEL}={DISABLED}; remove that where they come from"
+        return failed("Workload", Code.OPTED_OUT.value, message, self._fixes.kubectl("edit", self._fixes.subject))
+
+    def _unwanted(self, pod: Obj) -> Check:
+        here = [each for each in self._setup.agents.values() if self._setup.works_in(each, self._namespace)]
+        cure = self._fixes.kubectl("apply", "-f", "AGENT.yaml")
+        for agent in here:
+            if is_out_of_reach(agent, pod, self._fixes.workload):
+                return failed("Agent", *unreachable(agent.name), cure)
+        selecting = [each.name for each in here if each.selector and each.selector.selects_pods]
+        others = f"; those here are for others: {some(selecting)}" if selecting else ""
+        message = f"no agent has a spec.podSelector that matches its pods{others}; write one"
+        return failed("Agent", Code.NO_AGENT.value, message, cure)
+
+    def _states(self) -> list[PodState]:
+        return [PodState.of(pod, self._setup) for pod in self._pods.live()]
+
+    def _faults(self) -> list[Check]:
+        return [fault_check(pod.failure, self._fixes) for pod in self._states() if pod.failure][:1]
+
+    def _pod_checks(self) -> Iterator[Check]:
+        pods, faults = self._states(), self._faults()
+        yield from faults
+        hidden = [pod for pod in pods if not pod.winner and self._setup.refusal_of(self._namespace, pod.agent)]
+        stale = [pod.name for pod in pods if pod.winner and not pod.is_current]
+        left = [pod.name for pod in pods if pod.agent and not pod.winner and pod not in hidden]
+        for names, what in (
+            (stale, "lack the agent or have an old one"),
+            (left, "have an agent that new ones would not"),
+        ):
+            if names:
+                message = f"{len(names)} of {counted(len(pods), 'pod')} {what}: {some(names)}"
+                yield warning("Pods", PODS_OUTDATED, f"{message}. Only a new pod can differ", self._restart())
+        if not pods:
+            yield skipped("Pods", "none is running or about to")
+        elif self.agent and not (faults or stale or left):
+            have = counted(sum(bool(pod.agent) for pod in pods), "pod")
+            yield passed("Pods", f"{have} with {'the agent' if hidden else 'the current revision'}, and none failing")
+
+    def _restart(self) -> str:
+        """No command for the others: deleting the pod of a Job or of an operator may lose work."""
+        is_known = self._fixes.workload["kind"] in _RESTARTABLE and self._fixes.workload["apiVersion"] == "apps/v1"
+        return self._fixes.kubectl("rollout", "restart", self._fixes.subject) if is_known else ""

@@ -1,0 +1,89 @@
+"""What one pod has, and what it would get if it were created again. It is small, so that a fleet's pods fit."""
+
+from dataclasses import dataclass
+
+from controller.agents.blame import installer_failure
+from controller.agents.pods import CachedPod
+from controller.runtime.clock import Clock
+from crds.rollout import Failure
+from kube.objects import Obj, Reason, dig, is_deleting, utcnow
+from kubegraft.diagnose.fleet.setup import Setup
+from kubegraft.next_pod import is_out_of_reach
+from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
+from webhook.injection.apply import Injection
+from webhook.injection.choose import rank
+from webhook.injection.compare import injection_digest
+from webhook.injection.decision import not_enabled
+from webhook.injection.pods import as_submitted, decide_pod
+from webhook.injection.target import WORKLOADS, Target
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PodState:
+    name: str
+    agent: str
+    image: str
+    injection: str
+    """As `injection_digest` gives it."""
+    revision: str | None
+    """None unless it was injected as it was created."""
+    failure: Failure | None
+    winner: str
+    """The agent with a podSelector that its replacement would get."""
+    skips: dict[str, Reason]
+    is_current: bool
+    """Whether it has the winner's revision."""
+    missed_by: str
+    """An agent whose workloadSelector matches it, if it has no template of ours."""
+
+    @classmethod
+    def of(cls, pod: Obj, setup: Setup) -> "PodState":
+        target = Target.of(pod)
+        found = Agent.find(target, None) if Agent.agent_in(target) else None
+        revision, agents = target.annotations.get(Agent.pod_annotation), setup.agents_for(target)
+        winner, skips = _decide(target, agents, setup) if revision is not None or not found else ("", {})
+        missing = [] if target.workload.kind in WORKLOADS else [each for each in agents if is_out_of_reach(each, pod)]
+        return cls(
+            name=target.name,
+            agent=found.agent if found else "",
+            image=image_of(found),
+            injection=injection_digest(found),
+            revision=revision,
+            failure=failure_of(pod) if found and "uid" in pod["metadata"] else None,
+            winner=winner,
+            skips=skips,
+            is_current=any(each.name == winner and each.pod_revision == revision for each in agents),
+            missed_by=min(missing, key=rank).name if missing and setup.is_enabled(target.namespace) else "",
+        )
+
+    @property
+    def is_selected(self) -> bool:
+        """Whether a podSelector has had, or would have, a say."""
+        return self.revision is not None or bool(self.winner or self.skips)
+
+
+def is_live(pod: Obj) -> bool:
+    return not is_deleting(pod) and dig(pod, "status", "phase") not in ("Succeeded", "Failed")
+
+
+def image_of(found: Injection | None) -> str:
+    return str(dig(found.installer, "image") or "") if found else ""
+
+
+def failure_of(pod: Obj) -> Failure | None:
+    if (cached := CachedPod.of(Agent, pod)) is None:
+        return None
+    return installer_failure(cached, Clock(utcnow())) or (cached.crash if cached.is_crashing else None)
+
+
+def selects_pod(agent: Agent, pod: Target) -> bool:
+    return bool(agent.selector and not agent.deleting and agent.selector.matches("Pod", "", pod.labels))
+
+
+def _decide(pod: Target, agents: list[Agent], setup: Setup) -> tuple[str, dict[str, Reason]]:
+    if not (selecting := [each for each in agents if selects_pod(each, pod)]):
+        return "", {}
+    if not setup.is_enabled(pod.namespace):
+        return "", {each.name: not_enabled(pod.namespace) for each in sorted(selecting, key=rank)}
+    decision = decide_pod(as_submitted(pod.obj, Agent), selecting)
+    return decision.agent, decision.skips

@@ -1,0 +1,101 @@
+"""The rules that hold both for a workload with a template of ours and for an owner of selected pods."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from controller.agents.nudger import NOT_APPLIED
+from crds.lightrun import WorkloadReport
+from crds.rollout import ROLLED_OUT
+from kube.objects import Reason
+from kube.owners import Owner
+from kubegraft.diagnose.fleet.pods import PodState
+from kubegraft.diagnose.fleet.rows import State, Verdict
+from kubegraft.diagnose.fleet.setup import Setup
+from kubegraft.diagnose.registration import why_unseen
+from webhook.injection.admission import REFUSED
+from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
+from webhook.injection.reasons import DELIBERATE_SKIPS, Code
+from webhook.injection.select import subject
+
+UNREADABLE = "AgentNotReadable"
+# What the controller has met with, and no stored object shows.
+_REPORTED_FAULTS = (Code.PODS_REFUSED, "UpdateRefused", NOT_APPLIED.code, "ApplicationFailing")
+
+
+def unreadable(agent: str) -> Verdict:
+    message = f"you may not read what agent {agent} asks for, so whether it has changed since is not known"
+    return State.INJECTED, Reason(UNREADABLE, message)
+
+
+def failing_pod(pods: Iterable[PodState]) -> Verdict | None:
+    failure = next((pod.failure for pod in pods if pod.failure), None)
+    return (State.FAILING, Reason(failure.reason, failure.message)) if failure else None
+
+
+def leaving(agent: str) -> Verdict:
+    return State.PENDING, Reason("Removing", f"it still has agent {agent}, which no longer wants it")
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """One workload with one agent that could be read."""
+
+    setup: Setup
+    agent: Agent
+    namespace: str
+    workload: Owner
+
+    @property
+    def _subject(self) -> str:
+        return subject(self.namespace, self.workload, is_cluster=self.agent.is_cluster)
+
+    def reports(self) -> list[WorkloadReport]:
+        return [
+            each
+            for each in self.setup.status(self.agent).workloads
+            if (each.kind, each.name) == self.workload and each.namespace in ("", self.namespace)
+        ]
+
+    def recorded_fault(self) -> Verdict | None:
+        """What the agent's status holds against this workload."""
+        rollout = self.setup.status(self.agent).rollout
+        if rollout.revision == self.agent.revision:
+            for failure in (*rollout.failures, *rollout.held_back):
+                if failure.workload == self._subject:
+                    return State.FAILING, Reason(failure.reason, failure.message)
+        for report in self.reports():
+            if report.reason in _REPORTED_FAULTS:
+                return State.FAILING, Reason(report.reason, report.message)
+        return (State.FAILING, REFUSED) if self._subject in self.agent.refused else None
+
+    def unseen(self, route: str) -> Verdict | None:
+        if not self.setup.is_unseen(self.namespace, route):
+            return None
+        return State.FAILING, why_unseen(self.setup.registrations, self.namespace, route)
+
+    def skipped(self, reason: Reason) -> Verdict:
+        code, agent = reason.code, self.agent
+        if code == Code.HALTED and any(each.workload for each in agent.status.rollout.failures):
+            return State.PENDING, reason  # the workload that failed has a row of its own
+        if code == Code.WAITING:
+            return State.PENDING, reason
+        is_deliberate = (
+            code in DELIBERATE_SKIPS
+            or (code == Code.NO_MATCHING_CONTAINER and not (agent.selector and agent.selector.named))
+            or (code == Code.NAMESPACE_NOT_ENABLED and agent.is_cluster)
+        )
+        return (State.SKIPPED if is_deliberate else State.FAILING), reason
+
+    def waiting(self, what: str) -> Verdict:
+        """Why its turn has not come."""
+        progress = self.setup.status(self.agent).condition(ROLLED_OUT)
+        if progress and progress.reason in ("Paused", "AwaitingDeploy", "SecretUnsettled"):
+            return State.PENDING, Reason(progress.reason, f"{what}; {progress.message}")
+        return State.PENDING, Code.WAITING.because(what)
+
+
+def injected(agent: str, skips: Mapping[str, Reason], remarks: Iterable[Reason] = ()) -> Verdict:
+    """An agent with a better claim that could not be injected is worth a word."""
+    notes = [f"it carries agent {agent}", *(each.message for each in remarks)]
+    notes += [f"{name} is skipped: {each.message}" for name, each in skips.items() if each.code not in DELIBERATE_SKIPS]
+    return State.CURRENT, Code.INJECTED.because(". ".join(notes))
