@@ -40,8 +40,14 @@ def next_pod(owner: Obj, template: Obj, namespace: str) -> Obj:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template.get("spec")}
 
 
+def own_labels(obj: Obj) -> dict[str, str]:
+    """A file may hold anything in their place."""
+    labels = labels_of(obj)
+    return labels if isinstance(labels, dict) else {}
+
+
 def is_out_of_reach(agent: Agent, *objects: Obj) -> bool:
     """Whether an agent's workloadSelector matches a pod that has no template of ours, or that pod's owner."""
-    labels = [found if isinstance(found, dict) else {} for found in map(labels_of, objects)]
+    labels = list(map(own_labels, objects))
     has_opted_out = any(each.get(INJECTION_LABEL) == DISABLED for each in labels)
     return not has_opted_out and any(would_select(agent, each) for each in labels)

@@ -78,6 +78,10 @@ downloads:
   # Fetch charts and scripts only from these hosts; * is a wildcard. Empty means from any.
   hosts: []
 
+rbac:
+  # Let whoever has the role view, edit or admin read agents, OAPServers and FeatureSets.
+  aggregateToView: true
+
 crds:
   # Install and upgrade the CRDs with the chart. They are kept when it is uninstalled.
   # A CRD that something else has installed is left to that.

@@ -38,7 +38,7 @@ def command(**values: Any) -> None:
     """Restore injected workloads and release kubegraft's finalizers.
 
     Restoring a workload rolls its pods, and all are restored at once.
-    No resource is deleted, and no Helm release uninstalled.
+    Only the copies of cluster agents' Secrets are deleted, and no Helm release is uninstalled.
     """
     settings = build(CleanupSettings, values)
     logs.configure("warning", "text")
@@ -57,10 +57,17 @@ def command(**values: Any) -> None:
     def announce(step: CleanupStep) -> None:
         click.echo(f"{step.action} {step.name}{' (dry run)' if settings.dry_run else ''}")
 
+    def say_what_stays() -> bool:
+        notes = sorted(note for cleanup in cleanups for note in cleanup.still_needed().values())
+        for note in notes:
+            click.echo(note)
+        return bool(notes)
+
     stopping = stopping_steps(client, Key(*settings.installation.split("/"))) if settings.installation else []
     if settings.dry_run:
         for step in (*stopping, *restorations(), *releases()):
             announce(step)
+        say_what_stays()
         return
     for step in stopping:
         announce(step)
@@ -68,6 +75,4 @@ def command(**values: Any) -> None:
     # Finalizers come last, and only if all went well: they keep what unrestored objects still need.
     if left := work_through(restorations, announce) or work_through(releases, announce):
         raise click.ClickException("not cleaned up:" + "".join(f"\n  {name}: {why}" for name, why in left.items()))
-    for note in sorted(note for cleanup in cleanups for note in cleanup.still_needed().values()):
-        click.echo(note)
-    click.echo("Nothing of kubegraft's is left to clean up.")
+    click.echo("All else is cleaned up." if say_what_stays() else "Nothing of kubegraft's is left to clean up.")

@@ -10,12 +10,16 @@ from kubegraft.offline import injection, inputs, streams
     "--agents",
     multiple=True,
     type=click.Path(allow_dash=True, readable=False),
-    help="A file or folder of agents that take effect but are not printed. May be repeated.",
+    help="A file or folder of agents, or Namespaces, that take effect but are not printed. May be repeated.",
 )
 @flags.namespace("The namespace of objects that name none. It is not written into them. Default: default.")
 @flags.output("The form of the output. Default: yaml.")
 @click.option("--diff", is_flag=True, help="Print only what changes.")
-@click.option("--strict", is_flag=True, help="Fail, printing nothing, if an agent is skipped or matches no workload.")
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="Fail, printing nothing, if an agent is skipped, matches no workload, or matches pods that it cannot reach.",
+)
 def command(
     filenames: tuple[str, ...],
     recursive: bool,

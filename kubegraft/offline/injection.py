@@ -1,25 +1,28 @@
 """What the webhook and the controller would make of a stream, and the way back."""
 
-import base64
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jsonpatch
 
-from crds.lightrun import AGENT, AgentSpec, AgentStatus, Credentials
+from crds.lightrun import AGENT
 from kube.objects import Key, Obj, annotations_of, dig, with_field, with_metadata
-from kubegraft.offline import validation
+from kubegraft.next_pod import is_out_of_reach, own_labels, pod_templates
+from kubegraft.offline.agents import Agents, Declared
 from kubegraft.offline.inputs import BadInput, Item, Problem
+from kubegraft.offline.owners import outlooks
 from kubegraft.offline.streams import Change, refuse, run_together
-from kubegraft.offline.workloads import workload_problems
+from kubegraft.offline.workloads import template_problems, workload_problems
 from webhook.injection.agents.lightrun.config import config_data, config_map
+from webhook.injection.agents.lightrun.installer import mounted_secret
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent
-from webhook.injection.agents.lightrun.names import SECRET_KEYS
 from webhook.injection.decision import Decision, decide, restore
 from webhook.injection.labels import MARKER_LABEL
 from webhook.injection.patch import patch_between
+from webhook.injection.pods import as_submitted, unreachable
 from webhook.injection.reasons import DELIBERATE_SKIPS
+from webhook.injection.select import agent_key
 from webhook.injection.target import Target, is_workload, template_of, with_template
 
 _NAMES = LightrunJavaAgent.names
@@ -33,46 +36,122 @@ class Result:
     remarks: list[Problem] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Declared:
-    item: Item
-    agent: LightrunJavaAgent
-    spec: AgentSpec
-
-
 def inject(items: Sequence[Item], extra: Sequence[Item], namespace: str) -> Result:
-    """`extra` holds further agents and Secrets, which take effect but are not part of the stream."""
+    """`extra` holds further agents, Secrets and Namespaces, which take effect but are not part of the stream."""
     refuse(problem for item in (*extra, *items) for problem in run_together(item))
-    declared = _agents([*extra, *items], namespace)
-    result, wanting, placed = Result(), set(), set()
-    present = {_config_map_of(item, namespace) for item in items}
+    return _Stream(items, Agents([*extra, *items], namespace), namespace).injected()
 
-    def place_config_map(key: Key) -> None:
-        """Before its first user: pods then never wait for it, and the controller does not make it first."""
-        if key not in placed and key not in present:
-            placed.add(key)
-            as_written = LightrunJavaAgent.config_map_key(Key(declared[key].item.namespace, key.name))
-            result.changes.append(Change(None, config_map(as_written, declared[key].spec)))
 
-    for item in items:
-        obj, home = item.obj, item.namespace or namespace
+class _Stream:
+    def __init__(self, items: Sequence[Item], agents: Agents, namespace: str) -> None:
+        self._items, self._agents, self._declared, self._namespace = items, agents, agents.declared, namespace
+        self._result = Result()
+        self._has_config_map = {_config_map_of(item, namespace) for item in items}
+        self._matched: set[Key] = set()
+        self._in_templates: set[Key] = set()
+        self._in_doubt: set[tuple[str, str]] = set()
+
+    def injected(self) -> Result:
+        for item in self._items:
+            obj = self._changed(item)  # which may put a ConfigMap first
+            self._result.changes.append(Change(item.obj, obj))
+        for key, declared in self._declared.items():
+            if key not in self._matched:
+                self._report_unmatched(declared)
+            elif key in self._in_templates and declared.agent.is_cluster:
+                message = (
+                    f"its pods read Secret {mounted_secret(declared.spec)} of their namespace, which is not printed"
+                )
+                self._remark(declared.item, f"{message}; the controller copies it there once this agent is applied")
+        if not self._declared:
+            message = "the input has no LightrunJavaAgent or ClusterLightrunAgent; add one with --agents"
+            self._result.shortfalls.append(Problem("", None, "", "", message))
+        return self._result
+
+    def _changed(self, item: Item) -> Obj:
+        obj, home = item.obj, item.namespace or self._namespace
         if _is_agent(item):
-            place_config_map(Key(home, item.name))
-        elif (owner := _config_map_of(item, namespace)) and owner in declared:
-            obj = obj | {"data": config_data(declared[owner].spec)}
-        elif _is_workload(item) and (decision := _decide(item, home, declared)):
-            wanting |= {Key(home, name) for name in (decision.agent, *decision.skips)}
-            _report(item, decision, result)
-            if decision.agent:
-                place_config_map(Key(home, decision.agent))
-            # With the marker, a running webhook would undo this in a namespace that is not enabled.
-            obj = _patched(obj, with_metadata(decision.workload, "labels", {MARKER_LABEL: None}))
-        result.changes.append(Change(item.obj, obj))
+            self._place_config_map(Key(home, item.name))
+        elif (owner := _config_map_of(item, self._namespace)) and owner in self._declared:
+            obj = obj | {"data": config_data(self._declared[owner].spec)}
+        elif _is_workload(item) or any(pod_templates(obj)):
+            agents, doubtful = self._agents.around(home)
+            self._report_doubts(item, home, doubtful)
+            decision = _decide(item, agents, doubtful) if _is_workload(item) else None
+            if decision:
+                self._report_template(item, home, decision)
+                # With the marker, a running webhook would undo this in a namespace that is not enabled.
+                obj = _patched(obj, with_metadata(decision.workload, "labels", {MARKER_LABEL: None}))
+            if not (decision and decision.agent):
+                self._report_pods(replace(item, obj=obj), home, agents)
+        return obj
 
-    result.shortfalls += [_unmatched(each, items, namespace) for key, each in declared.items() if key not in wanting]
-    if not declared:
-        result.shortfalls.append(Problem("", None, "", "", "the input has no LightrunJavaAgent; add one with --agents"))
-    return result
+    def _place_config_map(self, key: Key) -> None:
+        """Before its first user: pods then never wait for it, and the controller does not make it first."""
+        declared = self._declared[key]
+        if key not in self._has_config_map and declared.spec.may_use_config_map:
+            self._has_config_map.add(key)
+            as_written = LightrunJavaAgent.config_map_key(Key(declared.item.namespace, key.name))
+            self._result.changes.append(Change(None, config_map(as_written, declared.spec)))
+
+    def _report_template(self, item: Item, home: str, decision: Decision) -> None:
+        self._report(item, home, decision)
+        former = LightrunJavaAgent.agent_in(Target.of(item.obj))
+        if decision.agent:
+            self._in_templates.add(agent_key(home, decision.agent))
+            self._place_config_map(agent_key(home, decision.agent))
+        elif former and former not in decision.skips:
+            self._shortfall(item, f"agent {former} is removed: no agent of the input wants this")
+
+    def _report_pods(self, item: Item, home: str, agents: Sequence[LightrunJavaAgent]) -> None:
+        for selected_by, decision, missed_by in outlooks(item, home, agents, has_template_of_ours=_is_workload(item)):
+            self._matched |= {agent_key(home, name) for name in (*selected_by, *missed_by)}
+            if decision:
+                self._report(item, home, decision)
+            if name := decision.agent if decision else next(iter(selected_by), ""):
+                self._remark(item, f"it is left as it is; agent {name} injects its pods when they are created")
+            for name in missed_by:
+                self._shortfall(item, "{}: {}".format(*unreachable(name)))
+
+    def _report(self, item: Item, home: str, decision: Decision) -> None:
+        self._matched |= {agent_key(home, name) for name in (decision.agent, *decision.skips)}
+        for name, (code, message) in decision.skips.items():
+            say = self._remark if code in DELIBERATE_SKIPS else self._shortfall
+            say(item, f"agent {name} is not injected ({code}): {message}")
+        for code, message in decision.remarks:
+            self._remark(item, f"{code}: {message}")
+
+    def _report_doubts(self, item: Item, home: str, doubtful: Sequence[LightrunJavaAgent]) -> None:
+        """Once for each agent and namespace."""
+        for agent in doubtful:
+            if (agent.name, home) not in self._in_doubt and _concerns(agent, item):
+                self._in_doubt.add((agent.name, home))
+                self._matched.add(agent.key)
+                self._shortfall(
+                    self._declared[agent.key].item,
+                    f"NamespaceUnknown: cannot tell whether it selects namespace {home}, so it is added to nothing "
+                    f"there, such as {item.title}; give that Namespace, with its labels, in the input or in --agents",
+                )
+
+    def _report_unmatched(self, declared: Declared) -> None:
+        home, named = declared.agent.key.namespace, declared.spec.named
+        if declared.spec.pod_selector:
+            # An operator may make such pods from a resource that holds no template.
+            self._remark(declared.item, "no pod template of the input matches spec.podSelector; other pods may")
+            return
+        wanted = "/".join(named) if named else "workload that matches spec.workloadSelector"
+        where = f"namespace {home}" if home else "a namespace that matches spec.namespaceSelector"
+        message = f"the input has no {wanted} in {where}"
+        is_placed = bool(declared.item.namespace or not home)
+        if any(bool(item.namespace) != is_placed for item in self._items if _is_workload(item)):
+            message += f"; objects that name no namespace count as being in {self._namespace}, which -n changes"
+        self._shortfall(declared.item, f"WorkloadNotFound: {message}")
+
+    def _shortfall(self, item: Item, message: str) -> None:
+        self._result.shortfalls.append(item.problem((), message))
+
+    def _remark(self, item: Item, message: str) -> None:
+        self._result.remarks.append(item.problem((), message))
 
 
 def uninject(items: Sequence[Item], namespace: str) -> list[Change]:
@@ -83,10 +162,14 @@ def uninject(items: Sequence[Item], namespace: str) -> list[Change]:
         obj = item.obj
         if _is_workload(item) and _has_traces(item):
             refuse([*item.repeats(), *workload_problems(item)])
-            agents.add(Key(item.namespace or namespace, LightrunJavaAgent.agent_in(Target.of(obj))))
+            if found := LightrunJavaAgent.find(Target.of(obj), None):
+                agents |= {Key(item.namespace or namespace, name) for name in (found.agent, found.author)}
             obj = restore(obj)
             # A CronJob's template often has no metadata but what injection gave it.
             obj = with_template(obj, with_field(template_of(obj), "metadata", template_of(obj).get("metadata")))
+        elif item.is_a("v1", "Pod") and dig(obj, "metadata", "annotations", _NAMES.pod_annotation):
+            refuse([*item.repeats(), *template_problems(item, (), obj)])
+            obj = as_submitted(obj, LightrunJavaAgent)
         changes.append(Change(item.obj, obj))
     return [
         Change(item.obj, None) if _config_map_of(item, namespace) in agents else change
@@ -94,56 +177,34 @@ def uninject(items: Sequence[Item], namespace: str) -> list[Change]:
     ]
 
 
-def _agents(items: Sequence[Item], namespace: str) -> dict[Key, _Declared]:
-    meant = [item for item in items if validation.definition_of(item, [AGENT])]
-    refuse(problem for item in meant for problem in (*item.repeats(), *validation.check(item, AGENT)))
-    refuse(item.problem(("metadata", "name"), "is required, to name the ConfigMap") for item in meant if not item.name)
-    secrets = {Key(item.namespace or namespace, item.name): item.obj for item in items if item.is_a("v1", "Secret")}
-    declared: dict[Key, _Declared] = {}
-    for item in meant:
-        obj, key = item.obj, Key(item.namespace or namespace, item.name)
-        spec = AGENT.parse(obj)
-        if key in declared and declared[key].spec != spec:
-            first = declared[key].item.problem((), "")
-            refuse([item.problem((), f"it is also at {first.file}:{first.line}, with another spec; remove one")])
-        status = _status(obj, spec, secrets.get(Key(key.namespace, spec.secret_name)))
-        agent = LightrunJavaAgent.of(obj | {"metadata": obj["metadata"] | key._asdict(), "status": status.as_stored()})
-        declared[key] = _Declared(item, agent, spec)
-    return declared
-
-
-def _status(agent: Obj, spec: AgentSpec, secret: Obj | None) -> AgentStatus:
-    """What the controller would report. A Secret that is not in the input is taken to be in the cluster, and good."""
-    status = AgentStatus.read(agent.get("status"), only=("credentials", "adoptedConfigHash"))
-    complete = secret is None or all(_has_value(secret, key) for key in SECRET_KEYS)
-    status.credentials = status.credentials or Credentials()
-    status.credentials.secret_name = spec.secret_name
-    status.credentials.state = "Valid" if complete else "Incomplete"
-    return status
-
-
-def _has_value(secret: Obj, key: str) -> bool:
-    if (text := dig(secret, "stringData", key)) is not None:
-        return bool(str(text).strip())
-    try:
-        return bool(base64.b64decode(str(dig(secret, "data", key) or "")).strip())
-    except ValueError:
-        return True  # encrypted, or a placeholder for a later step
-
-
-def _decide(item: Item, namespace: str, declared: dict[Key, _Declared]) -> Decision | None:
+def _decide(item: Item, agents: list[LightrunJavaAgent], doubtful: list[LightrunJavaAgent]) -> Decision | None:
     """None for a workload that has nothing to do with any agent, however malformed it may be."""
-    labels = dig(item.obj, "metadata", "labels")
-    identity = item.obj["kind"], item.name, labels if isinstance(labels, dict) else {}
-    agents = [each.agent for key, each in declared.items() if key.namespace == namespace]
-    if not any(agent.selector and agent.selector.matches(*identity) for agent in agents) and not _has_traces(item):
+    if not any(_wants(agent, item) for agent in agents) and not _has_traces(item):
         return None
     refuse([*item.repeats(), *workload_problems(item)])
+    # Labels that are not known are no reason to take an agent away.
+    kept = [agent for agent in doubtful if agent.name == LightrunJavaAgent.agent_in(Target.of(item.obj))]
     try:
         # As its own stored version, so that an injection which already does the job stays as it is.
-        return decide(item.obj, agents, stored=item.obj)
+        return decide(item.obj, [*agents, *kept], stored=item.obj)
     except ValueError as error:  # a quantity that is none
         raise BadInput([item.problem(("spec",), str(error))]) from None
+
+
+def _wants(agent: LightrunJavaAgent, workload: Item) -> bool:
+    return bool(
+        agent.selector and agent.selector.matches(workload.obj["kind"], workload.name, own_labels(workload.obj))
+    )
+
+
+def _concerns(agent: LightrunJavaAgent, item: Item) -> bool:
+    """Whether it would have anything to say about an object, if it worked in that namespace."""
+    templates = [template for _, template in pod_templates(item.obj)]
+    if agent.selector and agent.selector.selects_pods:
+        return any(agent.selector.matches("Pod", "", own_labels(each)) for each in templates)
+    if _is_workload(item):
+        return _wants(agent, item)
+    return any(is_out_of_reach(agent, each, item.obj) for each in templates)
 
 
 def _patched(obj: Obj, wanted: Obj) -> Obj:
@@ -157,28 +218,6 @@ def _unshared(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _unshared(each) for key, each in value.items()}
     return [_unshared(each) for each in value] if isinstance(value, list) else value
-
-
-def _report(item: Item, decision: Decision, result: Result) -> None:
-    for name, (code, message) in decision.skips.items():
-        kind = result.remarks if code in DELIBERATE_SKIPS else result.shortfalls
-        kind.append(item.problem((), f"agent {name} is not injected ({code}): {message}"))
-    result.remarks += [item.problem((), f"{code}: {message}") for code, message in decision.remarks]
-    if (
-        (former := LightrunJavaAgent.agent_in(Target.of(item.obj)))
-        and not decision.agent
-        and former not in decision.skips
-    ):
-        result.shortfalls.append(item.problem((), f"agent {former} is removed: no agent of the input wants this"))
-
-
-def _unmatched(declared: _Declared, items: Sequence[Item], namespace: str) -> Problem:
-    home, named = declared.agent.key.namespace, declared.spec.named
-    wanted = "/".join(named) if named else "workload that matches spec.workloadSelector"
-    message = f"the input has no {wanted} in namespace {home}"
-    if any(bool(item.namespace) != bool(declared.item.namespace) for item in items if _is_workload(item)):
-        message += f"; objects that name no namespace count as being in {namespace}, which -n changes"
-    return declared.item.problem((), f"WorkloadNotFound: {message}")
 
 
 def _is_agent(item: Item) -> bool:

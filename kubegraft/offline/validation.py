@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import create_model
 
+from crds.cluster_agent import CLUSTER_AGENT
 from crds.core import is_namespace_name, is_object_name
 from crds.definition import AnyDefinition
 from crds.lightrun import AGENT
@@ -63,7 +64,7 @@ def _candidates(items: Sequence[Item]) -> list[AnyDefinition]:
     """Most inputs hold only agents and Kubernetes' own kinds, and need not wait for the other models to load."""
     groups = {str(item.obj.get("apiVersion")).partition("/")[0] for item in items} - {AGENT.resource.group}
     if all("." not in group or group.endswith(".k8s.io") for group in groups):
-        return [AGENT]
+        return [AGENT, CLUSTER_AGENT]
     from crds.catalog import DEFINITIONS
 
     return [definition for kind in DEFINITIONS.values() for definition in kind]

@@ -4,8 +4,9 @@ The webhook sees only what the API server has already decoded. A file can hold a
 """
 
 from crds.model import FreeForm, Model
+from kube.objects import Obj
 from kubegraft.offline.field_errors import field_errors
-from kubegraft.offline.inputs import Item, Problem
+from kubegraft.offline.inputs import Item, Problem, Steps
 
 
 class _Metadata(Model):
@@ -73,6 +74,7 @@ class _PodSpec(Model):
     containers: list[_Container]
     init_containers: list[_Container] = []
     volumes: list[_Volume] = []
+    image_pull_secrets: list[_Reference] = []
     affinity: _Affinity | None = None
 
 
@@ -108,6 +110,22 @@ class _CronJob(Model):
     spec: _CronJobSpec
 
 
+class _Named(Model):
+    metadata: _Metadata
+
+
 def workload_problems(item: Item) -> list[Problem]:
-    model = _CronJob if item.obj["kind"] == "CronJob" else _Workload
-    return [item.problem(steps, message) for steps, message in field_errors(model, item.obj, closed=False).items()]
+    return _problems(item, _CronJob if item.obj["kind"] == "CronJob" else _Workload, (), item.obj)
+
+
+def template_problems(item: Item, steps: Steps, template: Obj) -> list[Problem]:
+    return _problems(item, _Template, steps, template)
+
+
+def metadata_problems(item: Item) -> list[Problem]:
+    return _problems(item, _Named, (), item.obj)
+
+
+def _problems(item: Item, model: type[Model], within: Steps, part: Obj) -> list[Problem]:
+    errors = field_errors(model, part, closed=False)
+    return [item.problem((*within, *steps), message) for steps, message in errors.items()]

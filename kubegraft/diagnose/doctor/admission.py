@@ -1,15 +1,15 @@
 """Whether the webhook is registered, and whether the API server gets an answer from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kube.errors import ApiError
 from kube.objects import Key, Obj, dig, is_deleting, labels_of
-from kube.resources import NAMESPACES
-from kubegraft.diagnose.checks import Check, failed, passed, skipped
+from kube.resources import NAMESPACES, PODS
+from kubegraft.diagnose.checks import Check, failed, passed, skipped, warning
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.doctor.installation import Installation
 from kubegraft.diagnose.doctor.processes import logs_of, reinstall
-from kubegraft.diagnose.registration import ROUTES, covers, entry_for
+from kubegraft.diagnose.registration import POD_ROUTE, ROUTES, covers, entry_for
 from webhook.dry_run import webhook_answers
 from webhook.injection.target import WORKLOADS
 
@@ -31,12 +31,27 @@ def check_registration(connection: Connection, installation: Installation) -> It
     yield passed(
         "Registration", f"{name} intercepts every kind of workload; failurePolicy {dig(entries[0], 'failurePolicy')}"
     )
+    yield from _check_pod_entry(connection, installation)
 
 
-def _intercepts(entry: Obj | None, plural: str) -> bool:
+def _check_pod_entry(connection: Connection, installation: Installation) -> Iterator[Check]:
+    if installation.registration is None or not installation.injects_pods:
+        return
+    name, entry = Key.of(installation.registration).name, entry_for(installation.registration, POD_ROUTE)
+    cure = reinstall(connection, installation)
+    if not _intercepts(entry, PODS.plural, ["CREATE"]):
+        yield failed("Registration", "RegistrationIncomplete", f"{name} does not send new pods to the webhook", cure)
+    elif dig(entry, "failurePolicy") != "Ignore":
+        message = f"the entry of {name} for pods has failurePolicy Fail, so no pod can start while the webhook is down"
+        yield warning("Registration", "RegistrationIncomplete", message, cure)
+    else:
+        yield passed("Registration", f"{name} intercepts new pods; failurePolicy Ignore")
+
+
+def _intercepts(entry: Obj | None, plural: str, operations: Sequence[str] = ("CREATE", "UPDATE")) -> bool:
     return any(
         {plural, "*"} & set(rule["resources"])
-        and ("*" in rule["operations"] or {"CREATE", "UPDATE"} <= set(rule["operations"]))
+        and ("*" in rule["operations"] or set(operations) <= set(rule["operations"]))
         for rule in dig(entry, "rules") or ()
     )
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from controller.kinds import KINDS
-from crds.catalog import DEFINITIONS
 from crds.definition import AnyDefinition
 from kube.objects import Key, Obj, condition_holds, dig, is_deleting
 from kube.resources import CRDS
@@ -15,7 +14,7 @@ from kubegraft.diagnose.doctor.installation import Installation
 
 def check_crds(connection: Connection, installation: Installation) -> Iterator[Check]:
     for switch in installation.kinds:
-        for definition in DEFINITIONS[switch]:
+        for definition in installation.definitions(switch):
             file = CHART / "files" / "crds" / switch / f"{definition.resource.plural}.yaml"
             cure = connection.kubectl("apply", "--server-side", "--force-conflicts", "-f", str(file))
             crd = connection.client.find(CRDS, Key("", str(definition.resource)))

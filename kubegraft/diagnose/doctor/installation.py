@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
+from controller.agents.owners.restarts import ROLLOUTS
 from controller.kinds import KINDS
 from crds.catalog import DEFINITIONS
+from crds.cluster_agent import CLUSTER_AGENT
 from crds.definition import AnyDefinition
 from kube.client import Client
 from kube.objects import Key, Obj, dig, labels_of
 from kube.resources import DEPLOYMENTS, LEASES, SERVICE_ACCOUNTS, Resource
 from kubegraft.diagnose.registration import PART_OF, registrations
 
+OFF = ("false", "0", "no", "off")
 _RBAC = "rbac.authorization.k8s.io"
 _ROLES = Resource(_RBAC, "v1", "Role", "roles"), Resource(_RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)
 _COMPONENT, _INSTANCE = "app.kubernetes.io/component", "app.kubernetes.io/instance"
@@ -29,6 +32,12 @@ class Component:
         containers = dig(self.deployment, "spec", "template", "spec", "containers") or [{}]
         values = {entry["name"]: entry.get("value", "") for entry in containers[0].get("env") or ()}
         return str(values.get(f"KUBEGRAFT_{name}", ""))
+
+    def is_on(self, name: str, needs: Resource) -> bool:
+        """Where no setting tells, the rights that the chart grants along with it do."""
+        if value := self.setting(name):
+            return value.lower() not in OFF
+        return bool(self.rules(needs.group, needs.plural))
 
     def rules(self, group: str, plural: str) -> list[Obj]:
         every = (rule for role in self.roles for rule in role.get("rules") or ())
@@ -94,6 +103,19 @@ class Installation:
             return [name for name in DEFINITIONS if name in listed.split(",")]
         granted = {name for process in self.controllers for name in process.kinds}
         return [name for name in DEFINITIONS if name in granted or (KINDS[name].webhook_permissions and self.webhook)]
+
+    @property
+    def has_cluster_agents(self) -> bool:
+        is_possible = "lightrun" in self.kinds and self.controller.namespaces == [""]
+        return is_possible and self.controller.is_on("CLUSTER_AGENTS", CLUSTER_AGENT.resource)
+
+    @property
+    def injects_pods(self) -> bool:
+        """Whether it is meant to. Its registration may say otherwise."""
+        return "lightrun" in self.kinds and self.controller.is_on("POD_INJECTION", ROLLOUTS)
+
+    def definitions(self, switch: str) -> list[AnyDefinition]:
+        return [each for each in DEFINITIONS[switch] if each is not CLUSTER_AGENT or self.has_cluster_agents]
 
     def kinds_of(self, process: Component) -> list[str]:
         """Those of them that one of the controllers works on."""

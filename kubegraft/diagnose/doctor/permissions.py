@@ -1,13 +1,13 @@
 """Whether the ServiceAccounts may do what they have to. The API server is asked about each right."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
 from typing import NamedTuple
 
+from controller.agents.kind import CLUSTER_AGENT_PERMISSIONS, CLUSTER_AGENT_WEBHOOK_PERMISSIONS, POD_PERMISSIONS
 from controller.kinds import KINDS
-from crds.catalog import DEFINITIONS
 from kube.client import Client
 from kube.objects import Key
 from kube.resources import LEASES, Resource
@@ -54,18 +54,21 @@ def _declared(process: Component) -> Iterator[Right]:
 
 def _essential(installation: Installation, process: Component) -> Iterator[Right]:
     """What it needs whatever its roles say, which it lacks if one of them was cut down or deleted."""
-    needs: dict[Resource, str] = {}
+    needs: list[Mapping[Resource, str]] = []
     if process is not installation.webhook:
         yield Right(LEASES.group, LEASES.plural, "create", installation.namespace)
         if process is installation.release_controller:
             yield Right(LEASES.group, LEASES.plural, "get", *installation.controller.lease)
         for switch in installation.kinds_of(process):
-            needs |= {each.resource: "list watch" for each in DEFINITIONS[switch]}
-            needs |= KINDS[switch].permissions
+            needs.append({each.resource: "list watch" for each in installation.definitions(switch)})
+            needs.append(KINDS[switch].permissions)
+        if process is installation.controller:
+            needs += [CLUSTER_AGENT_PERMISSIONS] if installation.has_cluster_agents else []
+            needs += [POD_PERMISSIONS] if installation.injects_pods else []
     else:
-        for kind in KINDS.values():
-            needs |= kind.webhook_permissions
-    for resource, verbs in needs.items():
+        needs += [kind.webhook_permissions for kind in KINDS.values()]
+        needs += [CLUSTER_AGENT_WEBHOOK_PERMISSIONS] if installation.has_cluster_agents else []
+    for resource, verbs in (each for table in needs for each in table.items()):
         for verb, namespace in product(verbs.split(), process.namespaces if resource.namespaced else [""]):
             yield Right(resource.group, resource.plural, verb, namespace)
 

@@ -12,7 +12,7 @@ from kube.rollout import Rollout
 from kubegraft.bundle import CHART
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, warning
 from kubegraft.diagnose.connection import Connection
-from kubegraft.diagnose.doctor.installation import Component, Installation
+from kubegraft.diagnose.doctor.installation import OFF, Component, Installation
 
 # A holder renews several times within a Lease's duration, and stops working after two thirds of one.
 _PATIENCE = 2 / 3
@@ -53,7 +53,7 @@ def check_deployments(connection: Connection, installation: Installation) -> Ite
 
 def check_leader(connection: Connection, installation: Installation) -> Iterator[Check]:
     controller, release_controller = installation.controller, installation.release_controller
-    if controller.setting("LEADER_ELECT").lower() in ("false", "0", "no", "off"):
+    if controller.setting("LEADER_ELECT").lower() in OFF:
         yield skipped("Leader", "leader election is off")
         return
     yield _leader_of(connection, controller)

@@ -8,6 +8,7 @@ from kube.objects import Key
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, unless_forbidden
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.doctor.admission import check_admission, check_registration
+from kubegraft.diagnose.doctor.agents import check_agents
 from kubegraft.diagnose.doctor.certificates import check_certificate
 from kubegraft.diagnose.doctor.definitions import check_crds
 from kubegraft.diagnose.doctor.installation import Installation, discover
@@ -23,7 +24,12 @@ _OF_THE_CONTROLLER = {
     "Leader": check_leader,
     "Upstream": check_upstream,
 }
-_OF_THE_WEBHOOK = {"Registration": check_registration, "Certificate": check_certificate, "Admission": check_admission}
+_OF_THE_WEBHOOK = {
+    "Registration": check_registration,
+    "Certificate": check_certificate,
+    "Admission": check_admission,
+    "Agents": check_agents,
+}
 
 
 def run_checks(connection: Connection, namespace: str) -> Iterator[Check]:

@@ -9,7 +9,7 @@ from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, unle
 from kubegraft.diagnose.explain.agents import AgentChecks
 from kubegraft.diagnose.explain.fixes import Fixes
 from kubegraft.diagnose.explain.pods import OwnPods, fault_check
-from kubegraft.diagnose.fleet.owners import INHERITED, PODS_OUTDATED
+from kubegraft.diagnose.fleet.owners import AWAITING_RESTART, INHERITED
 from kubegraft.diagnose.fleet.pods import PodState
 from kubegraft.diagnose.fleet.setup import Setup
 from kubegraft.diagnose.registration import POD_ROUTE
@@ -94,7 +94,7 @@ class PodExplanation:
         ):
             if names:
                 message = f"{len(names)} of {counted(len(pods), 'pod')} {what}: {some(names)}"
-                yield warning("Pods", PODS_OUTDATED, f"{message}. Only a new pod can differ", self._restart())
+                yield warning("Pods", AWAITING_RESTART, f"{message}. Only a new pod can differ", self._restart())
         if not pods:
             yield skipped("Pods", "none is running or about to")
         elif self.agent and not (faults or stale or left):

@@ -13,7 +13,8 @@ from kubegraft.diagnose.fleet.verdicts import Pairing
 from kubegraft.diagnose.registration import POD_ROUTE
 from webhook.injection.pods import unreachable
 
-PODS_OUTDATED = "PodsOutdated"
+AWAITING_RESTART = "AwaitingRestart"
+_ABOUT_RESTARTS = (AWAITING_RESTART, "RolloutPending", "NotRestarted")
 INHERITED = Reason("Inherited", "its pods come from a copy of an injected template, which kubegraft does not update")
 
 
@@ -70,7 +71,8 @@ def _selected(
         return name, verdict
     if stale := [each.name for each in pods if each.winner and not each.is_current]:
         message = f"pods lack the agent or have an old one, until they are replaced: {some(stale)}"
-        return name, (State.PENDING, Reason(PODS_OUTDATED, message))
+        told = (Reason(each.reason, each.message) for each in pairing.reports() if each.reason in _ABOUT_RESTARTS)
+        return name, (State.PENDING, next(told, Reason(AWAITING_RESTART, message)))
     if not pods:
         state, reason = verdicts.injected(name, {})
         return name, (state, reason._replace(message=f"its pods get agent {name} as they are created"))

@@ -32,7 +32,7 @@ class PodState:
     """The agent with a podSelector that its replacement would get."""
     skips: dict[str, Reason]
     is_current: bool
-    """Whether it has the winner's revision."""
+    """Whether it has the winner's revision, and all of it."""
     missed_by: str
     """An agent whose workloadSelector matches it, if it has no template of ours."""
 
@@ -43,6 +43,7 @@ class PodState:
         revision, agents = target.annotations.get(Agent.pod_annotation), setup.agents_for(target)
         winner, skips = _decide(target, agents, setup) if revision is not None or not found else ("", {})
         missing = [] if target.workload.kind in WORKLOADS else [each for each in agents if is_out_of_reach(each, pod)]
+        won = [each for each in agents if each.name == winner]
         return cls(
             name=target.name,
             agent=found.agent if found else "",
@@ -52,7 +53,7 @@ class PodState:
             failure=failure_of(pod) if found and "uid" in pod["metadata"] else None,
             winner=winner,
             skips=skips,
-            is_current=any(each.name == winner and each.pod_revision == revision for each in agents),
+            is_current=bool(found and found.is_whole) and revision in (each.pod_revision for each in won),
             missed_by=min(missing, key=rank).name if missing and setup.is_enabled(target.namespace) else "",
         )
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from controller.agents.nudger import NOT_APPLIED
+from controller.agents.summary import APPLICATION_FAILING, passed_over
 from crds.lightrun import WorkloadReport
 from crds.rollout import ROLLED_OUT
 from kube.objects import Reason
@@ -14,12 +15,13 @@ from kubegraft.diagnose.fleet.setup import Setup
 from kubegraft.diagnose.registration import why_unseen
 from webhook.injection.admission import REFUSED
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
+from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.reasons import DELIBERATE_SKIPS, Code
 from webhook.injection.select import subject
 
 UNREADABLE = "AgentNotReadable"
 # What the controller has met with, and no stored object shows.
-_REPORTED_FAULTS = (Code.PODS_REFUSED, "UpdateRefused", NOT_APPLIED.code, "ApplicationFailing")
+_REPORTED_FAULTS = (Code.PODS_REFUSED, "UpdateRefused", NOT_APPLIED.code, APPLICATION_FAILING)
 
 
 def unreadable(agent: str) -> Verdict:
@@ -60,9 +62,12 @@ class Pairing:
         """What the agent's status holds against this workload."""
         rollout = self.setup.status(self.agent).rollout
         if rollout.revision == self.agent.revision:
-            for failure in (*rollout.failures, *rollout.held_back):
+            for failure in rollout.failures:
                 if failure.workload == self._subject:
                     return State.FAILING, Reason(failure.reason, failure.message)
+            for failure in rollout.held_back:
+                if failure.workload == self._subject:
+                    return State.FAILING, Code.HELD_BACK.because(f"{failure.message}; its new pods get no agent")
         for report in self.reports():
             if report.reason in _REPORTED_FAULTS:
                 return State.FAILING, Reason(report.reason, report.message)
@@ -79,11 +84,11 @@ class Pairing:
             return State.PENDING, reason  # the workload that failed has a row of its own
         if code == Code.WAITING:
             return State.PENDING, reason
-        is_deliberate = (
-            code in DELIBERATE_SKIPS
-            or (code == Code.NO_MATCHING_CONTAINER and not (agent.selector and agent.selector.named))
-            or (code == Code.NAMESPACE_NOT_ENABLED and agent.is_cluster)
-        )
+        is_deliberate = code in (*DELIBERATE_SKIPS, *passed_over(agent))
+        if code == Code.NAMESPACE_NOT_ENABLED:
+            is_deliberate |= self.setup.labels.get(self.namespace, {}).get(INJECTION_LABEL) == DISABLED
+            # Labelling a namespace such as kube-system would not help.
+            _, reason = self.unseen("mutate") or (None, reason)
         return (State.SKIPPED if is_deliberate else State.FAILING), reason
 
     def waiting(self, what: str) -> Verdict:

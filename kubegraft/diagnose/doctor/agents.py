@@ -1,0 +1,61 @@
+"""Whether there are agents that ask for something which is switched off."""
+
+from collections.abc import Iterator
+
+from crds.cluster_agent import CLUSTER_AGENT
+from crds.lightrun import AGENT
+from kube.client import Client
+from kube.errors import NotFound
+from kube.objects import Key, Obj, dig, is_deleting
+from kube.resources import Resource
+from kubegraft.diagnose.checks import Check, failed, some
+from kubegraft.diagnose.connection import Connection
+from kubegraft.diagnose.doctor.installation import Installation, discover
+from kubegraft.diagnose.doctor.processes import reinstall
+from kubegraft.diagnose.registration import NO_POD_ENTRY, POD_ROUTE, entry_for
+from webhook.injection.select import CLUSTER_PREFIX
+
+
+def check_agents(connection: Connection, installation: Installation) -> Iterator[Check]:
+    yield from _pod_selectors(connection, installation)
+    if not installation.has_cluster_agents:
+        yield from _cluster_agents(connection, installation)
+
+
+def _pod_selectors(connection: Connection, installation: Installation) -> Iterator[Check]:
+    if installation.registration is None or entry_for(installation.registration, POD_ROUTE):
+        return
+    client = connection.client
+    agents = [obj for each in installation.controller.namespaces for obj in _listed(client, AGENT.resource, each)]
+    agents += _listed(client, CLUSTER_AGENT.resource) if installation.has_cluster_agents else []
+    in_force = (obj for obj in agents if dig(obj, "spec", "enabled") is not False and not is_deleting(obj))
+    if idle := [_name(obj) for obj in in_force if dig(obj, "spec", "podSelector") is not None]:
+        message = f"no pod is injected for {some(idle)}: {NO_POD_ENTRY.message}"
+        cure = f"{reinstall(connection, installation)} --set=webhook.pods.enabled=true"
+        yield failed("Agents", NO_POD_ENTRY.code, message, cure)
+
+
+def _cluster_agents(connection: Connection, installation: Installation) -> Iterator[Check]:
+    agents = _listed(connection.client, CLUSTER_AGENT.resource)
+    if agents and not any(each.has_cluster_agents for each in discover(connection.client, "")):
+        message = (
+            f"nothing reconciles {some(map(_name, agents))}: "
+            "cluster agents need kinds.lightrun.clusterAgents, and a chart without namespaces"
+        )
+        if installation.controller.namespaces == [""]:
+            cure = f"{reinstall(connection, installation)} --set=kinds.lightrun.clusterAgents=true"
+        else:
+            cure = connection.kubectl("get", CLUSTER_AGENT.resource.plural)
+        yield failed("Agents", "ClusterAgentsOff", message, cure)
+
+
+def _listed(client: Client, resource: Resource, namespace: str = "") -> list[Obj]:
+    try:
+        return list(client.items(resource, namespace))
+    except NotFound:
+        return []  # its CRD is not installed
+
+
+def _name(agent: Obj) -> str:
+    key = Key.of(agent)
+    return str(key) if key.namespace else CLUSTER_PREFIX + key.name
