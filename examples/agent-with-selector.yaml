@@ -7,15 +7,13 @@ spec:
   workloadSelector:
     matchLabels:
       runtime: java
-  containerSelector: [app, worker]
-  agentEnvVarName: JAVA_TOOL_OPTIONS
+  containerSelector: [app, "*-worker"]
   secretName: lightrun
   serverHostname: app.lightrun.com
   agentTags: [shop]
+  agentTagTemplates: ["{name}"]
   initContainer:
     image: lightruncom/k8s-operator-init-java-agent-linux:latest
-    sharedVolumeName: lightrun
-    sharedVolumeMountPath: /lightrun
     securityContext:
       readOnlyRootFilesystem: true
   rollout:

@@ -14,13 +14,9 @@ metadata:
 spec:
   workloadType: Deployment
   workloadName: checkout
-  containerSelector: [app]
-  agentEnvVarName: JAVA_TOOL_OPTIONS
   secretName: lightrun
   serverHostname: app.lightrun.com
   agentTags: [checkout]
   initContainer:
     # Pin a version in production, and choose the variant for your libc and processor.
     image: lightruncom/k8s-operator-init-java-agent-linux:latest
-    sharedVolumeName: lightrun
-    sharedVolumeMountPath: /lightrun

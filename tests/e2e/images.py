@@ -17,6 +17,7 @@ BUSYBOX = "localhost/busybox:1"
 INSTALLER = "localhost/stand-in-installer:1"
 UNLOADABLE = "localhost/unloadable-installer:1"
 JAVA = "localhost/java-app:1"
+JAVA_WITH_OPTIONS = "localhost/java-app-with-options:1"
 _BASE = "localhost/debian-python:1"
 
 
@@ -44,6 +45,7 @@ class Builder:
             self._cached(INSTALLER, [SOURCES / "installer"], self._installer),
             self._cached(UNLOADABLE, [SOURCES / "installer"], self._unloadable),
             self._cached(JAVA, [SOURCES / "java"], self._java),
+            self._cached(JAVA_WITH_OPTIONS, [SOURCES / "java"], self._java_with_options),
             self._cached(KUBEGRAFT, [ROOT / name for name in ("Dockerfile", *shipped)], self._kubegraft),
         ]
 
@@ -106,6 +108,10 @@ class Builder:
         sh(jdk / "javac", "Main.java", cwd=context)
         sh(jdk / "jlink", "--add-modules=java.base", "--output=runtime", cwd=context)
         self._build(JAVA, context)
+
+    def _java_with_options(self, context):
+        (context / "Containerfile").write_text(f"FROM {JAVA}\nENV JAVA_TOOL_OPTIONS=-Dflavour=image\n")
+        self._build(JAVA_WITH_OPTIONS, context)
 
     def _kubegraft(self, _context):
         """The real Dockerfile. The host's CA bundle is lent to the build, for a host behind a proxy."""

@@ -5,20 +5,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from kube.objects import Key
-from kube.resources import CRDS, DEPLOYMENTS, MUTATING_WEBHOOKS
-from tests.e2e.images import BUSYBOX, INSTALLER, JAVA
+from kube.resources import CRDS, DEPLOYMENTS, MUTATING_WEBHOOKS, PODS
+from tests.e2e.images import BUSYBOX, INSTALLER, JAVA, JAVA_WITH_OPTIONS
 from tests.e2e.release import PATIENCE, ready_pods
 from tests.support.lightrun import (
     BY_LABEL,
     SECRET,
     agent,
     as_stored,
+    bare_pod,
+    cluster_agent,
     container,
     installer_of,
     opt_in,
     revisions,
+    short_agent,
     workload,
 )
+from tests.support.values import merged
 from tests.support.waiting import eventually
 from webhook.injection.target import template_of
 
@@ -33,7 +37,7 @@ RESTRICTED = {
 
 
 def java(name, pod=None, **fields):
-    app = container(image=JAVA, **fields)
+    app = container(**{"image": JAVA} | fields)
     return workload(app, name=name, labels=JAVA_LABEL, replicas=1, terminationGracePeriodSeconds=0, **(pod or {}))
 
 
@@ -80,6 +84,37 @@ def test_the_jvm_loads_the_agent_beside_the_users_own_options(space):
         assert f"started with flavour {name}" in log
         assert "colour=green\ncom.lightrun.server=https://lightrun.example\ncom.lightrun.secret=key-one" in log
         assert revisions(space, name) == 1
+
+
+def test_a_short_spec_leaves_the_options_that_an_image_sets(space):
+    opt_in(space)
+    space.apply(SECRET, short_agent(initContainer={"image": INSTALLER}), java("app", image=JAVA_WITH_OPTIONS))
+    log = started(space, "app")
+    assert "stand-in agent loaded" in log
+    assert "started with flavour image" in log
+
+
+def test_a_jobs_jvm_loads_a_cluster_agent_with_the_copied_key(space, release):
+    space.label(selected := {"fleet": space.name})
+    opt_in(space)
+    fleet = cluster_agent(
+        namespaces=selected, podSelector={"matchLabels": JAVA_LABEL}, initContainer={"image": INSTALLER}
+    )
+    release.space.apply(SECRET, fleet)
+    release.space.settled(fleet, "True", "AwaitingPods")
+    pod = bare_pod(container(image=JAVA, options="-Dflavour=job"), restartPolicy="Never")
+    probe = merged(pod, {"metadata": {"namespace": space.name}})
+    eventually(lambda: all(installer_of(space.client.dry_run().create(PODS, probe)) for _ in range(10)))
+
+    template = {"metadata": {"labels": JAVA_LABEL}, "spec": pod["spec"]}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "report"}, "spec": {"template": template}}
+    space.create(job)
+    space.kubectl("wait", "--for=condition=Complete", "job/report", "--timeout=100s")
+    log = space.kubectl("logs", "job/report", "-c", "app").stdout
+    assert "stand-in agent loaded" in log
+    assert "com.lightrun.secret=key-one" in log
+    assert installer_of(space.get(job)) is None
+    release.space.delete(fleet)
 
 
 def test_a_rotated_secret_reaches_the_jvm_and_a_broken_installer_is_reported(space):

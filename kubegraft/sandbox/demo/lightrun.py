@@ -48,10 +48,11 @@ def _tour(presenter: Presenter) -> None:
     presenter.run(APPLY)
     injected = template_of(stored())
     presenter.show(yaml_diff(original, injected, "pod template"))
-    options = injected["spec"]["containers"][0]["env"][0]["value"]
+    variables = {each["name"]: each["value"] for each in injected["spec"]["containers"][0]["env"]}
     presenter.check(
-        "the agent follows your own JVM options",
-        options == "-Xmx512m -agentpath:/lightrun/agent/lightrun_agent.so",
+        "the JVM gets the agent beside your own options",
+        variables
+        == {"JAVA_TOOL_OPTIONS": "-Xmx512m", "_JAVA_OPTIONS": "-agentpath:/lightrun/agent/lightrun_agent.so"},
     )
 
     presenter.step("Read the status", "The controller has checked the Secret and written the agent's ConfigMap.")

@@ -17,7 +17,7 @@ def test_the_page_leads_to_an_injected_pod_and_back(space):
     space.settled(agent)
     eventually(lambda: space.items(PODS))
     shown = re.findall(r"\$ kubectl get pods -n shop -o jsonpath='(.*)'\n(.*)", PAGE.read_text())
-    assert len(shown) == 2
+    assert len(shown) == 3
     for path, printed in shown:
         assert space.kubectl("get", "pods", "-o", f"jsonpath={path}").stdout == printed
 
