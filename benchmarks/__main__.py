@@ -7,11 +7,11 @@ from typing import Any
 import click
 import orjson
 
-from benchmarks import admission, convergence, features, footprint, lookups, memory, scaling
+from benchmarks import admission, convergence, features, fleet, footprint, lookups, memory, scaling
 from kubegraft.sandbox.binaries import BinarySettings, locate
 from kubegraft.settings import build, options
 
-SUITES = ("admission", "lookups", "convergence", "scaling", "features", "footprint", "memory", "upstream")
+SUITES = ("admission", "lookups", "convergence", "scaling", "fleet", "features", "footprint", "memory", "upstream")
 _PROGRAM = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -31,6 +31,7 @@ def main(suites: tuple[str, ...], as_json: bool, go: Path | None, upstream: Path
         "lookups": lookups.measure(binaries),
         "convergence": convergence.speed(binaries),
         "scaling": scaling.measure(binaries),
+        "fleet": fleet.measure(binaries),
         "features": features.measure(binaries),
         "footprint": footprint.measure(binaries),
         "memory": memory.measure(binaries),

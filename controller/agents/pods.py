@@ -97,7 +97,7 @@ class CachedPod:
         return cls(
             key=key,
             uid=pod["metadata"]["uid"],
-            workload=workload_of(pod),
+            workload=workload_of(pod, is_from_injected_template=from_template is not None),
             labels_json=_shared(packed(target.labels)),
             agent=intern(from_template.agent) if from_template else "",
             injection=intern(injection_digest(from_template)),
@@ -155,8 +155,12 @@ class CachedPod:
         return terms
 
 
-def workload_of(pod: Obj) -> WorkloadKey:
+def workload_of(pod: Obj, *, is_from_injected_template: bool = False) -> WorkloadKey:
     kind, name = owner_of(pod)
+    prefix, _, suffix = name.rpartition("-")
+    # Only a CronJob's template is injected, so this Job was made from one by hand.
+    if kind == "Job" and is_from_injected_template and suffix.isdigit():
+        kind, name = "CronJob", prefix
     return _shared(WorkloadKey(intern(kind), Key(Key.of(pod).namespace, name)))
 
 

@@ -51,8 +51,7 @@ def _tour(presenter: Presenter) -> None:
     variables = {each["name"]: each["value"] for each in injected["spec"]["containers"][0]["env"]}
     presenter.check(
         "the JVM gets the agent beside your own options",
-        variables
-        == {"JAVA_TOOL_OPTIONS": "-Xmx512m", "_JAVA_OPTIONS": "-agentpath:/lightrun/agent/lightrun_agent.so"},
+        variables == {"JAVA_TOOL_OPTIONS": "-Xmx512m", "_JAVA_OPTIONS": "-agentpath:/lightrun/agent/lightrun_agent.so"},
     )
 
     presenter.step("Read the status", "The controller has checked the Secret and written the agent's ConfigMap.")

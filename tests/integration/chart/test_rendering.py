@@ -57,9 +57,46 @@ def test_a_kind_that_is_off_has_no_crd_and_no_rules(helms, kind):
     assert bool(of_kind(objects, "MutatingWebhookConfiguration")) == (kind == "lightrun")
 
 
-def test_the_webhook_may_only_read_agents(helms):
-    (rule,) = named(render(helms[4]), "ClusterRole", "kubegraft-webhook")["rules"]
-    assert (rule["resources"], rule["verbs"]) == (["lightrunjavaagents"], ["get", "list", "watch"])
+def test_the_webhook_may_only_read_agents_and_namespaces(helms):
+    rules = named(render(helms[4]), "ClusterRole", "kubegraft-webhook")["rules"]
+    readable = {resource: rule["verbs"] for rule in rules for resource in rule["resources"]}
+    assert readable == dict.fromkeys(
+        ["lightrunjavaagents", "clusterlightrunagents", "namespaces"], ["get", "list", "watch"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "is_on"),
+    [
+        ({}, True),
+        ({"kinds": {"lightrun": {"clusterAgents": None}}}, True),
+        ({"kinds": {"lightrun": {"clusterAgents": False}}}, False),
+        ({"namespaces": ["shop"]}, False),
+    ],
+    ids=["default", "absent-as-with-reuse-values", "off", "some-namespaces"],
+)
+def test_cluster_agents_come_and_go_with_their_crd_and_the_right_to_write_secrets(helm, values, is_on):
+    objects = render(helm, values)
+    rules = [rule for role in of_kind(objects, "ClusterRole") for rule in role["rules"]]
+    assert any("secrets" in rule["resources"] and "delete" in rule["verbs"] for rule in rules) == is_on
+    assert any("clusterlightrunagents" in rule["resources"] for rule in rules) == is_on
+    assert ("ClusterLightrunAgent" in str(of_kind(objects, "CustomResourceDefinition"))) == is_on
+    for name in ("webhook", "controller"):
+        env = env_of(named(objects, "Deployment", f"kubegraft-{name}"), name)
+        assert env["KUBEGRAFT_CLUSTER_AGENTS"] == str(is_on).lower()
+
+
+@pytest.mark.parametrize(
+    ("pods", "policies"),
+    [({}, ["Fail", "Fail", "Ignore"]), (None, ["Fail", "Fail", "Ignore"]), ({"enabled": False}, ["Fail", "Fail"])],
+    ids=["default", "absent-as-with-reuse-values", "off"],
+)
+def test_the_entry_for_pods_never_fails_closed_and_can_be_left_out(helm, pods, policies):
+    objects = render(helm, {"webhook": {"failurePolicy": "Fail", "pods": pods}})
+    entries = named(objects, "MutatingWebhookConfiguration", "kubegraft")["webhooks"]
+    assert [each["failurePolicy"] for each in entries] == policies
+    env = env_of(named(objects, "Deployment", "kubegraft-controller"), "controller")
+    assert env["KUBEGRAFT_POD_INJECTION"] == str("Ignore" in policies).lower()
 
 
 def test_every_variable_that_the_chart_sets_is_a_setting(helms):

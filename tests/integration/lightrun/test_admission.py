@@ -257,7 +257,7 @@ def test_the_installer_gets_an_identity_only_where_it_needs_one(shop, pod, ident
 )
 def test_the_installer_keeps_the_qos_class(shop, resources, qos):
     shop.create(agent())
-    assert shop.apply(workload(container(resources=resources), replicas=1)).stderr == ""
+    assert shop.apply(workload(container(options="-Xmx1g", resources=resources), replicas=1)).stderr == ""
     (pod,) = eventually(lambda: shop.items(PODS))
     assert installer_of(pod)
     assert pod["status"]["qosClass"] == qos

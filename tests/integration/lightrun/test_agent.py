@@ -149,7 +149,7 @@ def test_retargeting_restores_the_former_workload(injected):
 
 
 def test_deselecting_a_container_restores_it(shop):
-    app = workload(container("worker", options=""), container())
+    app = workload(container("worker", options=""), container(options="-Xmx1g"))
     shop.create(agent(containerSelector=["worker", "app", "absent"]), app)
     (report,) = shop.settled(agent())["status"]["workloads"]
     assert (report["reason"], report["injected"]) == ("UnmatchedContainers", True)
@@ -203,7 +203,7 @@ def test_a_selector_counts_its_workloads_and_gives_a_reason_for_each_skip(shop):
     assert [(each["name"], each["reason"]) for each in status["workloads"]] == [("shy", "OptedOut")]
 
     shop.create(odd := workload(container("other"), name="odd", labels=JAVA))
-    shop.settled(agent(), "False", "NoMatchingContainer")
+    eventually(lambda: "NoMatchingContainer" in str(shop.settled(agent())["status"]["workloads"]))
     shop.delete(odd)
     shop.patch(one := workload(name="one"), {"metadata": {"labels": {"runtime": None}}})
     restored(shop, one)
@@ -216,7 +216,7 @@ def test_rival_agents_are_settled_and_each_undoes_only_its_own_work(shop):
 
     shop.create(agent("wide", **BY_LABEL), workload(labels=JAVA))
     shop.settled(agent("wide"))
-    shop.create(agent("named"))
+    shop.create(agent("named", agentTags=["named"]))
     shop.settled(agent("wide"), "False", "ClaimedByOtherAgent")
     assert carried() == "named"
 

@@ -225,6 +225,22 @@ def test_restarts_are_paced_and_spare_jobs_and_unknown_owners(live):
     assert [installers(live, app["metadata"]["name"]) for app in apps] == [[None]] * 6
 
 
+def test_a_daemon_set_is_restarted_too(live):
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": live.name}}
+    daemon = merged(
+        owner(kind="DaemonSet"), {"spec": {"template": {"spec": {"tolerations": [{"operator": "Exists"}]}}}}
+    )
+    live.create(node, daemon)
+    try:
+        eventually(lambda: live.get(daemon)["status"]["numberReady"] == 1)
+        live.create(for_pods(installer := image("good"), rollout=RESTARTING))
+        progress(live, "Complete", updated=1)
+        assert installers(live) == [installer]
+    finally:
+        live.delete(daemon)
+        live.delete(node)
+
+
 def test_an_equal_agent_takes_pods_over_without_a_restart(live):
     first = switch_on(live, for_pods(installer := image("good"), rollout=RESTARTING))
     start(live, owner())

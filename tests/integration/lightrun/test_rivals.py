@@ -33,7 +33,9 @@ def test_a_canary_agent_takes_a_workload_and_gives_it_back_without_a_restart(liv
     live.settled(canary, "False", "WorkloadNotFound")
     live.patch(SECRET, {"stringData": {"lightrun_key": "key-two"}})
     eventually(lambda: "lightrun.com/secret-rotation" in annotations_of(template_of(live.get(app))))
+    complete(live, app)
     progress(live, "Complete", updated=2)
+    eventually(lambda: len(pods(live)) == 1)
     running = pods(live).keys()
 
     live.patch(app, {"metadata": {"labels": {"ring": "0"}}})

@@ -10,9 +10,21 @@ import pytest
 
 from kube.objects import Key
 from kubegraft.sandbox.installation import NAMESPACE
-from tests.support.lightrun import SECRET, agent, container, image_of, installer_of, pod_of, workload
+from tests.support.lightrun import (
+    ENABLED,
+    JAVA,
+    SECRET,
+    agent,
+    cluster_agent,
+    container,
+    image_of,
+    installer_of,
+    pod_of,
+    workload,
+)
 from tests.support.relay import Relay
 from tests.support.reviews import connect, metric, post, review
+from tests.support.space import Space
 from tests.support.waiting import eventually
 from webhook.cache import CHECKED_VERSIONS
 
@@ -127,6 +139,25 @@ def test_a_cache_that_is_behind_neither_misses_a_new_agent_nor_undoes_a_change(i
     assert metric(replica, 'kubegraft_admission_lookups_total{result="behind"}') >= 2
 
 
+def test_a_cache_that_is_behind_misses_neither_a_new_namespace_nor_a_new_cluster_agent(cluster, behind_relay):
+    relay, replica, connection = behind_relay
+    relay.refusing = False
+    replica.start()
+    relay.mute()
+
+    home, selected = Space(cluster, name=NAMESPACE), {"fleet": "behind"}
+    inside, outside = Space(cluster, selected | ENABLED), Space(cluster, ENABLED)
+    home.create(
+        SECRET | {"metadata": {"name": "behind"}}, fleet := cluster_agent("behind", selected, secretName="behind")
+    )
+    try:
+        # The first lookup meets a muted connection.
+        eventually(lambda: installer_of(admitted(connection, workload(labels=JAVA), inside.name)[0]))
+        assert not installer_of(admitted(connection, workload(labels=JAVA), outside.name)[0])
+    finally:
+        home.delete(fleet)
+
+
 @pytest.fixture
 def crowded(shop, behind_relay):
     """A namespace with more agents than one check fetches, all of which that webhook has."""
@@ -143,15 +174,16 @@ def crowded(shop, behind_relay):
     shop.kubectl("delete", "lightrunjavaagents", "--all", "--wait=false")  # or they would slow every later restart
 
 
-def test_checking_a_crowded_namespace_takes_one_short_list(crowded, behind_relay, audit):
+def test_checking_a_crowded_namespace_takes_one_short_list_for_each_scope(crowded, behind_relay, audit):
     mark = audit.mark()
     admitted(behind_relay[2], workload(name="unwanted"), crowded.name)
 
     def lists():
         ours = [each for each in audit.requests(mark) if each["user"]["username"].endswith("kubegraft-webhook")]
-        return [each["requestURI"].partition("?")[2] for each in ours if each["verb"] != "watch"]
+        return [each["requestURI"].rpartition("/")[2] for each in ours if each["verb"] != "watch"]
 
-    assert eventually(lists) == [f"limit={CHECKED_VERSIONS}"]
+    expected = [f"{plural}?limit={CHECKED_VERSIONS}" for plural in ("clusterlightrunagents", "lightrunjavaagents")]
+    eventually(lambda: sorted(lists()) == expected)
 
 
 def test_in_a_crowded_namespace_a_dead_watch_hides_no_new_agent_and_no_edit_to_a_known_one(crowded, behind_relay):

@@ -24,7 +24,8 @@ CRASH = Failure(reason="PodsCrashing", message="", workload="Deployment/app", ti
 )
 def test_what_counts_against_an_image(third, own, halts):
     status = AgentStatus(rollout=RolloutStatus(failures=[CRASH, CRASH, CRASH.model_copy(update=third)]))
-    fleet = SimpleNamespace(halted_with=lambda _: [SimpleNamespace(status=status)], has_worked=lambda _: False)
+    others = SimpleNamespace(with_terms=lambda _: [SimpleNamespace(status=status)], has=lambda _: False)
+    fleet = SimpleNamespace(agents=others)
     rollout = RolloutStatus(**own)
     judge_image(rollout, checked(agent()), fleet, "2026-01-03T00:00:00Z")
     assert [failure.reason for failure in rollout.failures] == ["InstallerImageFailed"] * halts
