@@ -42,7 +42,7 @@ class Admitted(NamedTuple):
 class PodTerm:
     """An index term. The key is an agent's, a Secret's, or only a namespace."""
 
-    fact: Literal["admitted with", "reads copy", "lacks template"]
+    fact: Literal["admitted with", "reads copy", "lacks template", "fails with borrowed template"]
     key: Key
 
 
@@ -146,6 +146,8 @@ class CachedPod:
         terms: list[Hashable] = [self.workload]
         if self.agent:
             terms.append(agent_key(namespace, self.agent))
+            if self.workload.kind == "Rollout" and (self.installer_failure or self.is_crashing):
+                terms.append(PodTerm("fails with borrowed template", agent_key(namespace, self.agent)))
         elif self.admitted:
             terms.append(PodTerm("admitted with", agent_key(namespace, self.admitted.agent)))
         elif self.has_no_template and not self.is_finished:

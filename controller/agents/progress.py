@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from controller.agents import rolled_out, slots, summary, unreachable
+from controller.agents import borrowed, rolled_out, slots, summary, unreachable
 from controller.agents.observer import Observer
 from controller.agents.owners.rollout import OwnerPass
 from controller.agents.owners.summary import OwnerSummary
@@ -11,7 +11,7 @@ from controller.agents.rollout import AgentRequest, RolloutPass
 from controller.agents.state import names
 from controller.agents.summary import MAX_REPORTED, Summary
 from controller.runtime.clock import Clock
-from crds.outcome import Outcome
+from crds.outcome import Outcome, Ready
 from kube.client import Client
 from webhook.injection import pods
 from webhook.injection.agents.lightrun.agent import LightrunAgent
@@ -42,6 +42,7 @@ class Progress:
         of_templates, self._of_owners = Summary(self._templates, status), OwnerSummary(self.owners, status)
         self._summary = self._of_owners if agent.selector and agent.selector.selects_pods else of_templates
         self._summary.count()
+        self._borrowers_trouble = borrowed.trouble(fleet, agent)
         missed = unreachable.owners(fleet, agent)
         self._missed = [each.subject(is_cluster=agent.is_cluster) for each in missed]
         status.unreachable = len(missed) or None
@@ -61,6 +62,8 @@ class Progress:
 
     def conclusion(self) -> Outcome:
         outcome = self._summary.conclusion()
+        if isinstance(outcome, Ready) and self._borrowers_trouble:
+            return self._borrowers_trouble
         if not self._missed:
             return outcome
         missed = f"Only spec.podSelector reaches the matching pods of {names(self._missed)}"

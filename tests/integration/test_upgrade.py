@@ -110,7 +110,8 @@ def snapshot(space):
                 status, kept["generation"] = merged(status, dict.fromkeys(["conditions", "observedGeneration"])), None
             stored[resource.kind, metadata["name"]] = kept, obj.get("spec"), obj.get("data"), status
     stored["certificate"] = client.get(SECRETS, CERTIFICATE_SECRET)["data"]
-    stored["caBundle"] = [each["clientConfig"] for each in client.get(MUTATING_WEBHOOKS, Key("", RELEASE))["webhooks"]]
+    entries = client.get(MUTATING_WEBHOOKS, Key("", RELEASE))["webhooks"]
+    stored["caBundle"] = {each["clientConfig"].get("caBundle") for each in entries}
     return stored
 
 

@@ -40,9 +40,8 @@ def test_install_upgrade_rollback_and_uninstall(home, tmp_path):
     for command, timeout in ((["status", "kubegraft"], 7), (["rollback", "kubegraft", "1"], 5)):
         home.helm(*command)
         entries = client.get(MUTATING_WEBHOOKS, REGISTRATION)["webhooks"]
-        assert {(entry["timeoutSeconds"], entry["clientConfig"]["caBundle"]) for entry in entries} == {
-            (timeout, "YnVuZGxl")
-        }
+        assert [entry["timeoutSeconds"] for entry in entries] == [timeout, timeout, 2]
+        assert {entry["clientConfig"]["caBundle"] for entry in entries} == {"YnVuZGxl"}
 
     home.create(agent())
     home.helm("uninstall", "kubegraft", "--no-hooks")

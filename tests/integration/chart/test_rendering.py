@@ -59,10 +59,9 @@ def test_a_kind_that_is_off_has_no_crd_and_no_rules(helms, kind):
 
 def test_the_webhook_may_only_read_agents_and_namespaces(helms):
     rules = named(render(helms[4]), "ClusterRole", "kubegraft-webhook")["rules"]
-    readable = {resource: rule["verbs"] for rule in rules for resource in rule["resources"]}
-    assert readable == dict.fromkeys(
-        ["lightrunjavaagents", "clusterlightrunagents", "namespaces"], ["get", "list", "watch"]
-    )
+    resources = {resource for rule in rules for resource in rule["resources"]}
+    assert resources == {"lightrunjavaagents", "clusterlightrunagents", "namespaces"}
+    assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def job(*containers, name="job", **spec):
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": template, **spec}}
 
 
-def start_rollout(space, name, replicas):
+def start_rollout(space, name, replicas, template=None):
     """A Rollout, and the ReplicaSet that its controller would make."""
     space.apply(ROLLOUTS_CRD)
     rollout = {
@@ -100,7 +100,8 @@ def start_rollout(space, name, replicas):
     space.patch(rollout, {"status": {"phase": "Healthy", "observedGeneration": "1"}}, subresource="status")
     labelled = {"spec": {"template": {"metadata": {"labels": {"rollouts-pod-template-hash": "5c"}}}}}
     metadata = {"name": f"{name}-5c", "ownerReferences": [owner_reference(stored)]}
-    space.create(merged(owner(name=name, replicas=replicas), labelled) | {"kind": "ReplicaSet", "metadata": metadata})
+    app = merged(owner(name=name, replicas=replicas), {"spec": {"template": template or {}}})
+    space.create(merged(app, labelled) | {"kind": "ReplicaSet", "metadata": metadata})
     eventually(lambda: sum("startTime" in pod["status"] for pod in pods(space, name).values()) == replicas)
     return rollout
 
@@ -361,3 +362,13 @@ def test_a_workload_selector_reports_the_pods_that_it_cannot_reach(live):
     assert (ready["status"]["unreachable"], "Job/job" in condition_of(ready, "Ready")["message"]) == (3, True)
     live.create(for_pods(name="pods"))
     eventually(lambda: reasons(live) == {})
+
+
+def test_an_agent_is_not_ready_while_a_rollout_fails_with_a_deployments_template(live):
+    live.create(short_agent(initContainer={"image": image("crash")}))
+    borrowed = template_of(live.create(workload(name="ref", labels=JAVA)))
+    live.settled(agent(), "True")
+    start_rollout(live, "ref", 1, borrowed)
+    assert "Rollout/ref" in condition_of(live.settled(agent(), "False", "ApplicationFailing"), "Ready")["message"]
+    live.kubectl("delete", "replicaset", "ref-5c")
+    live.settled(agent(), "True")
