@@ -41,7 +41,7 @@ class ClusterAgentSpec(AgentSpec):
 
 class BlockedNamespace(StatusPart):
     name: str = Field(description="The namespace.")
-    message: str = Field(description="Why the Secret cannot be copied there, and the cure.")
+    message: str = Field(default="", description="Why the Secret cannot be copied there. Only the first 50 say.")
 
 
 class ClusterAgentStatus(AgentStatus):
@@ -49,7 +49,7 @@ class ClusterAgentStatus(AgentStatus):
 
     namespaces: int | None = Field(default=None, description="How many selected namespaces have opted in.")
     blocked_namespaces: list[BlockedNamespace] = Field(
-        default=[], description="Those that the Secret cannot be copied to. Nothing is injected there. At most 200."
+        default=[], description="Those that the Secret cannot be copied to. Nothing is injected there."
     )
 
 

@@ -20,7 +20,8 @@ from webhook.injection.decision import not_enabled
 from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.reasons import Code
 
-MAX_BLOCKED = 200
+# Every blocked namespace is listed, since the webhook goes by that, but only so many with their cause.
+MAX_EXPLAINED = 50
 MAX_BLOCKED_MESSAGE = 300
 # No agent has this key. Its pass only removes copies, which may have outlived every agent.
 _SWEEP = Key("", "*")
@@ -50,14 +51,14 @@ class ClusterAgentReconciler(AgentLifecycle):
         namespaces = self._copies.wanted_by(agent)
         if found and checked.state == "Valid":
             source = Key(self.runtime.own_namespace, request.spec.secret_name)
-            provided = self._copies.provide(source, found.digest, namespaces)
+            provided = self._copies.provide(source, found.digest, namespaces, clock)
         # A pod that is restarted for a new key must find it. So a rotation waits until every copy has it.
         is_held = provided.outdated and previous and previous.secret_name == checked.secret_name
         status.credentials = previous if is_held else checked
         status.namespaces = sum(map(self._fleet.namespaces.is_enabled, self._fleet.namespaces.reached_by(agent)))
         status.blocked_namespaces = [
-            BlockedNamespace(name=name, message=shorten(message, MAX_BLOCKED_MESSAGE))
-            for name, message in list(provided.blocked.items())[:MAX_BLOCKED]
+            BlockedNamespace(name=name, message=shorten(message, MAX_BLOCKED_MESSAGE) if place < MAX_EXPLAINED else "")
+            for place, (name, message) in enumerate(provided.blocked.items())
         ]
         request.save_status()  # the webhook must know all this before it is asked to act on it
         self._announce_rotation(request, previous)
@@ -74,9 +75,10 @@ class ClusterAgentReconciler(AgentLifecycle):
         return self._swept(super().forget(key))
 
     def _swept(self, outcome: Outcome) -> Outcome:
-        if (problem := self._copies.sweep()) and isinstance(outcome, Ready):
-            return replace(Retrying("SecretNotRemoved", problem, quiet_failures=2), recheck=outcome.recheck)
-        return outcome
+        clock = Clock(utcnow(), outcome.recheck)
+        if (problem := self._copies.sweep(clock)) and isinstance(outcome, Ready):
+            outcome = Retrying("SecretNotRemoved", problem, quiet_failures=2)
+        return replace(outcome, recheck=clock.recheck)
 
     def _namespace_outcome(self, agent: LightrunAgent) -> Outcome | None:
         namespaces = self._fleet.namespaces

@@ -1,6 +1,5 @@
 """The caches of agents, workloads and pods, and which agent a change to one of them wakes."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
@@ -45,9 +44,6 @@ class Fleet:
         self._owner_listener: Callable[[WorkloadKey, set[Key]], object] = lambda *_: None
         self._with_templates: set[WorkloadKey] = set()
         """Those that an agent has wanted. Their templates are kept even without a trace of one."""
-        self.pod_agent_changes = 0
-        self.refusals: Counter[str] = Counter()
-        """By namespace, how often a Deployment has begun to report that its pods are refused."""
 
         def watch_agents(resource: Resource, each: AgentKind) -> Informer[Agent]:
             return runtime.watch(
@@ -250,7 +246,6 @@ class Fleet:
         affected = {key for workload in workloads for key in self._announce(workload, cause=cause)}
         terms = []
         if agent.selector and agent.selector.selects_pods:
-            self.pod_agent_changes += 1
             scopes = [""] if agent.is_cluster else [agent.key.namespace, "*"]
             terms += [Term("selects by label", scope) for scope in scopes]
         if isinstance(agent, LightrunAgent):
@@ -264,17 +259,12 @@ class Fleet:
             for workload in self.workloads_in(namespace.name):
                 yield from self._announce_workload(workload)
 
-    def _workload_changed(self, key: Key, before: CachedWorkload | None, after: CachedWorkload | None) -> None:
+    def _workload_changed(self, _key: Key, before: CachedWorkload | None, after: CachedWorkload | None) -> None:
         if before and before.is_rolling and not (after and after.is_rolling):
             self.slots.wake_next()
         if before and not after:
             self.answers.forget(before.identity)
             self._with_templates.discard(before.identity)
-        if after and after.is_refused and not (before and before.is_refused):
-            self.refusals[key.namespace] += 1
-            for agent in self.agents.with_terms(Term("selects pods")):
-                if self.namespaces.reaches(agent, key.namespace):
-                    self.wake(agent.key)
 
 
 def _wants(agent: Agent, workload: CachedWorkload) -> bool:

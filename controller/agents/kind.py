@@ -3,12 +3,13 @@
 from controller.agents.cleanup import AgentCleanup
 from controller.agents.cluster import ClusterAgentReconciler
 from controller.agents.owners.restarts import ROLLOUTS
+from controller.agents.readers import CONTROLLER_REVISIONS
 from controller.agents.reconciler import AgentReconciler
 from controller.agents.settings import LightrunSettings
 from controller.runtime.kind import Kind, Upstream
 from crds.cluster_agent import CLUSTER_AGENT
 from crds.lightrun import AGENT
-from kube.resources import CONFIG_MAPS, NAMESPACES, PODS, SECRETS
+from kube.resources import CONFIG_MAPS, EVENTS, JOBS, NAMESPACES, PODS, REPLICA_SETS, SECRETS
 from webhook.injection.target import WORKLOADS
 
 LIGHTRUN = Kind(
@@ -27,6 +28,12 @@ LIGHTRUN = Kind(
 )
 
 # Needed as well, while cluster agents or the entry for pods are switched on.
-CLUSTER_AGENT_PERMISSIONS = {CLUSTER_AGENT.resource: "list watch patch", SECRETS: "create update delete"}
+CLUSTER_AGENT_PERMISSIONS = {
+    CLUSTER_AGENT.resource: "list watch patch",
+    SECRETS: "create update delete",
+    REPLICA_SETS: "list",
+    JOBS: "list",
+    CONTROLLER_REVISIONS: "get",
+}
 CLUSTER_AGENT_WEBHOOK_PERMISSIONS = dict.fromkeys([CLUSTER_AGENT.resource, NAMESPACES], "get list watch")
-POD_PERMISSIONS = {ROLLOUTS: "get patch"}
+POD_PERMISSIONS = {ROLLOUTS: "get patch", EVENTS: "list watch", REPLICA_SETS: "get", JOBS: "get"}

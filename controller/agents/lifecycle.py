@@ -14,7 +14,7 @@ from controller.agents.owners.survey import Surveyor
 from controller.agents.pods import PodTerm
 from controller.agents.progress import Progress
 from controller.agents.rollout import AgentRequest, RolloutPass, drafted
-from controller.agents.settings import LightrunSettings
+from controller.agents.settings import AGENT_GRACE_SECONDS, LightrunSettings
 from controller.agents.slots import RECHECK_SECONDS
 from controller.agents.state import WorkloadState, names
 from controller.runtime.clock import Clock
@@ -36,8 +36,6 @@ FINALIZER = "agent.finalizers.lightrun.com"
 # One `kubectl apply` may bring the Secret after the agent and the workload. Reporting it missing
 # in between would cost the workload a second rollout.
 SECRET_GRACE_SECONDS = 3.0
-# How long a workload that was created with an injection, as from a backup, waits for its agent.
-AGENT_GRACE_SECONDS = 600
 
 _HALTED = CacheGauge(
     "kubegraft_rollout_halted", "1 for each agent that has halted.", ["resource_namespace", "name", "reason"]
@@ -177,4 +175,4 @@ class AgentLifecycle(Reconciler[AgentSpec, AgentStatus]):
 def _watch(runtime: Runtime, kind: type[LightrunAgent], settings: LightrunSettings) -> tuple[Observer, Surveyor]:
     fleet = Fleet(runtime, kind, settings)
     _ROLLING.read_from(lambda: [((), len(fleet.slot_holders()))], runtime)
-    return Observer(fleet), Surveyor(fleet, runtime.client)
+    return Observer(fleet), Surveyor(fleet, runtime)

@@ -30,6 +30,10 @@ class Namespaces:
         """On purpose, as against never enabled."""
         return self._label(name) == DISABLED
 
+    def labels(self, name: str) -> dict[str, str]:
+        namespace = self.cache.get(Key("", name))
+        return namespace.labels if namespace else {}
+
     def is_terminating(self, name: str) -> bool:
         namespace = self.cache.get(Key("", name))
         return namespace is None or namespace.is_terminating
@@ -55,5 +59,4 @@ class Namespaces:
         return namespace is not None and name not in self._excluded and agent.reaches(namespace.labels)
 
     def _label(self, name: str) -> str:
-        namespace = self.cache.get(Key("", name))
-        return namespace.labels.get(INJECTION_LABEL, "") if namespace else ""
+        return self.labels(name).get(INJECTION_LABEL, "")

@@ -25,6 +25,8 @@ from webhook.injection.target import WORKLOADS, Target, named
 NOT_SUCCEEDED = "status.phase!=Succeeded"
 # The kubelet restarts a container at once the first time, and calls the second failure a crash loop.
 LOOPING_RESTARTS = 2
+# After a run of this length, the kubelet forgets a container's earlier failures.
+GOOD_RUN = timedelta(minutes=10)
 
 
 T = TypeVar("T", bound=Hashable)
@@ -35,7 +37,9 @@ class Admitted(NamedTuple):
 
     agent: str
     revision: str
-    """Its `pod_revision`. Empty if a later webhook has left the pod unable to load it."""
+    """Its `pod_revision`."""
+    is_whole: bool
+    """False if a later webhook has left the pod unable to load it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +80,8 @@ class CachedPod:
     crash: Failure | None
     """Of any other container. It may be running again, and may have been for a long time."""
     last_exit: datetime | None
+    is_looping: bool
+    """Whether a container exits again and again, as against once in a long life."""
 
     @classmethod
     def of(cls, kind: type[LightrunAgent], pod: Obj) -> "CachedPod | None":
@@ -87,7 +93,7 @@ class CachedPod:
         installer = named(statuses, kind.names.installer) if found and found.installer else None
         image = dig(found.installer, "image") if found else ""
         revision = target.annotations.get(kind.pod_annotation)
-        admitted = _shared(Admitted(found.agent, revision if found.is_whole else "")) if found and revision else None
+        admitted = _shared(Admitted(found.agent, revision, found.is_whole)) if found and revision else None
         from_template = None if admitted else found
         evidence = _crash if phase != "Failed" else _failed_run
         crashes = (
@@ -116,6 +122,7 @@ class CachedPod:
             installer_failure=_installer_failure(key, image, installer) if installer and phase != "Running" else None,
             crash=next(filter(None, crashes), None),
             last_exit=max(filter(None, exits), default=None),
+            is_looping=any(map(_is_looping, statuses)),
         )
 
     @property
@@ -130,7 +137,11 @@ class CachedPod:
 
     @property
     def revision(self) -> str:
-        return self.admitted.revision if self.admitted else ""
+        """The one that it has loaded."""
+        return self.admitted.revision if self.admitted and self.admitted.is_whole else ""
+
+    def was_admitted_with(self, revision: str) -> bool:
+        return self.admitted is not None and self.admitted.revision == revision
 
     @property
     def has_no_template(self) -> bool:
@@ -202,12 +213,25 @@ def _crash(pod: Key, status: Obj) -> Failure | None:
     ended, container = _last_end(status), f"container {status['name']} of pod {pod.name}"
     if ended.get("reason") == "OOMKilled":
         return _evidence("PodsOutOfMemory", f"{container} was killed for lack of memory", pod, status)
-    backing_off = dig(status, "state", "waiting", "reason") == "CrashLoopBackOff"
-    if backing_off or (status.get("restartCount", 0) >= LOOPING_RESTARTS and not _has_completed(status)):
+    if _is_backing_off(status) or _has_restarted_often(status):
         how = f" with status {ended['exitCode']}" if "exitCode" in ended else ""
         message = f"{container} keeps exiting{how}"
         return _evidence("PodsCrashing", message, pod, status)
     return None
+
+
+def _is_looping(status: Obj) -> bool:
+    started, finished = (time_at(_last_end(status), field) for field in ("startedAt", "finishedAt"))
+    ran_well = started and finished and finished - started >= GOOD_RUN
+    return not ran_well and (_is_backing_off(status) or _has_restarted_often(status))
+
+
+def _is_backing_off(status: Obj) -> bool:
+    return bool(dig(status, "state", "waiting", "reason") == "CrashLoopBackOff")
+
+
+def _has_restarted_often(status: Obj) -> bool:
+    return status.get("restartCount", 0) >= LOOPING_RESTARTS and not _has_completed(status)
 
 
 def _failed_run(pod: Key, status: Obj) -> Failure | None:

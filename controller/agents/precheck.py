@@ -16,7 +16,7 @@ from webhook.injection.target import WORKLOADS, Target
 
 # Anything else, such as a timeout, is no answer.
 _REFUSALS = (400, 403, 422)
-_POD_OWNERS = WORKLOADS | {"Deployment": REPLICA_SETS, "CronJob": JOBS}
+_POD_OWNERS = WORKLOADS | {"Deployment": REPLICA_SETS, "ReplicaSet": REPLICA_SETS, "CronJob": JOBS, "Job": JOBS}
 FIRST_RECHECK_SECONDS, LONGEST_RECHECK_SECONDS = 3, 300
 
 

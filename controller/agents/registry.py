@@ -64,6 +64,11 @@ class Registry:
     def cluster_agents(self) -> list[LightrunAgent]:
         return self.with_terms(everyone_in(""))
 
+    def for_pods_in(self, namespace: str) -> list[LightrunAgent]:
+        """Those with a podSelector that may work in a namespace, or without one, anywhere."""
+        scopes = [namespace, "*"] if namespace else [""]
+        return self.with_terms(*(Term("selects pods", scope) for scope in scopes))
+
     def search(
         self, kind: AgentKind, namespace: str, target: tuple[str, str], labels: dict[str, str], current: str = ""
     ) -> list[Agent]:
@@ -89,7 +94,9 @@ def terms_of(agent: Agent) -> list[Hashable]:
     terms, selector = index_terms(agent.key, agent.selector), agent.selector
     if selector and not selector.named:
         terms += [Term("selects by label"), Term("selects by label", agent.key.namespace or "*")]
-        terms += [Term("selects pods")] if selector.selects_pods else []
+        terms += (
+            [Term("selects pods"), Term("selects pods", agent.key.namespace or "*")] if selector.selects_pods else []
+        )
     if isinstance(agent, LightrunAgent):
         terms += [Term("names image", agent.image), Term("worked with image", agent.status.rollout.working_image)]
         terms += [Term("failed with image", agent.image)] if agent.hold else []

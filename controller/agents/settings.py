@@ -6,6 +6,9 @@ from typing import Annotated
 from controller.runtime.runtime import Runtime
 from crds.rollout import Strategy
 
+# How long an injected workload or a copy of a Secret that comes from a backup waits for its agent.
+AGENT_GRACE_SECONDS = 600
+
 
 @dataclass(frozen=True)
 class LightrunSettings:

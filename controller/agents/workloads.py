@@ -128,16 +128,12 @@ class CachedWorkload:
         return self.rollout is not None or self.is_scheduled
 
     @property
-    def is_refused(self) -> bool:
-        return self.rollout is not None and self.rollout.refused is not None
-
-    @property
     def may_lack_pods(self) -> bool:
         """Only a Deployment says when its pods are refused. A CronJob must be asked about before it makes a Job."""
         if self.rollout is None:
             return self.is_scheduled
         if self.kind == "Deployment":
-            return self.is_refused
+            return self.rollout.refused is not None
         return self.rollout.observed and self.rollout.existing < self.rollout.desired
 
     @property

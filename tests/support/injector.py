@@ -14,7 +14,7 @@ from tests.support.web import serving
 
 
 @contextmanager
-def other_webhook(space, folder, resource, mutate, *, is_later):
+def other_webhook(space, folder, resource, mutate, *, is_later, **fields):
     """It sees one namespace. Webhooks are called in the order of their names."""
     authority = issue_authority(utcnow(), timedelta(days=1))
     leaf = issue_leaf(authority, ["127.0.0.1"], utcnow(), timedelta(days=1))
@@ -51,7 +51,7 @@ def other_webhook(space, folder, resource, mutate, *, is_later):
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": "MutatingWebhookConfiguration",
             "metadata": {"name": f"{'zz' if is_later else 'aa'}-{space.name}"},
-            "webhooks": [entry],
+            "webhooks": [entry | fields],
         }
         space.create(registration)
         try:

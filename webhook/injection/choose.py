@@ -80,6 +80,8 @@ def _try_agent(agent: Agent, versions: Versions, target: Target) -> Choice:
         raise CannotInject(Code.DISABLED, "the agent has spec.enabled set to false")
 
     if blocked := agent.blocked.get(target.namespace):
+        if running and running.agent == agent.name and agent.is_spared_by_block(running):
+            return Choice(running, kind.kept_annotations(stored), skips={agent.name: blocked})
         raise CannotInject(Code(blocked.code), blocked.message)
 
     # Whichever agent is running stays until the controller has checked this one.

@@ -28,7 +28,7 @@ def harm(state: OwnerState, revision: str, restart: Restart | None, rules: Rules
     pods = [
         pod
         for pod in state.carrying
-        if pod.revision == revision
+        if pod.was_admitted_with(revision)
         and (rules.retried_at is None or pod.created >= rules.retried_at)
         and not blame.is_history(pod, rules, clock)
     ]
@@ -41,16 +41,25 @@ def harm(state: OwnerState, revision: str, restart: Restart | None, rules: Rules
 
     is_trial = restart is not None and restart.was_healthy and restart.to == revision
     working = {pod.labels_json for pod in pods if pod.is_running_well and not pod.crash}
-    crashing = [pod for pod in pods if pod.is_crashing and (is_trial or pod.labels_json not in working)]
+    crashing = [pod for pod in pods if pod.is_crashing]
+    if not is_trial:
+        crashing = [pod for pod in crashing if (pod.is_looping or pod.is_finished) and pod.labels_json not in working]
     if len(crashing) >= FAILED_RUNS or any(not pod.is_finished for pod in crashing):
         assert crashing[0].crash
         return Harm(crashing[0].crash, halts=is_trial)
     if restart and is_trial and clock.has_passed(rules.timeout, datetime.fromisoformat(restart.started_at)):
+        nothing_works = not any(pod.is_ready for pod in pods)
         for pod in pods:
-            if pod.started and not pod.is_ready and clock.has_passed(rules.timeout / 2, pod.since):
+            if not pod.is_ready and (nothing_works or clock.has_passed(rules.timeout / 2, pod.since)):
                 message = f"pod {pod.key.name} is not ready {spelt(rules.timeout)} after it was restarted for the agent"
                 return Harm(Failure(reason="PodsNotReady", message=message, pod=pod.key.name), halts=True)
     return None
+
+
+def without_pods(rules: Rules) -> Harm:
+    """For an owner that a restart has left with no pod at all."""
+    message = f"it has no pod {spelt(rules.timeout)} after it was restarted for the agent"
+    return Harm(Failure(reason="PodsNotReady", message=message), halts=True)
 
 
 def stuck_installer(state: OwnerState, pod: CachedPod, clock: Clock) -> Failure | None:

@@ -28,6 +28,7 @@ OBSTACLE_SECONDS = 30
 WEBHOOK_SECONDS = 1
 
 IN_VAIN = Reason("NotRestarted", "a restart did not replace its pods with current ones, and is not repeated")
+RELABELLED = Reason("NotRestarted", "its pods' labels are changed after they are created, so a restart would not help")
 
 
 class Pacer:
@@ -40,10 +41,16 @@ class Pacer:
         self.is_on = spec.restart_pods and self._strategy != "OnNextDeploy"
         self.lacks_slot = False
 
-    def follow(self, is_held: Callable[[OwnerState], object], *, is_proven: bool) -> None:
-        """Bring the records of earlier restarts up to date."""
+    def follow(self, is_held: Callable[[OwnerState], object], revision: str, *, is_proven: bool) -> None:
+        """Bring the records of earlier restarts up to date. `revision` is the agent's present one."""
         before = self._status.restarts
-        self._status.restarts = list(filter(None, (self._followed(each, is_held, is_proven) for each in before)))
+        records = []
+        for restart in before:
+            if followed := self._followed(restart, is_held, is_proven):
+                records.append(followed)
+            elif restart.to and restart.to == revision and self._has_reached_no_pod(restart, is_held):
+                records.append(restart.model_copy(update={"is_over": True}))
+        self._status.restarts = records
         self._survey.sent &= {(each.workload, each.started_at) for each in self._status.restarts}
         if self._status.restarts != before:
             self._request.save_status()
@@ -98,6 +105,14 @@ class Pacer:
             return restart
         is_on_trial = restart.to and not is_proven and not have_stayed_ready(pods, self._spec.soak_seconds, self._clock)
         return restart if is_on_trial else None
+
+    def _has_reached_no_pod(self, restart: Restart, is_held: Callable[[OwnerState], object]) -> bool:
+        """Its record stays. If a label comes late, the new pods are not stale yet, but will be."""
+        identity = WorkloadKey.parse(restart.workload, self._request.key.namespace)
+        state, pods = self._survey.states.get(identity), self._fleet.pods_of(identity)
+        if state and (is_held(state) or (state.stale and state.verdict.revision != restart.to)):
+            return False
+        return bool(pods) and not any(pod.revision == restart.to for pod in pods)
 
     def _resend(self, restart: Restart, identity: WorkloadKey) -> bool:
         """An earlier pass may have ended between the record and the request. Returns whether the owner exists."""
@@ -155,15 +170,23 @@ class Pacer:
     def _next_pods_obstacle(self, state: OwnerState) -> Reason | None:
         """Whether its next pod would be admitted, and would get from the webhook what the restart is for."""
         kind, newest = self._fleet.kind, max(state.stale, key=attrgetter("created"))
+        revision = state.verdict.revision
         pod: Obj | None = self._client.find(PODS, newest.key)
         if pod is None:
             return restarts.BUSY
-        successor = trials.successor(pod, kind)
+        alike = trials.successor(pod, kind)
+        successor = trials.with_first_labels(self._client, alike)
         if isinstance(admitted := try_pod(self._client, successor), str):
             other = try_pod(self._client, trials.without_webhook(successor))
             refusal = Refusal(admitted, other if isinstance(other, str) else "")
             return refusal.reason if refusal.is_agents_fault or self._strategy != "Immediate" else None
-        return None if annotations_of(admitted).get(kind.pod_annotation, "") == state.verdict.revision else NOT_APPLIED
+
+        def is_as_wanted(stored: Obj | str) -> bool:
+            return isinstance(stored, dict) and annotations_of(stored).get(kind.pod_annotation, "") == revision
+
+        if is_as_wanted(admitted):
+            return None
+        return RELABELLED if successor != alike and is_as_wanted(try_pod(self._client, alike)) else NOT_APPLIED
 
     def _put_off(self, state: OwnerState, obstacle: Reason, seconds: float = OBSTACLE_SECONDS) -> bool:
         # The webhook's cache may trail ours, and an owner's status its pods, by a moment.

@@ -10,26 +10,25 @@ from controller.agents import halting, writes
 from controller.agents.blame import Rules
 from controller.agents.nudger import SECONDS_PER_PASS
 from controller.agents.owners import harm, trials
+from controller.agents.owners.findings import Findings
 from controller.agents.owners.pacing import Pacer
 from controller.agents.owners.restarts import BUSY, RESTARTABLE
 from controller.agents.owners.state import OwnerState
 from controller.agents.owners.survey import Survey, Surveyor
 from controller.agents.pods import CachedPod
-from controller.agents.precheck import LONGEST_RECHECK_SECONDS, Refusal
-from controller.agents.rollout import WITHDRAWALS, AgentRequest, drafted
+from controller.agents.precheck import LONGEST_RECHECK_SECONDS
+from controller.agents.rollout import AgentRequest, drafted
 from controller.agents.state import have_stayed_ready, names
 from controller.agents.workloads import WorkloadKey
 from controller.runtime.clock import Clock
 from crds.rollout import Failure, RolloutSpec, RolloutStatus
-from kube.client import Client, Selection
+from kube.client import Client
 from kube.errors import Conflict
-from kube.objects import Key, Obj, Reason, timestamp
-from kube.resources import PODS
+from kube.objects import Key, Reason, time_at
 from webhook.injection import pods as pod_injection
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.select import agent_name
 
-MAX_HELD_BACK = 100
 # For every replica of the webhook to learn of a failure, before a replacement is called for.
 NEWS_SECONDS = 2
 
@@ -96,10 +95,13 @@ class OwnerPass:
         if self.pacer is None or not self.pacer.is_on:
             return []
         is_over = {each.workload: each.is_over for each in self._status.restarts}
+        deleted_at = time_at(self._request.obj, "metadata", "deletionTimestamp") if self._request else None
+        is_overdue = deleted_at and self.clock.has_passed(self.spec.timeout_seconds, deleted_at)
+        passing = (None,) if is_overdue else (None, BUSY)  # an owner may never finish its own rollout
         due = [
             state.subject
             for state in self.waiting()
-            if state.identity.kind in RESTARTABLE and state.obstacle in (None, BUSY) and state.subject not in is_over
+            if state.identity.kind in RESTARTABLE and state.obstacle in passing and state.subject not in is_over
         ]
         return [*(subject for subject, over in is_over.items() if not over), *due]
 
@@ -110,37 +112,12 @@ class OwnerPass:
         agent = self.agent
         is_active = agent and agent.pod_revision and agent.enabled and not (agent.deleting or agent.problem)
         if agent and is_active:
-            self._note_harm(agent)
+            Findings(self._fleet, request, agent, self.rules, self.clock).note(self.states)
             self._ask_namespaces(agent)
         halting.note_refusing_namespaces(status, list(self.refusals))
         if status != before:
             request.save_status()
             self.agent = drafted(self._fleet.kind, request)
-
-    def _note_harm(self, agent: LightrunAgent) -> None:
-        status, now = self._status, timestamp(self.clock.now)
-        restarts = {each.workload: each for each in status.restarts if not each.is_over}
-        for state in self.states:
-            found = state.is_unwell and harm.harm(
-                state, agent.pod_revision, restarts.get(state.subject), self.rules, self.clock
-            )
-            if (
-                not found
-                or state.subject in agent.held_back
-                or any(each.workload == state.subject for each in status.failures)
-            ):
-                continue
-            if found.halts or (len(status.held_back) >= MAX_HELD_BACK and not status.failures):
-                if len(status.failures) >= halting.MAX_FAILURES:
-                    continue
-                status.failures = halting.with_failure(status.failures, found.failure, state.subject, now)
-            elif len(status.held_back) < MAX_HELD_BACK:
-                status.held_back = halting.with_failure(status.held_back, found.failure, state.subject, now)
-            else:
-                continue
-            WITHDRAWALS.labels(found.failure.reason).inc()
-            message = f"new pods of {state} come without the agent ({found.failure.reason}): {found.failure.message}"
-            self._event("Withdrawn", message, warning=True)
 
     def _ask_namespaces(self, agent: LightrunAgent) -> None:
         fleet = self._fleet
@@ -155,20 +132,14 @@ class OwnerPass:
                 if pod_injection.namespace_subject(namespace) in agent.refused:
                     self.refusals[namespace] = pod_injection.REFUSED
                 continue
-            question = agent.pod_revision, namespace in selected, fleet.refusals[namespace]
-            find_out = partial(self._refusal, agent, namespace, selected.get(namespace))
+            complaints = self._surveyor.complaints_in(namespace)
+            question = agent.pod_revision, namespace in selected, complaints
+            find_out = partial(trials.refusal_in, self._client, namespace, agent, selected.get(namespace), complaints)
             if refusal := self.survey.answers.ask(
                 WorkloadKey("Namespace", Key("", namespace)), question, find_out, self.clock
             ):
                 self.refusals[namespace] = refusal.reason
         self.clock.recheck_in(LONGEST_RECHECK_SECONDS)  # policies change unannounced
-
-    def _refusal(self, agent: LightrunAgent, namespace: str, selected: CachedPod | None) -> Refusal | None:
-        """A pod that has been admitted meets the namespace's policies, which a made-up one may not."""
-        pod: Obj | None = self._client.find(PODS, selected.key) if selected else None
-        pod = pod or next(iter(next(self._client.pages(Selection(PODS, namespace), first=1))["items"]), None)
-        sample = trials.successor(pod, type(agent)) if pod else trials.stand_in(namespace)
-        return trials.refusal(self._client, sample, agent)
 
     def _replace_failing(self, state: OwnerState) -> None:
         """Nothing else would replace a pod that is stuck or crashes. It goes only if the next one will differ."""
@@ -178,7 +149,7 @@ class OwnerPass:
             return
         next_revision = "" if self.hold(state) else state.verdict.revision
         for pod in state.carrying:
-            if pod.revision != next_revision and self._is_failing(state, pod, known.get(state.subject)):
+            if not pod.was_admitted_with(next_revision) and self._is_failing(state, pod, known.get(state.subject)):
                 with suppress(Conflict):  # it has been replaced already
                     if writes.delete(self._client, pod):
                         self._event("PodDeleted", f"pod {pod.key.name} of {state} kept failing with the agent")
@@ -188,8 +159,10 @@ class OwnerPass:
             return False
         agent = self.agent
         lacks_secret = agent and (agent.lost_secret or pod.key.namespace in agent.blocked)
+        # Without a spec, nothing says whether a pod that is there to be looked into may be deleted.
+        is_blamed = agent and agent.spec and pod.is_crashing and (pod.is_looping or known)
         if (
-            pod.is_crashing
+            is_blamed
             or harm.stuck_installer(state, pod, self.clock)
             or (lacks_secret and harm.is_starving(pod, self.clock))
         ):
@@ -204,7 +177,7 @@ class OwnerPass:
         is_proven = bool(self.agent and self.agent.pod_revision) and any(map(self._has_worked, self.states))
         if self.agent and is_proven:
             self._status.working_image = self.agent.image
-        self.pacer.follow(self.hold, is_proven=is_proven)
+        self.pacer.follow(self.hold, self.agent.pod_revision if self.agent else "", is_proven=is_proven)
         if not self._fleet.settings.pod_injection:
             waiting = [state for state in waiting if not state.verdict.agent]
         if moved := self.pacer.advance(waiting, self._deadline, is_proven=is_proven):

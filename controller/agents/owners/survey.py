@@ -3,16 +3,19 @@
 import threading
 import time
 from dataclasses import dataclass, field, replace
-from operator import attrgetter
+from itertools import takewhile
 
 from controller.agents.fleet import Fleet
 from controller.agents.observer import as_decided_from
+from controller.agents.owners import complaints
+from controller.agents.owners.complaints import Complaint
 from controller.agents.owners.state import OwnerState, Verdict
 from controller.agents.pods import CachedPod, PodTerm
 from controller.agents.precheck import Answers
 from controller.agents.workloads import WorkloadKey
-from kube.client import Client
+from controller.runtime.runtime import Runtime
 from kube.errors import NotFound
+from kube.informer import Informer
 from kube.objects import Key
 from kube.resources import PODS
 from webhook.injection.agents.base import Agent
@@ -41,11 +44,19 @@ class _OutOfTime(Exception):
 
 
 class Surveyor:
-    def __init__(self, fleet: Fleet, client: Client) -> None:
-        self.fleet, self._client = fleet, client
+    def __init__(self, fleet: Fleet, runtime: Runtime) -> None:
+        self.fleet, self._client = fleet, runtime.client
         self._surveys: dict[Key, Survey] = {}
         self._lock = threading.Lock()
         fleet.on_pod_change(self._mark)
+        self._complaints: Informer[Complaint] | None = None
+        if fleet.settings.pod_injection:
+            self._complaints = runtime.watch(
+                complaints.FAILED_CREATE, Complaint.of, self._concerned_by, fleet.wake, index=Complaint.index_terms
+            )
+
+    def complaints_in(self, namespace: str) -> list[Complaint]:
+        return complaints.latest(self._complaints, namespace) if self._complaints else []
 
     def survey(self, key: Key, agent: Agent | None, deadline: float) -> Survey:
         """`agent` is as this pass sees it. The deadline is monotonic."""
@@ -57,11 +68,15 @@ class Surveyor:
         # It is listed before anything is read, so that no change falls in between.
         survey = self._surveys.setdefault(key, Survey())
         agent = agent and replace(agent, hold=None, refused=frozenset(), held_back=frozenset())
-        basis = as_decided_from(agent), fleet.pod_agent_changes, fleet.namespaces.cache.changes
+        reached = fleet.namespaces.reached_by(agent) if agent and selects_pods else []
+        rivals = {
+            each.key: as_decided_from(each) for each in fleet.agents.for_pods_in(key.namespace) if each.key != key
+        }
+        basis = as_decided_from(agent), rivals, {name: fleet.namespaces.labels(name) for name in reached}
         with self._lock:
             due, survey.marked = survey.marked, set()
         if basis != survey.basis:
-            namespaces = set(fleet.namespaces.reached_by(agent)) if agent and selects_pods else set()
+            namespaces = set(reached)
             due |= {pod.workload for pod in fleet.pods.values() if pod.key.namespace in namespaces}
             due |= {pod.workload for pod in fleet.pods.lookup(admitted)} | survey.states.keys()
             survey.basis = basis
@@ -74,6 +89,9 @@ class Surveyor:
                 survey.marked |= due
         survey.is_complete = not due
         return survey
+
+    def _concerned_by(self, complaint: Complaint) -> list[Key]:
+        return [agent.key for agent in self.fleet.agents.for_pods_in(complaint.controller.key.namespace)]
 
     def _mark(self, owner: WorkloadKey, agents: set[Key]) -> None:
         with self._lock:
@@ -112,9 +130,14 @@ class Surveyor:
         if not selected and not given:
             return None
 
-        verdict, question = Verdict(), None
+        ahead = {labels: _ahead_of(name, ranked) for labels, ranked in rivals.items()}
+        verdict, question, others = Verdict(), None, set()
         if selected:
-            sample = max(selected, key=attrgetter("created", "key"))
+            # An owner's pods may differ in their labels. Those to which this agent has the best claim stand for it.
+            sample = max(selected, key=lambda pod: (-len(ahead[pod.labels_json]), pod.created, pod.key))
+            others = {
+                pod.key for pod in selected if _is_a_rivals(pod, ahead[pod.labels_json], ahead[sample.labels_json])
+            }
             ranked = rivals[sample.labels_json]
             is_enabled = self.fleet.namespaces.is_enabled(identity.key.namespace)
             question = (
@@ -131,7 +154,7 @@ class Surveyor:
 
         if verdict.agent == name:
             carrying = [pod for pod in pods if _was_given(pod, name) or pod.revision == revision]
-            stale = [pod for pod in selected if pod.revision != revision and not pod.agent]
+            stale = [pod for pod in selected if pod.revision != revision and not pod.agent and pod.key not in others]
         else:
             # While the agent itself has a problem, what runs is left alone.
             is_leaving = not verdict.agent and (
@@ -183,11 +206,26 @@ def _was_given(pod: CachedPod, agent: str) -> bool:
     return pod.admitted is not None and pod.admitted.agent == agent
 
 
+def _ahead_of(name: str, ranked: list[Agent]) -> list[Agent]:
+    return [each for each in takewhile(lambda each: each.name != name, ranked) if each.enabled]
+
+
+def _is_a_rivals(pod: CachedPod, ahead: list[Agent], giving_way: list[Agent]) -> bool:
+    """A rival that gives way only because it is in trouble keeps the pods that it has."""
+    passed = {each.name for each in giving_way}
+    return any(
+        each.name not in passed or (_was_given(pod, each.name) and any(_holds(each, pod.workload))) for each in ahead
+    )
+
+
 def _standing(agent: Agent, owner: WorkloadKey) -> object:
     """All about an agent that bears on one owner's next pod."""
+    return agent.name, agent.pod_revision, agent.enabled, _holds(agent, owner)
+
+
+def _holds(agent: Agent, owner: WorkloadKey) -> tuple[object, ...]:
     namespace = owner.key.namespace
     is_kept_out = (
         owner.subject(is_cluster=agent.is_cluster) in agent.held_back or namespace_subject(namespace) in agent.refused
     )
-    holds = agent.problem, agent.hold, agent.blocked.get(namespace), agent.is_unchecked, is_kept_out
-    return agent.name, agent.pod_revision, agent.enabled, holds
+    return agent.problem, agent.hold, agent.blocked.get(namespace), agent.is_unchecked, is_kept_out

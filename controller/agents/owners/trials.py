@@ -1,10 +1,15 @@
 """Finding out, by dry run, whether pods are admitted with the agent. The webhook must not get one refused."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
-from controller.agents.precheck import Refusal, compare_pods
-from kube.client import Client
-from kube.objects import Obj, annotations_of, controller_of, labels_of, with_metadata
+from controller.agents.owners.complaints import POD_CONTROLLERS, Complaint
+from controller.agents.pods import CachedPod
+from controller.agents.precheck import Refusal, compare_pods, pod_from
+from kube.client import Client, Selection
+from kube.objects import Key, Obj, annotations_of, controller_of, labels_of, with_metadata
+from kube.resources import PODS
 from webhook.injection.agents.base import Agent
 from webhook.injection.agents.lightrun.installer import DEFAULT_SECURITY
 from webhook.injection.apply import apply
@@ -13,10 +18,17 @@ from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.plan import plan
 from webhook.injection.pods import as_submitted
 from webhook.injection.reasons import CannotInject
-from webhook.injection.target import Target
+from webhook.injection.target import Target, template_of
 
 # Fixed, so that a refusal reads the same every time.
 _NAME = "kubegraft-dry-run"
+# StatefulSets and DaemonSets add these to what their template has.
+_CONTROLLERS_LABELS = (
+    "controller-revision-hash",
+    "pod-template-generation",
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+)
 
 
 def successor(pod: Obj, kind: type[Agent]) -> Obj:
@@ -33,7 +45,45 @@ def successor(pod: Obj, kind: type[Agent]) -> Obj:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
-def stand_in(namespace: str) -> Obj:
+def with_first_labels(client: Client, pod: Obj) -> Obj:
+    """Those that its controller gives a new pod. Something may have changed this one's since."""
+    owner = controller_of(pod) or {}
+    resource = POD_CONTROLLERS.get(owner.get("kind", ""))
+    controller = resource and client.find(resource, Key(Key.of(pod).namespace, owner["name"]))
+    if not controller:
+        return pod
+    added = {key: value for key, value in labels_of(pod).items() if key in _CONTROLLERS_LABELS}
+    return pod | {"metadata": pod["metadata"] | {"labels": labels_of(template_of(controller)) | added}}
+
+
+def refusal_in(
+    client: Client, namespace: str, agent: Agent, selected: CachedPod | None, complaints: Sequence[Complaint]
+) -> Refusal | None:
+    """Why a namespace would refuse some pod with the agent, and admit it without."""
+    pods = chain(_refused(client, agent, complaints), _typical(client, namespace, type(agent), selected))
+    return next(filter(None, (_refusal(client, pod, agent) for pod in pods)), None)
+
+
+def _refused(client: Client, agent: Agent, complaints: Sequence[Complaint]) -> Iterator[Obj]:
+    for controller in (each.controller for each in complaints):
+        if obj := client.find(POD_CONTROLLERS[controller.kind], controller.key):
+            pod = pod_from(obj)
+            if (
+                agent.selector
+                and agent.selector.matches("Pod", "", labels_of(pod))
+                and not Target.of(pod).has_opted_out
+            ):
+                yield pod
+
+
+def _typical(client: Client, namespace: str, kind: type[Agent], selected: CachedPod | None) -> Iterator[Obj]:
+    """A pod that has been admitted meets the namespace's policies, which a made-up one may not."""
+    pod: Obj | None = client.find(PODS, selected.key) if selected else None
+    pod = pod or next(iter(next(client.pages(Selection(PODS, namespace), first=1))["items"]), None)
+    yield successor(pod, kind) if pod else _stand_in(namespace)
+
+
+def _stand_in(namespace: str) -> Obj:
     """For a namespace without pods. It meets Pod Security 'restricted'; where it is refused, nothing is learnt."""
     amounts = {"cpu": "100m", "memory": "128Mi"}
     container = {"name": "app", "image": "app", "securityContext": DEFAULT_SECURITY, "resources": {"limits": amounts}}
@@ -41,7 +91,7 @@ def stand_in(namespace: str) -> Obj:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}
 
 
-def refusal(client: Client, pod: Obj, agent: Agent) -> Refusal | None:
+def _refusal(client: Client, pod: Obj, agent: Agent) -> Refusal | None:
     """Whether a pod is refused with the agent, and only then. The webhook takes no part, as it may be holding back."""
     target = Target.of(without_webhook(restore(pod, [type(agent)])))
     additions = agent.additions(target, None)

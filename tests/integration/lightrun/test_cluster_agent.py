@@ -6,6 +6,7 @@ import itertools
 import orjson
 import pytest
 
+from controller.agents.copies import COPY_LABEL
 from kube.objects import Key, annotations_of, condition_of, dig
 from kube.resources import DEPLOYMENTS, REPLICA_SETS, SECRETS
 from kubegraft.sandbox.installation import NAMESPACE
@@ -26,6 +27,7 @@ from tests.support.lightrun import (
     short_agent,
     workload,
 )
+from tests.support.policies import broken_webhook
 from tests.support.space import Space
 from tests.support.values import merged
 from tests.support.waiting import eventually
@@ -205,6 +207,68 @@ def test_a_namespace_that_cannot_have_the_copy_is_left_out_and_reported(fleet, o
     assert (revisions(space), fleet.key_in(space)) == (1, "theirs" if obstacle == "foreign" else None)
     space.delete(in_the_way, wait=False)
     fleet.progress("Complete", injected=3)
+
+
+def test_nothing_is_restarted_onto_a_copy_that_an_outage_keeps_from_being_made(fleet):
+    (space := fleet.space()).create(app := workload(labels=JAVA))
+    with broken_webhook(space, "secrets"):
+        eventually(lambda: space.apply(SECRET, flags=["--dry-run=server"], check=False).returncode)
+        fleet.start()
+        fleet.settled("False", "SecretNotCopied")
+        assert revisions(space) == 1
+    eventually(lambda: agent_of(space.get(app)))
+
+
+def test_a_workload_keeps_its_old_copy_where_the_new_one_cannot_be_made(fleet):
+    space = fleet.space()
+    fleet.start()
+    space.create(app := workload(labels=JAVA))
+    fleet.progress("Complete", injected=1)
+    space.create(quota := policy("ResourceQuota", hard={"secrets": "1"}))
+    eventually(lambda: dig(space.get(quota), "status", "used"))
+    fleet.home.create(SECRET | {"metadata": {"name": f"{fleet.name}-next"}})
+    fleet.change(secretName=f"{fleet.name}-next")
+    fleet.settled("False", "SecretNotCopied")
+    lease_renewals(space.client)
+    assert (agent_of(space.get(app)), revisions(space), fleet.key_in(space)) == (f"cluster/{fleet.name}", 1, "key-one")
+
+
+def test_a_copy_from_a_backup_waits_for_its_agent(fleet):
+    space = fleet.space()
+    space.create(merged(SECRET, {"metadata": {"name": fleet.copy_name, "labels": {COPY_LABEL: "true"}}}))
+    lease_renewals(space.client)
+    assert fleet.key_in(space) == "key-one"
+    fleet.start()
+    fleet.settled("False", "WorkloadNotFound")
+    fleet.change(enabled=False)
+    eventually(lambda: not fleet.holders())
+
+
+@pytest.mark.parametrize("reader", ["Job", "StatefulSet"])
+def test_a_copy_stays_for_an_older_template_that_may_still_make_pods(fleet, reader):
+    space = fleet.space()
+    space.create(quota := policy("ResourceQuota", hard={"pods": "0"}))
+    eventually(lambda: dig(space.get(quota), "status", "used"))
+    fleet.start()
+    eventually(lambda: fleet.key_in(space))
+    if reader == "Job":
+        space.create(app := workload(kind="CronJob", labels=JAVA))
+        space.kubectl("create", "job", "app", "--from=cronjob/app")
+    else:
+        partitioned = {"updateStrategy": {"rollingUpdate": {"partition": 1}}}
+        space.create(app := service(kind="StatefulSet", spec=partitioned))
+        space.patch(app, {"status": {"currentRevision": eventually(lambda: _revision_of(space))}}, subresource="status")
+    space.patch(app, {"metadata": {"labels": {"lightrun.com/injection": "disabled"}}})
+    fleet.change(enabled=False)
+    fleet.settled("True", "Disabled")
+    lease_renewals(space.client)
+    assert (agent_of(space.get(app)), fleet.key_in(space)) == ("", "key-one")
+    space.kubectl("delete", reader, "app")
+    eventually(lambda: not fleet.holders())
+
+
+def _revision_of(space):
+    return space.json("get", "controllerrevisions")["items"][0]["metadata"]["name"]
 
 
 def test_a_namespaces_own_agent_wins_and_gives_the_workload_back(fleet):

@@ -4,7 +4,8 @@ import copy
 
 import pytest
 
-from kube.objects import Key, annotations_of, condition_of, owner_reference
+from controller.agents.owners.findings import MAX_HELD_BACK
+from kube.objects import Key, annotations_of, condition_of, owner_reference, timestamp, utcnow
 from kube.resources import MUTATING_WEBHOOKS, PODS, SERVICE_ACCOUNTS
 from kubegraft.sandbox.kubelet import crash_looping, status_of
 from tests.support.audit import lease_renewals
@@ -13,6 +14,7 @@ from tests.support.injector import other_webhook
 from tests.support.lightrun import (
     ARGUMENT,
     JAVA,
+    OTHER_SECRET,
     SECRET,
     agent,
     agent_of,
@@ -26,6 +28,7 @@ from tests.support.lightrun import (
     short_agent,
     workload,
 )
+from tests.support.policies import pods_must
 from tests.support.values import merged
 from tests.support.waiting import eventually
 from webhook.injection.target import template_of
@@ -272,6 +275,49 @@ def test_a_restart_that_does_not_help_is_not_repeated(live):
     assert live.get(rollout)["metadata"]["generation"] == 2
 
 
+def test_an_owner_whose_pods_are_labelled_later_is_not_restarted(live):
+    start(live, workload(replicas=1))
+    live.kubectl("label", "pods", "--all", "runtime=java")
+    live.create(for_pods(rollout=RESTARTING))
+    eventually(lambda: reasons(live) == {"Deployment/app": "NotRestarted"})
+    assert revisions(live) == 1
+    live.settled(agent(), "True")
+
+
+def test_a_rival_leaves_the_pods_of_an_agent_that_has_lost_its_secret(live):
+    live.create(OTHER_SECRET)
+    first = switch_on(live, for_pods(name="first", priority=1, secretName="other"))
+    start(live, owner())
+    live.create(for_pods(rollout=RESTARTING))
+    eventually(lambda: reasons(live) == {"Deployment/app": "ClaimedByOtherAgent"})
+    live.delete(OTHER_SECRET)
+    live.settled(first, "False", "SecretMissing")
+    progress(live, "Complete", waiting=0)
+    lease_renewals(live.client)
+    assert revisions(live) == 1
+
+
+def test_two_agents_can_share_the_pods_of_one_owner(live):
+    only_one = {"matchLabels": {"statefulset.kubernetes.io/pod-name": "app-0"}}
+    canary = for_pods(special := image("good"), "canary", RESTARTING, priority=1, podSelector=only_one)
+    live.create(canary)
+    live.settled(canary)
+    broad = switch_on(live, for_pods(usual := image("good"), rollout=RESTARTING))
+    (app,) = start(live, owner(kind="StatefulSet", replicas=2))
+    for each in (canary, broad):
+        progress(live, "Complete", each, updated=1)
+        live.settled(each)
+    assert (installers(live), live.get(app)["metadata"]["generation"]) == ([special, usual], 1)
+
+
+def test_a_deleted_agent_does_not_wait_for_ever_for_an_owner_that_is_never_ready(live):
+    switch_on(live, for_pods(rollout=RESTARTING | {"timeout": "2s"}))
+    live.create(owner(container(image="unready:1")))
+    eventually(lambda: live.get(agent())["status"]["injected"] == 1)
+    live.delete(agent())
+    assert revisions(live) == 1
+
+
 def test_nothing_is_restarted_while_the_webhook_is_down(live, stopped, operator):
     start(live, owner())
     with stopped(operator.webhook):
@@ -282,11 +328,17 @@ def test_nothing_is_restarted_while_the_webhook_is_down(live, stopped, operator)
 
 
 @pytest.mark.parametrize(
-    ("fate", "reason"), [("crash", "PodsCrashing"), ("absent", "InstallerImagePullFailed"), ("unready", "PodsNotReady")]
+    ("fate", "reason"),
+    [
+        ("crash", "PodsCrashing"),
+        ("absent", "InstallerImagePullFailed"),
+        ("unready", "PodsNotReady"),
+        ("pending", "PodsNotReady"),
+    ],
 )
 def test_a_bad_revision_reaches_one_owner_whose_next_pods_come_without_it(live, fate, reason):
     apps = start(live, *(owner(name=f"app-{number}") for number in range(3)))
-    live.create(for_pods(image(fate), rollout=RESTARTING | {"timeout": "4s" if fate == "unready" else "10m"}))
+    live.create(for_pods(image(fate), rollout=RESTARTING | {"timeout": "4s" if reason == "PodsNotReady" else "10m"}))
     live.settled(agent(), "False", reason)
     for app in apps:
         eventually(lambda app=app: complete(live, app) and installers(live, app["metadata"]["name"]) == [None])
@@ -307,6 +359,70 @@ def test_an_owner_whose_injected_pods_crash_goes_without_and_the_others_keep_it(
 
     live.patch(agent(), {"metadata": {"annotations": {"lightrun.com/retry": "1"}}})
     live.settled(agent(), "True")
+
+
+def test_one_kill_for_memory_costs_no_pod_and_no_agent(live):
+    switch_on(live, for_pods())
+    start(live, owner(kind="StatefulSet"))
+    ((uid, pod),), now = pods(live).items(), timestamp(utcnow())
+    killed = {"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": now}}
+    starting = status_of(pod, {"restartCount": 1, "state": {"running": {"startedAt": now}}, "lastState": killed})
+    live.patch(bare_pod(name="app-0"), {"status": starting}, subresource="status")
+    assert "heldBack" not in live.settled(agent(), "False", "ApplicationFailing")["status"]["rollout"]
+    lease_renewals(live.client)
+    live.patch(bare_pod(name="app-0"), {"status": by_image(pod)}, subresource="status")
+    live.settled(agent(), "True")
+    assert uid in pods(live)
+
+
+def test_a_crashing_pod_whose_argument_another_injector_removes_is_replaced_once(live, kubelet, tmp_path):
+    def overwrite(pod):
+        first = pod["spec"]["containers"][0] | {"env": [{"name": "_JAVA_OPTIONS", "value": "-javaagent:/other.jar"}]}
+        return merged(pod, {"spec": {"containers": [first]}})
+
+    switch_on(live, for_pods())
+    started = set()
+    kubelet.switch_to(lambda pod: started.add(pod["metadata"]["uid"]) or crash_looping(pod))
+    with other_webhook(live, tmp_path, "pods", overwrite, is_later=True, reinvocationPolicy="IfNeeded"):
+        eventually(lambda: ARGUMENT not in str(env_of(next_pod(live))))
+        live.create(owner())
+        eventually(lambda: installers(live) == [None])
+        lease_renewals(live.client)
+    assert len(started) == 2
+
+
+def test_an_owner_that_has_gone_is_no_longer_held_back(live, kubelet):
+    switch_on(live, for_pods(rollout={"timeout": "2s"}))
+    kubelet.switch_to(crash_looping)
+    live.create(bare_pod())
+    live.settled(agent(), "False", "HeldBack")
+    live.delete(bare_pod())
+    eventually(lambda: "heldBack" not in live.settled(agent(), "True")["status"]["rollout"])
+
+
+def test_many_failed_runs_do_not_halt_the_agent(live, kubelet):
+    failed = {"state": {"terminated": {"exitCode": 1, "reason": "Error"}}}
+    switch_on(live, for_pods())
+    kubelet.switch_to(lambda pod: status_of(pod, failed) | {"phase": "Failed"})
+
+    def fail(*numbers):
+        for number in numbers * 2:
+            metadata = {"namespace": live.name, "generateName": f"run-{number}-", "labels": JAVA}
+            live.client.create(PODS, bare_pod() | {"metadata": metadata})
+        eventually(lambda: {f"Pod/run-{number}" for number in numbers} <= {each["workload"] for each in held_back()})
+
+    def held_back():
+        return live.get(agent())["status"]["rollout"]["heldBack"]
+
+    fail(*range(MAX_HELD_BACK))
+    eventually(lambda: timestamp(utcnow()) > held_back()[0]["time"])
+    fail(MAX_HELD_BACK)
+    lease_renewals(live.client)
+    rollout = live.settled(agent(), "True")["status"]["rollout"]
+    assert (len(rollout["heldBack"]), "failures" in rollout) == (MAX_HELD_BACK, False)
+    version = live.get(agent())["metadata"]["resourceVersion"]
+    lease_renewals(live.client)
+    assert live.get(agent())["metadata"]["resourceVersion"] == version
 
 
 def test_a_jobs_retries_come_without_the_agent_and_its_pods_are_never_deleted(live, kubelet):
@@ -337,6 +453,18 @@ def test_a_policy_that_comes_later_does_not_keep_a_deployment_down(live):
     live.create(policy("LimitRange", limits=[{"type": "Container", "min": {"cpu": "100m"}}]))
     start(live, owner(container(resources={"limits": {"cpu": "200m"}})))
     assert installers(live) == [None]
+
+
+@pytest.mark.parametrize("make", [owner, job])
+def test_the_first_pod_of_a_namespace_gets_past_a_policy_on_registries(live, make):
+    everything = "(object.spec.containers + (has(object.spec.initContainers) ? object.spec.initContainers : []))"
+    with pods_must(live, f"{everything}.all(each, each.image.startsWith('company/'))"):
+        eventually(lambda: live.kubectl("run", "probe", "--image=probe", "--dry-run=server", check=False).returncode)
+        live.create(for_pods())
+        live.settled(agent(), "True", "AwaitingPods")
+        live.create(make(container(image="company/app:1"), name="app"))
+        live.settled(agent(), "False", "PodsRefused")
+        eventually(lambda: installers(live) == [None])
 
 
 def test_without_its_secret_new_pods_come_without_the_agent(shop):

@@ -144,6 +144,10 @@ class Agent(ABC):
         """Whether pods of this injection work in spite of the `problem`."""
         return True
 
+    def is_spared_by_block(self, running: Injection) -> bool:
+        """Whether pods of this injection work in a namespace that is `blocked`, as they read an earlier Secret."""
+        return False
+
     def is_earlier_form(self, running: Injection, planned: Injection, stored: Target) -> bool:
         """Whether an injection that differs from the plan is an earlier release's way of writing the same."""
         return False

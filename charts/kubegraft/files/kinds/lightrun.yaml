@@ -32,6 +32,16 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [rollouts]
     verbs: [get, patch]
+  # To learn whose pods are refused, and to try whether the agent is the cause.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
   {{- end }}
 clusterRules:
   {{- if eq (include "kubegraft.clusterAgents" .) "true" }}
@@ -45,6 +55,16 @@ clusterRules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, update, delete]
+  # A copy stays while an older template may still make pods that read it.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
   {{- end }}
   - apiGroups: [""]
     resources: [namespaces]

@@ -180,6 +180,9 @@ class LightrunAgent(Agent):
         last_valid = (COPY_PREFIX if self.is_cluster else "") + checked.last_valid_secret_name
         return bool(self.status.config_map_problem) or secret_of(self.names, running) == last_valid
 
+    def is_spared_by_block(self, running: Injection) -> bool:
+        return secret_of(self.names, running) != mounted_secret(self.valid_spec) if self.spec else False
+
     def can_take_over(self, running: Injection, planned: Injection) -> bool:
         named = {self.names.agent_annotation: running.author or running.agent}
         return bool(running.agent) and is_current(running, replace(planned, annotations=planned.annotations | named))
@@ -252,6 +255,7 @@ class LightrunAgent(Agent):
 
 
 _STATUS_FIELDS = ("credentials", "configHash", "configMapProblem", "adoptedConfigHash", "rollout", "blockedNamespaces")
+_UNEXPLAINED = "its Secret cannot be copied to this namespace, nor to many others; the agent's status says why"
 _TARGETING = frozenset({*WorkloadSelection.model_fields, "namespace_selector"})
 
 
@@ -284,7 +288,7 @@ def _halt(failure: Failure, agent: Key, *, is_cluster: bool) -> Reason:
 
 def _blocked(status: AgentStatus) -> dict[str, Reason]:
     blocked = status.blocked_namespaces if isinstance(status, ClusterAgentStatus) else ()
-    return {each.name: Code.SECRET_NOT_COPIED.because(each.message) for each in blocked}
+    return {each.name: Code.SECRET_NOT_COPIED.because(each.message or _UNEXPLAINED) for each in blocked}
 
 
 def _selector(selection: WorkloadSelection | None, obj: Obj, *, is_cluster: bool) -> Selector | None:

@@ -907,18 +907,17 @@ spec:
                 description: How many selected namespaces have opted in.
                 type: integer
               blockedNamespaces:
-                description: Those that the Secret cannot be copied to. Nothing is injected there. At most 200.
+                description: Those that the Secret cannot be copied to. Nothing is injected there.
                 items:
                   properties:
                     name:
                       description: The namespace.
                       type: string
                     message:
-                      description: Why the Secret cannot be copied there, and the cure.
+                      description: Why the Secret cannot be copied there. Only the first 50 say.
                       type: string
                   required:
                   - name
-                  - message
                   type: object
                 type: array
             type: object
