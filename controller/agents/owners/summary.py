@@ -37,7 +37,7 @@ class OwnerSummary:
         failed = {*self._held_back, *(each.workload for each in status.rollout.failures)}
         status.matched = len(self._wanted)
         status.injected = sum(map(self._carries, self._wanted))
-        status.updated = sum(not state.stale for state in self._ours)
+        status.updated = sum(self._carries(state) and not state.stale for state in self._ours)
         status.waiting = sum(bool(state.stale) and state.subject not in failed for state in self._states)
         status.withdrawn = sum(state.subject in failed for state in self._states)
 
@@ -124,7 +124,8 @@ class OwnerSummary:
         return Reason("AwaitingRestart", f"{found}; restart it, or set spec.rollout.restartPods")
 
     def _trouble(self, state: OwnerState) -> Reason | None:
-        if (failure := self._held_back.get(state.subject)) and state.verdict.agent == self._name:
+        is_ours = state.verdict.agent == self._name or not state.selected  # a Job has no pod between its tries
+        if is_ours and (failure := self._held_back.get(state.subject)):
             cure = f"correct the spec, or run: {retry_command(self._agent.key, is_cluster=self._agent.is_cluster)}"
             return Code.HELD_BACK.because(f"{failure.message}, so its new pods come without the agent; {cure}")
         if not state.is_unwell:

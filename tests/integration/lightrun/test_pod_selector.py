@@ -292,7 +292,8 @@ def test_a_rival_leaves_the_pods_of_an_agent_that_has_lost_its_secret(live):
     eventually(lambda: reasons(live) == {"Deployment/app": "ClaimedByOtherAgent"})
     live.delete(OTHER_SECRET)
     live.settled(first, "False", "SecretMissing")
-    progress(live, "Complete", waiting=0)
+    eventually(lambda: reasons(live) == {})
+    progress(live, "Removed", waiting=0, updated=0)
     lease_renewals(live.client)
     assert revisions(live) == 1
 
