@@ -37,5 +37,7 @@ def home(empty_cluster, helm):
     space.helm = run_helm
     yield space
     run_helm("uninstall", "kubegraft", "--no-hooks", "--ignore-not-found")
-    space.client.delete(CRDS, CRD)
-    eventually(lambda: space.client.find(CRDS, CRD) is None)
+    crds = [Key("", str(definition.resource)) for definition in DEFINITIONS["lightrun"]]
+    for crd in crds:
+        space.client.delete(CRDS, crd)
+    eventually(lambda: not any(space.client.find(CRDS, crd) for crd in crds))
