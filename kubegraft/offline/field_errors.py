@@ -52,8 +52,7 @@ def field_errors(model: type[Model], value: Obj, *, closed: bool) -> dict[Steps,
             meant, errors[*steps, name] = _unknown_field(name, schema)
             misspelt.add((*steps, meant))
         elif failure["type"] == "missing":
-            may_be_empty = closed and schema.get("type") == "array" and not schema.get("minItems")
-            errors[steps] = "is required" + ("; write [] for an empty list" if may_be_empty else "")
+            errors[steps] = "is required"
         else:
             errors.setdefault(steps, _wrong_value(failure, schema))
     return {steps: text for steps, text in errors.items() if not (steps in misspelt and _is_absent(value, steps))}

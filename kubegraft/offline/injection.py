@@ -77,7 +77,7 @@ class _Stream:
         elif _is_workload(item) or any(pod_templates(obj)):
             agents, doubtful = self._agents.around(home)
             self._report_doubts(item, home, doubtful)
-            decision = _decide(item, agents, doubtful) if _is_workload(item) else None
+            decision = _decide(item, home, agents, doubtful) if _is_workload(item) else None
             if decision:
                 self._report_template(item, home, decision)
                 # With the marker, a running webhook would undo this in a namespace that is not enabled.
@@ -177,18 +177,33 @@ def uninject(items: Sequence[Item], namespace: str) -> list[Change]:
     ]
 
 
-def _decide(item: Item, agents: list[LightrunJavaAgent], doubtful: list[LightrunJavaAgent]) -> Decision | None:
+def _decide(
+    item: Item, home: str, agents: list[LightrunJavaAgent], doubtful: list[LightrunJavaAgent]
+) -> Decision | None:
     """None for a workload that has nothing to do with any agent, however malformed it may be."""
     if not any(_wants(agent, item) for agent in agents) and not _has_traces(item):
         return None
     refuse([*item.repeats(), *workload_problems(item)])
     # Labels that are not known are no reason to take an agent away.
     kept = [agent for agent in doubtful if agent.name == LightrunJavaAgent.agent_in(Target.of(item.obj))]
+    placed = _in_namespace(item.obj, home)  # tags and the display name may be made from it
     try:
         # As its own stored version, so that an injection which already does the job stays as it is.
-        return decide(item.obj, [*agents, *kept], stored=item.obj)
+        decision = decide(placed, [*agents, *kept], stored=placed)
     except ValueError as error:  # a quantity that is none
         raise BadInput([item.problem(("spec",), str(error))]) from None
+    return replace(decision, workload=_as_placed_in(item.obj, decision.workload))
+
+
+def _in_namespace(obj: Obj, namespace: str) -> Obj:
+    return obj | {"metadata": obj["metadata"] | {"namespace": namespace}}
+
+
+def _as_placed_in(original: Obj, changed: Obj) -> Obj:
+    """With the namespace as the input has it, which may be not at all."""
+    if "namespace" in original["metadata"]:
+        return _in_namespace(changed, original["metadata"]["namespace"])
+    return changed | {"metadata": {key: value for key, value in changed["metadata"].items() if key != "namespace"}}
 
 
 def _wants(agent: LightrunJavaAgent, workload: Item) -> bool:

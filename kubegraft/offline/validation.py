@@ -128,7 +128,8 @@ def _metadata_errors(obj: Obj, definition: AnyDefinition) -> Iterator[tuple[Step
         yield ("metadata", "name"), "is required"
     elif name and (len(str(name)) > limit or not is_object_name(str(name))):
         yield ("metadata", "name"), f"must be at most {limit} lower-case letters, digits, '-' and '.'"
-    if namespace and not is_namespace_name(str(namespace)):
+    # Kustomize adds one to kinds that it does not know to be cluster-scoped, and the API server drops it.
+    if namespace and definition.resource.namespaced and not is_namespace_name(str(namespace)):
         yield ("metadata", "namespace"), "must be at most 63 lower-case letters, digits and '-'"
     if not isinstance(labels, dict):
         return

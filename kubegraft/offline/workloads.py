@@ -9,11 +9,19 @@ from kubegraft.offline.field_errors import field_errors
 from kubegraft.offline.inputs import Item, Problem, Steps
 
 
+class _Owner(Model):
+    api_version: str
+    kind: str
+    name: str
+
+
 class _Metadata(Model):
     name: str = ""
+    generate_name: str = ""
     namespace: str = ""
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+    owner_references: list[_Owner] = []
 
 
 class _Variable(Model):

@@ -104,7 +104,7 @@ def test_validate_agrees_with_the_api_server(space):
     errors = json.loads(invoke("validate", "-o", "json", stdin=agents, status=1).stdout)["errors"]
     refused = {each["object"].partition("/")[2] for each in errors}
     assert accepted == [each["metadata"]["name"] for each in agents if each["metadata"]["name"] not in refused]
-    assert len(accepted) == 4
+    assert len(accepted) == 5
 
 
 def test_as_a_helm_post_renderer(space, helm, helms, tmp_path):

@@ -9,7 +9,21 @@ from kube import manifests
 from kubegraft.bundle import EXAMPLES
 from kubegraft.offline import injection, inputs, validation
 from tests.support.cli import invoke, printed
-from tests.support.lightrun import ARGUMENT, BY_LABEL, KINDS, SECRET, agent, container, env_of, installer_of, workload
+from tests.support.lightrun import (
+    ARGUMENT,
+    BY_LABEL,
+    KINDS,
+    SECRET,
+    agent,
+    bare_pod,
+    cluster_agent,
+    container,
+    env_of,
+    installer_of,
+    short_agent,
+    workload,
+)
+from tests.support.owners import PODS_BY_LABEL, RAY, job
 from tests.support.values import merged
 from webhook.injection.target import template_of
 
@@ -194,13 +208,32 @@ def with_one_value_replaced(value, odd):
             yield copy
 
 
-@pytest.mark.parametrize("odd", [None, 1, b"x", "text", [None], {"a": [1]}], ids=repr)
-def test_no_value_of_the_wrong_type_causes_a_traceback(odd):
-    """Straight to the functions: a thousand runs through YAML would take too long."""
+def injected_template():
     app = container(options="-Xmx1g", args=["-jar"], resources={"limits": {"cpu": "1"}})
     terms = {"nodeSelectorTerms": [{"matchExpressions": []}]}
     affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
-    stream = printed("inject", stdin=[SECRET, agent(), workload(app, affinity=affinity)])
+    return printed("inject", stdin=[SECRET, agent(), workload(app, affinity=affinity)])
+
+
+def selected_pods():
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "a-5c", "controller": True}
+    annotations = {"lightrun.com/agent-revision": "1"}
+    return [
+        cluster_agent(namespaces={"team": "a"}, agentTagTemplates=["{kind}/{name}"], **PODS_BY_LABEL),
+        short_agent(),
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default", "labels": {"team": "a"}}},
+        job(),
+        merged(bare_pod(), {"metadata": {"ownerReferences": [owner], "annotations": annotations}}),
+        merged(bare_pod(), {"metadata": {"generateName": "a-"}}),
+        RAY,
+    ]
+
+
+@pytest.mark.parametrize("make_stream", [injected_template, selected_pods])
+@pytest.mark.parametrize("odd", [None, 1, b"x", "text", [None], {"a": [1]}], ids=repr)
+def test_no_value_of_the_wrong_type_causes_a_traceback(odd, make_stream):
+    """Straight to the functions: a thousand runs through YAML would take too long."""
+    stream = make_stream()
     items, _ = inputs.parse(manifests.dump_all(stream), "file")
     refused = 0
     for changed in with_one_value_replaced(stream, odd):

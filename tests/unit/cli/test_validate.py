@@ -26,7 +26,10 @@ def test_an_empty_export_does_not_pass():
 
 
 def test_the_examples_are_valid():
-    assert invoke("validate", "-f", EXAMPLES).stdout.startswith("0 errors")
+    report = json.loads(invoke("validate", "-R", "-f", EXAMPLES, "-o", "json", status=1).stdout)
+    # Helm's description of a plugin is no Kubernetes object.
+    assert [each["file"] for each in report["errors"]] == [str(EXAMPLES / "helm-post-renderer/plugin.yaml")]
+    assert report["checked"] > 10
 
 
 @pytest.mark.parametrize(
@@ -36,7 +39,6 @@ def test_the_examples_are_valid():
         ("sharedVolumeName", "sharedVolume", 16, "spec.initContainer.sharedVolume", "did you mean sharedVolumeName?"),
         ("  agentTags", "  imagePullPolicy: Never\n  agentTags", 13, "spec.imagePullPolicy", "under initContainer"),
         ("  secretName: lightrun\n", "", 5, "spec.secretName", "is required"),
-        ("agentTags: []", "agentTags:", 13, "spec.agentTags", "write [] for an empty list"),
         ("agentTags: []", "agentTags: [2026-01-01, 1:30, on]", 13, "spec.agentTags[2]", "a boolean; quote it"),
         ("agentTags: []", "agentTags: a", 13, "spec.agentTags", "must be a list, but is text"),
         ("  agentTags", "  agentEnvVarFallback: 'no'\n  agentTags", 13, "spec.agentEnvVarFallback", "true or false"),
