@@ -1,24 +1,26 @@
 """Restoring injected workloads. This is the one place that edits templates without the webhook, which may be gone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import jsonpatch
+import orjson
 
 from controller.agents import ownership
 from controller.agents.copies import Copies, Copy
-from controller.agents.pods import CachedPod
 from controller.runtime.cleanup import Cleanup, CleanupStep
 from kube.client import Patch
+from kube.discovery import Discovery
 from kube.errors import Forbidden
-from kube.objects import Key, Obj, dig, is_deleting, version_of
+from kube.objects import Key, Obj, is_deleting, version_of
+from kube.owners import Owner
 from kube.resources import PODS, SECRETS, Resource
+from kube.rollout import Rollout
 from kube.text import listed
 from webhook.injection.agents import AGENT_KINDS
-from webhook.injection.agents.lightrun.installer import secret_of
-from webhook.injection.agents.lightrun.java import LightrunJavaAgent
 from webhook.injection.decision import restore
 from webhook.injection.labels import MARKER_LABEL
 from webhook.injection.select import agent_key
@@ -27,6 +29,9 @@ from webhook.injection.target import WORKLOADS, Target
 
 _CLUSTER_AGENTS = [kind.cluster_definition.resource for kind in AGENT_KINDS if kind.cluster_definition]
 _UNKNOWN = Key("", "")
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+Notes = dict[tuple[Resource, Key], str]
 
 
 class AgentCleanup(Cleanup):
@@ -53,53 +58,83 @@ class AgentCleanup(Cleanup):
             with suppress(Forbidden):  # `still_needed` says so
                 yield from super().all_of(resource)
 
-    def still_needed(self) -> dict[tuple[Resource, Key], str]:
+    def still_needed(self) -> Notes:
         """What injections that are left in place rest on, and what could not be looked at."""
-        needed = dict(self._needed_by_templates())
-        # Where cluster agents are switched off, the chart's hook has no right to them or to Secrets.
-        for resource in [] if self._namespaces else _CLUSTER_AGENTS:
+        return self._agents_in_use() | self._unlisted_agents() | self._copies_in_use() | self._injected_pods()
+
+    def _agents_in_use(self) -> Notes:
+        """An agent's finalizer keeps the ConfigMap that those pods mount. A cluster agent has none."""
+        notes: Notes = {}
+        for target in (Target.of(obj) for obj in self._workloads() if not self._restores(obj)):
+            for kind in AGENT_KINDS:
+                if (name := kind.agent_in(target)) and (agent := agent_key(target.namespace, name)).namespace:
+                    why = "stays in a workload that kubegraft did not inject; --unmarked restores that too"
+                    notes[kind.definition.resource, agent] = f"agent {agent} {why}"
+        return notes
+
+    def _unlisted_agents(self) -> Notes:
+        notes: Notes = {}
+        for resource in [] if self._namespaces else self._served_cluster_agents():
             try:
                 next(super().all_of(resource), None)
             except Forbidden as error:
-                needed[resource, _UNKNOWN] = f"no {resource.kind} was looked for: {error}"
+                notes[resource, _UNKNOWN] = f"no {resource.kind} was looked for: {error}"
+        return notes
+
+    def _copies_in_use(self) -> Notes:
         try:
             copies = [copy.key for copy in self._copies()]
         except Forbidden as error:
-            copies = []
-            needed[SECRETS, _UNKNOWN] = f"no copy of a cluster agent's Secret was looked for: {error}"
-        for namespace in {key.namespace for key in copies}:
-            needed |= self._read_by_pods(namespace, [key for key in copies if key.namespace == namespace])
-        return {key: note for key, note in needed.items() if key[0] != SECRETS or key[1] in (_UNKNOWN, *copies)}
+            # Without cluster agents the chart's hook has no right to Secrets, and there is nothing to look for.
+            note = f"no copy of a cluster agent's Secret was looked for: {error}"
+            return {(SECRETS, _UNKNOWN): note} if self._served_cluster_agents() else {}
+        notes: Notes = {}
+        for key in copies:
+            try:
+                readers = self._readers(key)
+            except Forbidden as error:
+                notes[SECRETS, key] = f"Secret {key} stays, since a pod may still read it: {error}"
+                continue
+            if readers:
+                notes[SECRETS, key] = f"Secret {key} stays; delete it once these no longer read it: {_some(readers)}"
+        return notes
 
-    def _needed_by_templates(self) -> Iterator[tuple[tuple[Resource, Key], str]]:
-        """An agent's finalizer keeps the ConfigMap that those pods mount."""
-        if self.unmarked:
-            return
-        why = "a workload that kubegraft did not inject; --unmarked restores that too"
-        for target in map(Target.of, self._workloads()):
-            for kind in AGENT_KINDS:
-                if target.is_marked or not (name := kind.agent_in(target)):
-                    continue
-                if (agent := agent_key(target.namespace, name)).namespace:
-                    yield (kind.definition.resource, agent), f"agent {agent} stays in {why}"
-                else:
-                    copy = _copy_read_by(target)
-                    yield (SECRETS, copy), f"Secret {copy} stays, for agent {name} in {why}"
+    def _readers(self, copy: Key) -> list[str]:
+        """The templates that will still name it, and the pods that no restoration replaces.
 
-    def _read_by_pods(self, namespace: str, copies: list[Key]) -> dict[tuple[Resource, Key], str]:
-        """Nothing replaces a pod that was injected as it was created, and its installer may have to run again."""
-        readers: dict[Key, list[str]] = {}
-        try:
-            for pod in self.client.items(PODS, namespace, labels=MARKER_LABEL):
-                cached = CachedPod.of(LightrunJavaAgent, pod)
-                if cached and cached.admitted and dig(pod, "status", "phase") not in ("Succeeded", "Failed"):
-                    readers.setdefault(Key(namespace, cached.copy), []).append(cached.key.name)
-        except Forbidden as error:
-            return {(SECRETS, key): f"Secret {key} stays, since a pod may still read it: {error}" for key in copies}
-        return {
-            (SECRETS, key): f"Secret {key} stays until these pods have ended; delete it then: {listed(names, 4)}"
-            for key, names in readers.items()
-        }
+        Such a pod's installer runs again if its node restarts, and its owner may make more like it.
+        """
+        readers: list[str] = []
+        replacing: set[Owner] = set()
+        for obj in chain.from_iterable(self.client.items(each, copy.namespace) for each in WORKLOADS.values()):
+            target = Target.of(restore(obj) if self._restores(obj) else obj)
+            if _names_secret(target, copy) and not is_deleting(obj):
+                readers.append(str(target.workload))
+            elif (rollout := Rollout.of(obj)).replaces_pods and not rollout.partition:
+                replacing.add(target.workload)
+        for pod in map(Target.of, self.client.items(PODS, copy.namespace, fields=_UNFINISHED)):
+            is_replaced = pod.workload in replacing and not _was_injected_as_a_pod(pod)
+            if _names_secret(pod, copy) and not is_replaced and not is_deleting(pod.obj):
+                readers.append(f"Pod/{pod.name}")
+        return readers
+
+    def _injected_pods(self) -> Notes:
+        """Nothing can be taken out of a pod, and their owners were never changed."""
+        owners: set[str] = set()
+        with suppress(Forbidden):  # no step depends on it
+            for namespace in self._namespaces or [""]:
+                pods = map(Target.of, self.client.items(PODS, namespace, labels=MARKER_LABEL, fields=_UNFINISHED))
+                owners |= {f"{pod.namespace}/{pod.workload}" for pod in pods if _was_injected_as_a_pod(pod)}
+        note = f"pods that a podSelector chose keep the agent until they are replaced: {_some(owners)}"
+        return {(PODS, _UNKNOWN): note} if owners else {}
+
+    def _restores(self, workload: Obj) -> bool:
+        return self.unmarked or Target.of(workload).is_marked
+
+    def _served_cluster_agents(self) -> list[Resource]:
+        """Asked apart, because a list is refused before the API server looks whether the kind exists."""
+        discovery = Discovery(self.client)
+        return [each for each in _CLUSTER_AGENTS if discovery.resource(each.api_version, each.kind)]
 
     def _copies(self) -> Iterator[Copy]:
         """Their values are never fetched."""
@@ -119,6 +154,14 @@ class AgentCleanup(Cleanup):
             ownership.release(self.client, self.client.patch(resource, key, [unchanged, *operations], Patch.JSON))
 
 
-def _copy_read_by(target: Target) -> Key:
-    found = LightrunJavaAgent.find(target, None)
-    return Key(target.namespace, secret_of(LightrunJavaAgent.names, found) if found else "")
+def _names_secret(target: Target, secret: Key) -> bool:
+    """In a volume, a variable or anywhere else: users may have found their own use for it."""
+    return orjson.dumps(secret.name) in orjson.dumps(target.pod)
+
+
+def _was_injected_as_a_pod(pod: Target) -> bool:
+    return any(kind.pod_annotation in pod.annotations for kind in AGENT_KINDS)
+
+
+def _some(names: Iterable[str]) -> str:
+    return listed(sorted(names), 4)
