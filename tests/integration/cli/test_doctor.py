@@ -2,16 +2,21 @@ import shlex
 import threading
 from contextlib import contextmanager
 
+import pytest
+
 from controller.runtime.election import Election
 from kube import manifests
 from kube.objects import Key
-from kube.resources import LEASES, MUTATING_WEBHOOKS
+from kube.resources import LEASES, MUTATING_WEBHOOKS, Resource
 from kubegraft.bundle import CHART
 from kubegraft.sandbox.installation import NAMESPACE, RELEASE
 from tests.support.cli import ask, reasons
-from tests.support.lightrun import container, opt_in, workload
+from tests.support.lightrun import container, opt_in, short_agent, workload
+from tests.support.owners import PODS_BY_LABEL
 from tests.support.space import run
 from tests.support.waiting import eventually
+
+CLUSTER_ROLES = Resource("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", namespaced=False)
 
 
 def doctor(cluster, namespace=NAMESPACE, status=1):
@@ -137,3 +142,76 @@ def test_with_lightrun_off_no_webhook_is_expected(space):
         report = doctor(space.cluster, space.name)
     assert "lightrun" not in " ".join(messages(report, "Release") + messages(report, "CRD"))
     assert messages(report, "Registration") == messages(report, "Admission") == []
+
+
+def test_what_is_switched_on_for_fleets_is_checked(space):
+    report = doctor(space.cluster, status=0)
+    assert any(each.startswith("clusterlightrunagents.") for each in messages(report, "CRD"))
+    assert messages(report, "Registration")[1] == "kubegraft intercepts new pods; failurePolicy Ignore"
+
+
+def test_what_is_switched_off_is_not_asked_for_until_an_agent_needs_it(space):
+    with second_release(space, "webhook.pods.enabled=false"):
+
+        def examined():
+            report = doctor(space.cluster, space.name)
+            assert reasons(report) == ["PodsNotReady", "PodsNotReady", "NoLeader", "CertificateMissing"]
+            return report
+
+        report = eventually(examined)
+        assert "clusterlightrunagents" not in str(messages(report, "CRD"))
+        assert len(messages(report, "Registration")) == 1
+        space.create(short_agent(**PODS_BY_LABEL))
+        assert reasons(doctor(space.cluster, space.name))[-1] == "PodInjectionOff"
+
+
+@contextmanager
+def edited(client, resource, name, field, change):
+    key = Key("", name)
+    before = client.get(resource, key)[field]
+    client.patch(resource, key, {field: change(before)})
+    try:
+        yield
+    finally:
+        client.patch(resource, key, {field: before})
+
+
+@pytest.mark.parametrize(
+    ("role", "lost", "right"),
+    [
+        ("kubegraft-controller", {"resources": ["secrets"], "verbs": ["create", "update", "delete"]}, "create secrets"),
+        ("kubegraft-webhook", {"resources": ["clusterlightrunagents"]}, "get clusterlightrunagents"),
+    ],
+)
+def test_a_lost_right_for_fleets_is_named(space, role, lost, right):
+    def without(rules):
+        return [rule for rule in rules if rule | lost != rule]
+
+    with edited(space.client, CLUSTER_ROLES, role, "rules", without):
+        eventually(lambda: f"{role} may not {right}" in str(messages(doctor(space.cluster), "Permissions")))
+    eventually(lambda: doctor(space.cluster, status=0))
+
+
+def test_an_entry_for_pods_that_is_lost_or_could_block_them_is_named(space):
+    def without(entries):
+        return [each for each in entries if not each["name"].startswith("pods.")]
+
+    def failing_closed(entries):
+        return [each | {"failurePolicy": "Fail"} for each in entries]
+
+    with edited(space.client, MUTATING_WEBHOOKS, RELEASE, "webhooks", without):
+        assert "kubegraft does not send new pods to the webhook" in messages(doctor(space.cluster), "Registration")
+    with edited(space.client, MUTATING_WEBHOOKS, RELEASE, "webhooks", failing_closed):
+        assert reasons(doctor(space.cluster, status=0), "warning") == ["RegistrationIncomplete"]
+
+
+def test_a_cluster_agent_that_nothing_reconciles_is_named(shop):
+    def without(rules):
+        return [rule for rule in rules if "clusterlightrunagents" not in rule["resources"]]
+
+    shop.settled(shop.start_cluster_agent(), "False", "WorkloadNotFound")
+    # The sandbox's controller has no Deployment, so its rights are all that tells doctor what is switched on.
+    with edited(shop.client, CLUSTER_ROLES, "kubegraft-controller", "rules", without):
+        report = doctor(shop.cluster)
+    assert reasons(report) == ["ClusterAgentsOff"]
+    assert shop.cluster_agent in messages(report, "Agents")[0]
