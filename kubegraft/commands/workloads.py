@@ -35,4 +35,6 @@ def command(
         click.echo("\n".join(table.lines(rows, with_namespace=all_namespaces, with_message=failing)))
     else:
         what = "failing workloads" if failing else "workloads of any agent"
-        click.echo(f"No {what} found" + (f" in namespace {namespace}; -A lists all." if namespace else "."), err=True)
+        where = f" in namespace {namespace}" if namespace else ""
+        caveat = ", going by all that you may read" if listing.refusals else "; -A lists all" if namespace else ""
+        click.echo(f"No {what} found{where}{caveat}.", err=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from crds.lightrun import Credentials
-from kube.objects import Key
+from kube.objects import Key, labels_of
 from kube.resources import CONFIG_MAPS, MUTATING_WEBHOOKS, NAMESPACES
 from kubegraft.diagnose.checks import Check, failed, passed, unknown, unless_forbidden, warning
 from kubegraft.diagnose.explain.fixes import Fixes, shared_by, spec_caveat
@@ -64,10 +64,10 @@ class AgentChecks:
             yield failed("Namespace", Code.NAMESPACE_NOT_ENABLED.value, message, cure)
 
     def of_agents(self, carried: str, unwanted: Callable[[], Check]) -> Iterator[Check]:
-        """`unwanted` says why no agent wants it, if none does."""
+        """`carried` is the agent that it has or has lost. `unwanted` says why no agent wants it, if none does."""
         namespace, decision = self.target.namespace, self.decide(self.setup.agents_for(self.target))
         if decision.agent in ("", carried) and (refusal := self.setup.refusal_of(namespace, carried)):
-            yield unknown("Agent", f"it has agent {carried}, and what that asks for now is not known: {refusal}")
+            yield unknown("Agent", f"what agent {carried} asks for now is not known: {refusal}")
             yield from self._rivals(decision, carried)
             return
         name = decision.agent or next(iter(decision.skips), "")
@@ -89,9 +89,8 @@ class AgentChecks:
     def _without_agent(self, unwanted: Callable[[], Check]) -> Iterator[Check]:
         namespace = self.target.namespace
         for agent in self.setup.agents.values():
-            selector, target = agent.selector, self.target
-            is_elsewhere = agent.is_cluster and namespace in self.setup.labels and not agent.deleting
-            if is_elsewhere and selector and selector.matches(target.kind, target.name, target.labels):
+            is_elsewhere = namespace in self.setup.labels and not self.setup.works_in(agent, namespace)
+            if agent.is_cluster and is_elsewhere and _would_select(agent, self.target):
                 message = (
                     f"{agent.name} would select it, but its namespaceSelector does not match the labels of "
                     f"{namespace}. Whoever can create a pod in a selected namespace can read the key"
@@ -155,6 +154,14 @@ class AgentChecks:
                 _OF_THE_AGENT.get(code, "Containers"), code, message + caveat, self.fixes.for_reason(code, agent)
             )
         yield from (warning("Containers", *remark) for remark in decision.remarks)
+
+
+def _would_select(agent: Agent, target: Target) -> bool:
+    if agent.selector is None or agent.deleting:
+        return False
+    if agent.selector.selects_pods:
+        return agent.selector.matches("Pod", "", labels_of(target.template))
+    return agent.selector.matches(target.kind, target.name, target.labels)
 
 
 def _claim(agent: Agent, *, has_rivals: bool) -> str:

@@ -10,7 +10,7 @@ from kubegraft.diagnose.explain.agents import AgentChecks
 from kubegraft.diagnose.explain.fixes import Fixes
 from kubegraft.diagnose.explain.pods import OwnPods, pod_checks
 from kubegraft.diagnose.fleet.setup import Setup
-from kubegraft.diagnose.fleet.verdicts import Pairing
+from kubegraft.diagnose.fleet.verdicts import Pairing, withdrawal, withdrawn_from
 from kubegraft.suggestions import closest
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
 from webhook.injection.decision import Decision, decide
@@ -31,7 +31,12 @@ class TemplateExplanation:
         if is_deleting(self._target.obj):
             return [skipped("Workload", "it is being deleted, so it is left as it is")]
         common = AgentChecks(self._setup, self._fixes, Target.of(self._opted_in), self._decide)
-        checks = [*common.of_namespace("mutate"), self._not_opted_out(), *common.of_agents(self.agent, self._unwanted)]
+        checks = [
+            *common.of_namespace("mutate"),
+            self._not_opted_out(),
+            *common.of_agents(self.agent or withdrawn_from(self._target.obj), self._unwanted),
+            *self._unexplained_withdrawal(),
+        ]
         if not any(check.result == "failed" for check in checks):
             checks += self._applied()
         elif self.agent:
@@ -47,6 +52,12 @@ class TemplateExplanation:
             return passed("Workload", "it has not opted out")
         cure = self._fixes.kubectl("label", self._fixes.subject, f"{INJECTION_LABEL}-")
         return failed("Workload", Code.OPTED_OUT.value, f"it has the label {INJECTION_LABEL}={DISABLED}", cure)
+
+    def _unexplained_withdrawal(self) -> Iterator[Check]:
+        """An agent that can be read says more, in the check of its rollout."""
+        name, successor = withdrawn_from(self._target.obj), self._decide(self._setup.agents_for(self._target)).agent
+        if self._setup.refusal_of(self._target.namespace, name) and successor in ("", name):
+            yield failed("Rollout", *withdrawal(name), self._fixes.kubectl("describe", self._fixes.subject))
 
     def _unwanted(self) -> Check:
         code, target = Code.NO_AGENT.value, self._target

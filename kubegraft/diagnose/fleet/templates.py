@@ -14,7 +14,6 @@ from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
 from webhook.injection.compare import injection_digest
 from webhook.injection.decision import decide
 from webhook.injection.reasons import Code
-from webhook.injection.step import Step
 from webhook.injection.target import Target, template_of
 
 
@@ -31,8 +30,7 @@ class TemplateState:
         self._decision = decide(workload, agents, enabled=setup.is_enabled(namespace), stored=workload)
         self._is_as_decided = template_of(self._decision.workload) == self._target.template
 
-        step = Step.of(workload)
-        self._withdrawn = step.agent if step and step.action == "Withdraw" else ""
+        self._withdrawn = verdicts.withdrawn_from(workload)
         # The agent that it has, has lost, or has left in pods that remain.
         remaining = next((pod.agent for pod in self._pods if pod.agent and pod.revision is None), "")
         last = self._carried or self._withdrawn or remaining
@@ -89,8 +87,7 @@ class TemplateState:
         if fault := self._fault():
             return fault
         if self._withdrawn:
-            message = f"agent {self._withdrawn}, or its latest change, was taken back because pods failed with it"
-            return State.FAILING, Reason("Withdrawn", message)
+            return State.FAILING, verdicts.withdrawal(self._withdrawn)
         return self._pods_behind() or verdicts.unreadable(self._name)
 
     def _without_agent(self) -> Verdict:

@@ -7,7 +7,7 @@ from controller.agents.nudger import NOT_APPLIED
 from controller.agents.summary import APPLICATION_FAILING, passed_over
 from crds.lightrun import WorkloadReport
 from crds.rollout import ROLLED_OUT
-from kube.objects import Reason
+from kube.objects import Obj, Reason
 from kube.owners import Owner
 from kubegraft.diagnose.fleet.pods import PodState
 from kubegraft.diagnose.fleet.rows import State, Verdict
@@ -18,6 +18,7 @@ from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
 from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.reasons import DELIBERATE_SKIPS, Code
 from webhook.injection.select import subject
+from webhook.injection.step import Step
 
 UNREADABLE = "AgentNotReadable"
 # What the controller has met with, and no stored object shows.
@@ -27,6 +28,16 @@ _REPORTED_FAULTS = (Code.PODS_REFUSED, "UpdateRefused", NOT_APPLIED.code, APPLIC
 def unreadable(agent: str) -> Verdict:
     message = f"you may not read what agent {agent} asks for, so whether it has changed since is not known"
     return State.INJECTED, Reason(UNREADABLE, message)
+
+
+def withdrawn_from(workload: Obj) -> str:
+    """The agent that was last taken back from it. The workload records that, so its own users can see it."""
+    step = Step.of(workload)
+    return step.agent if step and step.action == "Withdraw" else ""
+
+
+def withdrawal(agent: str) -> Reason:
+    return Reason("Withdrawn", f"agent {agent}, or its latest change, was taken back because pods failed with it")
 
 
 def failing_pod(pods: Iterable[PodState]) -> Verdict | None:
