@@ -136,7 +136,7 @@ def test_a_crd_that_would_drop_fields_is_named_with_them():
     assert check_crd(AGENT, None, "cure", must_be_ours=False).reason == "CrdMissing"
 
 
-@pytest.mark.parametrize("command", [["status"], ["status", "-w"], ["doctor"], ["explain", "deploy/a"]])
+@pytest.mark.parametrize("command", [["status"], ["status", "-w"], ["doctor"], ["workloads"], ["explain", "deploy/a"]])
 def test_a_cluster_that_cannot_be_reached_is_one_line(command, tmp_path):
     with socket.socket() as reserved:  # bound but not listening, so a connection is refused
         reserved.bind(("127.0.0.1", 0))
