@@ -188,9 +188,14 @@ def test_completion(words, offered):
 def test_the_docs_cover_every_command_and_reason():
     reference, troubleshooting = ((ROOT / "docs" / name).read_text() for name in ("cli.md", "troubleshooting.md"))
     assert [name for name in COMMANDS if f"`{name}`" not in reference] == []
-    folders = "controller/agents", "kubegraft/diagnose"
-    source = "".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py"))
     before_a_code = r'(?:Ready|Stalled|Waiting|Retrying|Reason|_evidence)\(\s*|(?:failed|warning)\(\s*"\w+", |reason='
-    codes = re.findall(rf'(?:{before_a_code})"(\w+)"', source)
-    assert len(codes) > 25
-    assert [code for code in {*codes, *Code} if code not in troubleshooting] == []
+
+    def codes(folder):
+        source = "".join(path.read_text() for path in (ROOT / folder).rglob("*.py"))
+        found = set(re.findall(rf'(?:{before_a_code})"(\w+)"', source))
+        assert len(found) > 12
+        return found
+
+    assert [code for code in {*codes("controller/agents"), *Code} if code not in troubleshooting] == []
+    # Those that only a command gives may stand with that command.
+    assert [code for code in codes("kubegraft/diagnose") if code not in troubleshooting + reference] == []
