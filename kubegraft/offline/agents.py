@@ -49,11 +49,15 @@ class Agents:
         if namespace in self._labels:
             return agent.reaches(labels)
         wanted = (agent.selector.namespaces if agent.selector else None) or {}
-        tests = [{"matchLabels": {key: value}} for key, value in wanted.get("matchLabels", {}).items() if key in labels]
-        tests += [{"matchExpressions": [each]} for each in wanted.get("matchExpressions", ()) if each["key"] in labels]
-        if not all(selectors.matches(test, labels) for test in tests):
+        equalities, expressions = wanted.get("matchLabels", {}), wanted.get("matchExpressions", ())
+        decidable = {
+            "matchLabels": {key: value for key, value in equalities.items() if key in labels},
+            "matchExpressions": [each for each in expressions if each["key"] in labels],
+        }
+        if not selectors.matches(decidable, labels):
             return False
-        return len(tests) == sum(map(len, wanted.values())) or None
+        unknown = {*equalities, *(each["key"] for each in expressions)} - labels.keys()
+        return None if unknown else True
 
 
 def _declared(items: Sequence[Item], namespace: str) -> dict[Key, Declared]:

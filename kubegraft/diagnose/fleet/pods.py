@@ -53,7 +53,7 @@ class PodState:
             failure=failure_of(pod) if found and "uid" in pod["metadata"] else None,
             winner=winner,
             skips=skips,
-            is_current=bool(found and found.is_whole) and revision in (each.pod_revision for each in won),
+            is_current=bool(found and found.is_whole) and any(each.pod_revision == revision for each in won),
             missed_by=min(missing, key=rank).name if missing and setup.is_enabled(target.namespace) else "",
         )
 

@@ -25,7 +25,10 @@ class Cluster:
 
     def __init__(self, objects, refused=()):
         kinds = {each["kind"] for each in objects}
-        self._objects = [*objects, *(each for each in (namespace(ENABLED), registration()) if each["kind"] not in kinds)]
+        self._objects = [
+            *objects,
+            *(each for each in (namespace(ENABLED), registration()) if each["kind"] not in kinds),
+        ]
         self._refused, self.lists = refused, Counter()
 
     def items(self, resource, _namespace="", **_selectors):
