@@ -102,7 +102,7 @@ class AgentChecks:
             yield check
             return
         # With an agent that cannot be read, "none wants it" would be a guess.
-        yield replace(check, result="warning") if check.result == "failed" else check
+        yield replace(check, result="warning", message=f"going by the agents that you may read, {check.message}")
         yield unknown("Agent", f"whether a cluster agent wants it is not known: {refusal}")
 
     def _rivals(self, decision: Decision, name: str) -> Iterator[Check]:

@@ -6,9 +6,10 @@ from functools import cached_property
 from crds.rollout import Failure
 from kube import selectors
 from kube.client import Client
+from kube.errors import Forbidden
 from kube.objects import Key, Obj, condition_holds, controller_of, dig
-from kube.owners import owner_of
-from kube.resources import PODS
+from kube.owners import Owner, owner_of
+from kube.resources import JOBS, PODS
 from kube.rollout import Rollout
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, warning
 from kubegraft.diagnose.explain.fixes import Fixes
@@ -46,7 +47,19 @@ class OwnPods:
         group = self._owner["apiVersion"].rpartition("/")[0]
         if (reference.get("kind"), reference.get("name")) == (kind, name):
             return bool(reference["apiVersion"].rpartition("/")[0] == group)
-        return owner_of(pod) == (kind, name)
+        return owner_of(pod) in ((kind, name), *self._jobs)
+
+    @cached_property
+    def _jobs(self) -> list[Owner]:
+        """A CronJob's. One that was started by hand has any name, so its pods do not tell."""
+        if self._owner["kind"] != "CronJob":
+            return []
+        uid = self._owner["metadata"].get("uid")
+        try:
+            jobs = self._client.items(JOBS, Key.of(self._owner).namespace)
+            return [Owner("Job", Key.of(job).name) for job in jobs if dig(controller_of(job), "uid") == uid]
+        except Forbidden:
+            return []
 
 
 def pod_checks(pods: list[Obj], fixes: Fixes) -> Iterator[Check]:

@@ -15,7 +15,7 @@ from webhook.injection.pods import unreachable
 
 AWAITING_RESTART = "AwaitingRestart"
 _ABOUT_RESTARTS = (AWAITING_RESTART, "RolloutPending", "NotRestarted")
-INHERITED = Reason("Inherited", "its pods come from a copy of an injected template, which kubegraft does not update")
+INHERITED = Reason("Inherited", "its pods have the agent from a template that was injected in another workload")
 
 
 def owner_row(

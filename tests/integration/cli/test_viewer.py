@@ -83,6 +83,7 @@ def test_a_cluster_agent_is_known_by_its_traces_and_never_called_absent(shop, vi
         report = shop.ask("explain", subject, user=viewer)
         assert (report["agent"], reasons(report)) == (agent, [])
         assert "Agent" in [check["name"] for check in report["checks"] if check["result"] == "unknown"]
+    assert "going by the agents that you may read" in shop.kubegraft("explain", "deploy/python", user=viewer).stdout
 
     traces = f"{name} has 1 workload (1 Injected)"
     assert traces in shop.kubegraft("status", user=viewer).stderr

@@ -203,6 +203,15 @@ def test_a_job_made_from_an_injected_template_has_inherited_its_agent(shop):
     assert explained(shop, "job/job", warned=["Inherited"])["agent"] == "agent"
 
 
+def test_the_pod_of_a_job_that_was_started_by_hand_counts_for_its_cron_job(shop):
+    shop.start_agent(initContainer={"image": image("exit")})
+    shop.create(nightly := workload(name="nightly", kind="CronJob", labels=JAVA))
+    eventually(lambda: image_of(shop.get(nightly)))
+    shop.kubectl("create", "job", "now", "--from=cronjob/nightly")
+    eventually(lambda: "InstallerFailed" in reasons(shop.ask("explain", "job/now")))
+    assert shop.rows("--failing")["Job/now"]["reason"] == "InstallerFailed"
+
+
 def test_uninject_takes_the_agent_out_of_an_exported_pod(shop):
     shop.start_agent(**PODS_BY_LABEL)
     injects_pods(shop)
