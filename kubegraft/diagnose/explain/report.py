@@ -78,7 +78,8 @@ def _resource(obj: Obj, output: str | None) -> None:
         return
     click.echo(terminal.one_line(f"{state.kind} {Key.of(obj)} is {state.state}. {state.reason}: {state.message}"))
     for each in blocked:
-        click.echo("  " + terminal.one_line("Namespace/{name}: {message}".format_map(each)))
+        cause = each.get("message") or "its Secret cannot be copied there"  # only the first few say why
+        click.echo("  " + terminal.one_line(f"Namespace/{each['name']}: {cause}"))
     for each in workloads:
         place = f"{each['namespace']}/" if each.get("namespace") else ""
         click.echo("  " + terminal.one_line(place + "{kind}/{name}: {reason}: {message}".format_map(each)))

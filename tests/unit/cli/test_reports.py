@@ -15,6 +15,7 @@ from kubegraft import terminal
 from kubegraft.cli import COMMANDS, main
 from kubegraft.diagnose.doctor.certificates import check_bundles, check_leaf
 from kubegraft.diagnose.doctor.definitions import check_crd
+from kubegraft.diagnose.explain import report
 from kubegraft.diagnose.explain.features import tree
 from kubegraft.diagnose.states import ResourceState
 from kubegraft.diagnose.status import StatusTable
@@ -93,6 +94,16 @@ def test_the_tree_marks_only_what_holds_the_root_back():
         ("db", True),
         ("dns", False),
         ("tls", False),
+    ]
+
+
+def test_a_blocked_namespace_is_named_even_if_status_gives_no_cause(capsys):
+    status = ready("False") | {"blockedNamespaces": [{"name": "a", "message": "a quota"}, {"name": "b"}]}
+    agent = resource(status, kind="ClusterLightrunAgent") | {"apiVersion": AGENT.resource.api_version}
+    report.show(None, agent, None)
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "  Namespace/a: a quota",
+        "  Namespace/b: its Secret cannot be copied there",
     ]
 
 
