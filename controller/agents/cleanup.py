@@ -15,9 +15,9 @@ from controller.runtime.cleanup import Cleanup, CleanupStep
 from kube.client import Patch
 from kube.discovery import Discovery
 from kube.errors import Forbidden
-from kube.objects import Key, Obj, is_deleting, version_of
+from kube.objects import Key, Obj, dig, is_deleting, version_of
 from kube.owners import Owner
-from kube.resources import PODS, SECRETS, Resource
+from kube.resources import JOBS, PODS, SECRETS, Resource
 from kube.rollout import Rollout
 from kube.text import listed
 from webhook.injection.agents import AGENT_KINDS
@@ -112,6 +112,10 @@ class AgentCleanup(Cleanup):
                 readers.append(str(target.workload))
             elif (rollout := Rollout.of(obj)).replaces_pods and not rollout.partition:
                 replacing.add(target.workload)
+        with suppress(Forbidden):  # the pods below speak for every Job but a suspended one
+            for job in self.client.items(JOBS, copy.namespace):
+                if dig(job, "spec", "suspend") and _names_secret(Target.of(job), copy):
+                    readers.append(f"Job/{Key.of(job).name}")
         for pod in map(Target.of, self.client.items(PODS, copy.namespace, fields=_UNFINISHED)):
             is_replaced = pod.workload in replacing and not _was_injected_as_a_pod(pod)
             if _names_secret(pod, copy) and not is_replaced and not is_deleting(pod.obj):

@@ -12,7 +12,7 @@ from tests.support.chart import render
 from tests.support.cli import invoke
 from tests.support.fleet import progress, service
 from tests.support.lightrun import SECRET, bare_pod, cluster_agent, image_of, workload
-from tests.support.owners import PODS_BY_LABEL
+from tests.support.owners import PODS_BY_LABEL, job
 from tests.support.space import Space
 from tests.support.values import merged
 from tests.support.waiting import eventually
@@ -65,15 +65,18 @@ def test_a_copy_stays_for_an_injected_pod_and_for_a_users_own_template(shop, ope
     shop.start_cluster_agent(**PODS_BY_LABEL)
     probe = merged(bare_pod(), {"metadata": {"namespace": shop.name}})
     eventually(lambda: image_of(shop.client.dry_run().create(PODS, probe)))
-    borrower = workload(volumes=[{"name": "key", "secret": {"secretName": shop.copy["metadata"]["name"]}}])
-    shop.create(bare_pod(), borrower)
+    volumes = [{"name": "key", "secret": {"secretName": shop.copy["metadata"]["name"]}}]
+    borrower = workload(volumes=volumes)
+    suspended = merged(job(), {"spec": {"suspend": True, "template": {"spec": {"volumes": volumes}}}})
+    shop.create(bare_pod(), borrower, suspended)
     with stopped(operator.controller, operator.webhook):
         said = cleanup(shop, f"--namespaces={shop.name}")
-        assert "no longer read it: Deployment/app, Pod/pod\n" in said
+        assert "no longer read it: Deployment/app, Job/job, Pod/pod\n" in said
         assert f"keep the agent until they are replaced: {shop.name}/Pod/pod\n" in said
         assert shop.find(shop.copy)
 
         shop.delete(borrower)
+        shop.delete(suspended)
         shop.client.patch(PODS, Key(shop.name, "pod"), {"status": {"phase": "Succeeded"}}, subresource="status")
         cleanup(shop, f"--namespaces={shop.name}")
         assert shop.find(shop.copy) is None
