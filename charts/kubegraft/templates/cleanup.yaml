@@ -17,9 +17,10 @@ rules:
   {{- end }}
 clusterRules:
   {{- if eq (include "kubegraft.clusterAgents" .) "true" }}
-  # For the copies of cluster agents' Secrets, and to see which pods still read one.
+  # For the copies of cluster agents' Secrets, and to see which pods and Jobs still read one.
   - {apiGroups: [""], resources: [secrets], verbs: [list, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
   {{- end }}
   {{- range $rules.Cluster }}
   - {{ toJson . }}

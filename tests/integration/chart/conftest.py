@@ -2,7 +2,6 @@ import orjson
 import pytest
 
 from crds.catalog import DEFINITIONS
-from crds.lightrun import AGENT
 from kube.objects import Key
 from kube.resources import CRDS
 from kubegraft.sandbox.sandbox import bare_cluster
@@ -11,7 +10,6 @@ from tests.support.space import Space, run
 from tests.support.values import merged
 from tests.support.waiting import eventually
 
-CRD = Key("", str(AGENT.resource))
 # Without the objects whose CRDs belong to others, and the kinds whose CRDs only make it slower.
 VALUES = merged(EVERYTHING, {"monitoring": {"serviceMonitor": None, "alerts": None}})
 VALUES["kinds"] = {name: {"enabled": name == "lightrun"} for name in DEFINITIONS}

@@ -5,9 +5,10 @@ import copy
 import pytest
 
 from controller.agents.owners.findings import MAX_HELD_BACK
-from kube.objects import Key, annotations_of, condition_of, owner_reference, timestamp, utcnow
+from kube.objects import Key, annotations_of, condition_of, timestamp, utcnow
 from kube.resources import MUTATING_WEBHOOKS, PODS, SERVICE_ACCOUNTS
 from kubegraft.sandbox.kubelet import crash_looping, status_of
+from tests.support import owners
 from tests.support.audit import lease_renewals
 from tests.support.fleet import by_image, complete, image, pods, progress, set_image, start, watched
 from tests.support.injector import other_webhook
@@ -28,31 +29,13 @@ from tests.support.lightrun import (
     short_agent,
     workload,
 )
+from tests.support.owners import argo_rollout, job, with_java_pods
 from tests.support.policies import pods_must
 from tests.support.values import merged
 from tests.support.waiting import eventually
 from webhook.injection.target import template_of
 
 RESTARTING = {"restartPods": True}
-ROLLOUTS_CRD = {
-    "apiVersion": "apiextensions.k8s.io/v1",
-    "kind": "CustomResourceDefinition",
-    "metadata": {"name": "rollouts.argoproj.io"},
-    "spec": {
-        "group": "argoproj.io",
-        "scope": "Namespaced",
-        "names": {"kind": "Rollout", "plural": "rollouts"},
-        "versions": [
-            {
-                "name": "v1alpha1",
-                "served": True,
-                "storage": True,
-                "subresources": {"status": {}},
-                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
-            }
-        ],
-    },
-}
 
 
 @pytest.fixture(autouse=True)
@@ -79,32 +62,10 @@ def switch_on(space, manifest):
     return manifest
 
 
-def owner(*containers, name="app", kind="Deployment", replicas=1, **spec):
-    """Only its pods have the label."""
-    app = workload(*containers, name=name, kind=kind, replicas=replicas)
-    return merged(app, {"spec": {"template": {"metadata": {"labels": JAVA}}, **spec}})
-
-
-def job(*containers, name="job", **spec):
-    template = merged(template_of(owner(*containers, name=name)), {"spec": {"restartPolicy": "Never"}})
-    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": template, **spec}}
-
-
 def start_rollout(space, name, replicas, template=None):
-    """A Rollout, and the ReplicaSet that its controller would make."""
-    space.apply(ROLLOUTS_CRD)
-    rollout = {
-        "apiVersion": "argoproj.io/v1alpha1",
-        "kind": "Rollout",
-        "metadata": {"name": name},
-        "spec": {"replicas": replicas},
-    }
-    stored = eventually(lambda: space.create(rollout))
+    rollout = merged(argo_rollout(name=name), {"spec": {"replicas": replicas, "template": template or {}}})
+    owners.start_rollout(space, rollout)
     space.patch(rollout, {"status": {"phase": "Healthy", "observedGeneration": "1"}}, subresource="status")
-    labelled = {"spec": {"template": {"metadata": {"labels": {"rollouts-pod-template-hash": "5c"}}}}}
-    metadata = {"name": f"{name}-5c", "ownerReferences": [owner_reference(stored)]}
-    app = merged(owner(name=name, replicas=replicas), {"spec": {"template": template or {}}})
-    space.create(merged(app, labelled) | {"kind": "ReplicaSet", "metadata": metadata})
     eventually(lambda: sum("startTime" in pod["status"] for pod in pods(space, name).values()) == replicas)
     return rollout
 
@@ -124,7 +85,7 @@ def reasons(space):
 def test_any_owners_pods_get_the_agent_and_no_owner_is_touched(live, audit):
     mark = audit.mark()
     switch_on(live, for_pods(agentTagTemplates=["{kind}/{name}"]))
-    (app,) = start(live, owner())
+    (app,) = start(live, with_java_pods())
     live.create(job(), bare_pod())
     start_rollout(live, "canary", 1)
     progress(live, "Complete", matched=4, injected=4, updated=4)
@@ -140,7 +101,7 @@ def test_any_owners_pods_get_the_agent_and_no_owner_is_touched(live, audit):
 def test_a_pod_of_an_injected_template_is_not_injected_again(live):
     live.create(agent("templates", workloadName="app"))
     switch_on(live, for_pods(rollout=RESTARTING))
-    start(live, owner())
+    start(live, with_java_pods())
     (pod,) = pods(live).values()
     assert (agent_of(pod), str(pod["spec"]).count(ARGUMENT)) == ("templates", 1)
     eventually(lambda: reasons(live) == {"Deployment/app": "ClaimedByOtherAgent"})
@@ -189,7 +150,7 @@ def test_it_lives_beside_another_injector(live, tmp_path, is_later):
         is_later=is_later,
     ):
         eventually(lambda: len(next_pod(live)["spec"]["containers"]) == 2)
-        start(live, owner())
+        start(live, with_java_pods())
         (pod,) = pods(live).values()
         assert (env_of(pod), env_of(pod, "proxy")) == ({"_JAVA_OPTIONS": f"-javaagent:/other.jar {ARGUMENT}"}, {})
         assert len(pod["spec"]["initContainers"]) == 1
@@ -198,9 +159,9 @@ def test_it_lives_beside_another_injector(live, tmp_path, is_later):
 
 
 def test_old_pods_are_listed_by_owner_and_left_running(live):
-    start(live, owner(replicas=2))
+    start(live, with_java_pods(replicas=2))
     switch_on(live, for_pods())
-    start(live, owner(name="newer"))
+    start(live, with_java_pods(name="newer"))
     live.create(bare_pod(container("redis"), name="cache"))
     running = {pod["metadata"]["uid"] for pod in live.items(PODS)}
     set_image(live, image("good"), containerSelector=["app"])
@@ -214,7 +175,11 @@ def test_old_pods_are_listed_by_owner_and_left_running(live):
 
 
 def test_restarts_are_paced_and_spare_jobs_and_unknown_owners(live):
-    apps = start(live, *(owner(name=f"app-{number}") for number in range(5)), owner(name="db", kind="StatefulSet"))
+    apps = start(
+        live,
+        *(with_java_pods(name=f"app-{number}") for number in range(5)),
+        with_java_pods(name="db", kind="StatefulSet"),
+    )
     live.create(job(), bare_pod())
     spared = eventually(lambda: pods(live, "job").keys()), live.get(bare_pod())["metadata"]["uid"]
     with watched(live.client, live.name) as history:
@@ -232,7 +197,7 @@ def test_restarts_are_paced_and_spare_jobs_and_unknown_owners(live):
 def test_a_daemon_set_is_restarted_too(live):
     node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": live.name}}
     daemon = merged(
-        owner(kind="DaemonSet"), {"spec": {"template": {"spec": {"tolerations": [{"operator": "Exists"}]}}}}
+        with_java_pods(kind="DaemonSet"), {"spec": {"template": {"spec": {"tolerations": [{"operator": "Exists"}]}}}}
     )
     live.create(node, daemon)
     try:
@@ -247,7 +212,7 @@ def test_a_daemon_set_is_restarted_too(live):
 
 def test_an_equal_agent_takes_pods_over_without_a_restart(live):
     first = switch_on(live, for_pods(installer := image("good"), rollout=RESTARTING))
-    start(live, owner())
+    start(live, with_java_pods())
     progress(live, "Complete", updated=1)
     live.create(heir := for_pods(installer, "heir", RESTARTING, priority=1))
     progress(live, "Complete", heir, updated=1)
@@ -287,7 +252,7 @@ def test_an_owner_whose_pods_are_labelled_later_is_not_restarted(live):
 def test_a_rival_leaves_the_pods_of_an_agent_that_has_lost_its_secret(live):
     live.create(OTHER_SECRET)
     first = switch_on(live, for_pods(name="first", priority=1, secretName="other"))
-    start(live, owner())
+    start(live, with_java_pods())
     live.create(for_pods(rollout=RESTARTING))
     eventually(lambda: reasons(live) == {"Deployment/app": "ClaimedByOtherAgent"})
     live.delete(OTHER_SECRET)
@@ -304,7 +269,7 @@ def test_two_agents_can_share_the_pods_of_one_owner(live):
     live.create(canary)
     live.settled(canary)
     broad = switch_on(live, for_pods(usual := image("good"), rollout=RESTARTING))
-    (app,) = start(live, owner(kind="StatefulSet", replicas=2))
+    (app,) = start(live, with_java_pods(kind="StatefulSet", replicas=2))
     for each in (canary, broad):
         progress(live, "Complete", each, updated=1)
         live.settled(each)
@@ -313,14 +278,14 @@ def test_two_agents_can_share_the_pods_of_one_owner(live):
 
 def test_a_deleted_agent_does_not_wait_for_ever_for_an_owner_that_is_never_ready(live):
     switch_on(live, for_pods(rollout=RESTARTING | {"timeout": "2s"}))
-    live.create(owner(container(image="unready:1")))
+    live.create(with_java_pods(container(image="unready:1")))
     eventually(lambda: live.get(agent())["status"]["injected"] == 1)
     live.delete(agent())
     assert revisions(live) == 1
 
 
 def test_nothing_is_restarted_while_the_webhook_is_down(live, stopped, operator):
-    start(live, owner())
+    start(live, with_java_pods())
     with stopped(operator.webhook):
         live.create(for_pods(rollout=RESTARTING))
         live.settled(agent(), "False", "WebhookNotApplied")
@@ -338,7 +303,7 @@ def test_nothing_is_restarted_while_the_webhook_is_down(live, stopped, operator)
     ],
 )
 def test_a_bad_revision_reaches_one_owner_whose_next_pods_come_without_it(live, fate, reason):
-    apps = start(live, *(owner(name=f"app-{number}") for number in range(3)))
+    apps = start(live, *(with_java_pods(name=f"app-{number}") for number in range(3)))
     live.create(for_pods(image(fate), rollout=RESTARTING | {"timeout": "4s" if reason == "PodsNotReady" else "10m"}))
     live.settled(agent(), "False", reason)
     for app in apps:
@@ -353,7 +318,7 @@ def test_an_owner_whose_injected_pods_crash_goes_without_and_the_others_keep_it(
     kubelet.switch_to(
         lambda pod: (crash_looping if image_of(pod) and "fragile" in pod["metadata"]["name"] else by_image)(pod)
     )
-    start(live, owner(name="fragile"), owner())
+    start(live, with_java_pods(name="fragile"), with_java_pods())
     live.settled(agent(), "False", "HeldBack")
     assert (installers(live, "fragile"), installers(live), image_of(next_pod(live))) == ([None], [installer], installer)
     assert revisions(live, "fragile") == 1
@@ -364,7 +329,7 @@ def test_an_owner_whose_injected_pods_crash_goes_without_and_the_others_keep_it(
 
 def test_one_kill_for_memory_costs_no_pod_and_no_agent(live):
     switch_on(live, for_pods())
-    start(live, owner(kind="StatefulSet"))
+    start(live, with_java_pods(kind="StatefulSet"))
     ((uid, pod),), now = pods(live).items(), timestamp(utcnow())
     killed = {"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": now}}
     starting = status_of(pod, {"restartCount": 1, "state": {"running": {"startedAt": now}}, "lastState": killed})
@@ -386,7 +351,7 @@ def test_a_crashing_pod_whose_argument_another_injector_removes_is_replaced_once
     kubelet.switch_to(lambda pod: started.add(pod["metadata"]["uid"]) or crash_looping(pod))
     with other_webhook(live, tmp_path, "pods", overwrite, is_later=True, reinvocationPolicy="IfNeeded"):
         eventually(lambda: ARGUMENT not in str(env_of(next_pod(live))))
-        live.create(owner())
+        live.create(with_java_pods())
         eventually(lambda: installers(live) == [None])
         lease_renewals(live.client)
     assert len(started) == 2
@@ -433,7 +398,7 @@ def test_a_jobs_retries_come_without_the_agent_and_its_pods_are_never_deleted(li
 
     switch_on(live, for_pods())
     kubelet.switch_to(fail_with_the_agent)
-    live.create(job(parallelism=2, completions=2))
+    live.create(merged(job(), {"spec": {"parallelism": 2, "completions": 2}}))
     eventually(lambda: sorted(map(bool, installers(live, "job"))) == [False, False, True, True])
     assert reasons(live) == {"Job/job": "HeldBack"}
 
@@ -442,7 +407,7 @@ def test_no_pod_is_refused_for_the_agents_sake(live):
     live.label({"pod-security.kubernetes.io/enforce": "baseline"})
     live.create(for_pods(initContainer={"securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}}))
     assert "violates PodSecurity" in condition_of(live.settled(agent(), "False", "PodsRefused"), "Ready")["message"]
-    start(live, owner())
+    start(live, with_java_pods())
     assert installers(live) == [None]
     live.label({"pod-security.kubernetes.io/enforce": None})
     eventually(lambda: image_of(next_pod(live)))
@@ -452,11 +417,11 @@ def test_a_policy_that_comes_later_does_not_keep_a_deployment_down(live):
     switch_on(live, for_pods(initContainer={"resources": {"limits": {"cpu": "50m"}}}))
     live.settled(agent(), "True")
     live.create(policy("LimitRange", limits=[{"type": "Container", "min": {"cpu": "100m"}}]))
-    start(live, owner(container(resources={"limits": {"cpu": "200m"}})))
+    start(live, with_java_pods(container(resources={"limits": {"cpu": "200m"}})))
     assert installers(live) == [None]
 
 
-@pytest.mark.parametrize("make", [owner, job])
+@pytest.mark.parametrize("make", [with_java_pods, job])
 def test_the_first_pod_of_a_namespace_gets_past_a_policy_on_registries(live, make):
     everything = "(object.spec.containers + (has(object.spec.initContainers) ? object.spec.initContainers : []))"
     with pods_must(live, f"{everything}.all(each, each.image.startsWith('company/'))"):
