@@ -9,6 +9,7 @@ from crds.definition import Column, Definition
 from crds.lightrun import AGENT, MAX_INLINE_BYTES, MESSAGE, PROGRESS_COLUMNS, AgentSpec, AgentStatus, settings_fit
 from crds.model import Matches
 from crds.status import StatusPart
+from kube.objects import Key
 from kube.resources import Resource
 
 # Before the name of the Secret, in the name of each copy. Templates refer to those, so it is a stored format.
@@ -64,3 +65,8 @@ CLUSTER_AGENT = Definition(
     short_names=("clra",),
     columns=(Column("Namespaces", ".status.namespaces", "integer"), *PROGRESS_COLUMNS, MESSAGE),
 )
+
+
+def definition_for(agent: Key) -> Definition[AgentSpec, AgentStatus] | Definition[ClusterAgentSpec, ClusterAgentStatus]:
+    """A cluster agent's key has no namespace."""
+    return AGENT if agent.namespace else CLUSTER_AGENT

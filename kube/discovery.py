@@ -34,6 +34,10 @@ class Discovery:
                     return served.resource
         return None
 
+    def serves(self, resource: Resource) -> bool:
+        """A refused list does not tell: the API server refuses before it looks whether the kind exists."""
+        return any(each.resource.plural == resource.plural for each in self.group_version(resource.api_version))
+
     def in_group(self, group: str, name: str) -> Resource | None:
         """The resource that has this kind, plural or short name, in the most preferred version that serves it."""
         try:

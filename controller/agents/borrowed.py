@@ -3,8 +3,6 @@
 That Deployment has no pods, so its step proves nothing and is never withdrawn. Ready must still tell.
 """
 
-from operator import attrgetter
-
 from controller.agents.fleet import Fleet
 from controller.agents.pods import PodTerm
 from controller.agents.summary import APPLICATION_FAILING, with_logs
@@ -13,8 +11,7 @@ from webhook.injection.agents.base import Agent
 
 
 def trouble(fleet: Fleet, agent: Agent) -> Outcome | None:
-    failing = fleet.pods.lookup(PodTerm("fails with borrowed template", agent.key))
-    for pod in sorted(failing, key=attrgetter("key")):
+    for pod in fleet.pods.lookup(PodTerm("fails with borrowed template", agent.key)):
         if not pod.is_finished and (failure := pod.installer_failure or pod.crash):
             code = failure.reason if pod.installer_failure else APPLICATION_FAILING
             cure = "It has the agent from the Deployment in its workloadRef; opt that out to rule the agent out"

@@ -1,6 +1,6 @@
 """Restoring injected workloads. This is the one place that edits templates without the webhook, which may be gone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -42,14 +42,12 @@ class AgentCleanup(Cleanup):
                 resource, key = WORKLOADS[obj["kind"]], Key.of(obj)
                 yield CleanupStep("restore", f"{resource.kind} {key}", partial(self._restore, resource, key))
 
-    def releases(self) -> Iterator[CleanupStep]:
-        needed = self.still_needed()
+    def deletions(self, needed: Container[tuple[Resource, Key]]) -> Iterator[CleanupStep]:
         with suppress(Forbidden):  # `still_needed` says so
             for copy in self._copies():
                 if (SECRETS, copy.key) not in needed:
                     delete = partial(self.client.delete, SECRETS, copy.key, uid=copy.uid)
                     yield CleanupStep("delete", f"Secret {copy.key}, a copy for a cluster agent", delete)
-        yield from super().releases()
 
     def all_of(self, resource: Resource) -> Iterator[Obj]:
         if resource not in _CLUSTER_AGENTS:
@@ -136,9 +134,7 @@ class AgentCleanup(Cleanup):
         return self.unmarked or Target.of(workload).is_marked
 
     def _served_cluster_agents(self) -> list[Resource]:
-        """Asked apart, because a list is refused before the API server looks whether the kind exists."""
-        discovery = Discovery(self.client)
-        return [each for each in _CLUSTER_AGENTS if discovery.resource(each.api_version, each.kind)]
+        return list(filter(Discovery(self.client).serves, _CLUSTER_AGENTS))
 
     def _copies(self) -> Iterator[Copy]:
         """Their values are never fetched."""

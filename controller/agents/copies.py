@@ -76,14 +76,7 @@ class Copies:
         cache.on_change(self._forget)
 
     def wanted_by(self, agent: LightrunAgent) -> list[str]:
-        namespaces = self._fleet.namespaces
-        if agent.deleting or not agent.enabled:
-            return []
-        return [
-            name
-            for name in namespaces.reached_by(agent)
-            if namespaces.is_enabled(name) and not namespaces.is_terminating(name)
-        ]
+        return [] if agent.deleting or not agent.enabled else self._fleet.namespaces.open_to(agent)
 
     def provide(self, source: Key, digest: str, namespaces: Sequence[str], clock: Clock) -> Provided:
         """`digest` is that of the values which have been checked. No others are copied."""

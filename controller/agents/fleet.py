@@ -105,7 +105,7 @@ class Fleet:
         """Those of our kind whose podSelector matches it."""
         namespace, labels = pod.key.namespace, pod.labels()
         found = self.agents.with_own(self.agents.search(self.kind, namespace, ("Pod", ""), labels), own, namespace)
-        return [each for each in found if each.selector and each.selector.matches("Pod", "", labels)]
+        return [each for each in found if each.matches_pod(labels)]
 
     def workload(self, identity: WorkloadKey) -> CachedWorkload | None:
         cache = self._workloads.get(identity.kind)
@@ -216,9 +216,7 @@ class Fleet:
         if not self._workloads[workload.kind].synced.is_set():
             return concerned
         agents = self.agents.search(self.kind, namespace, (workload.kind, name), labels)
-        concerned |= {
-            each.key for each in agents if each.selector and each.selector.matches(workload.kind, name, labels)
-        }
+        concerned |= {each.key for each in agents if each.matches(workload.kind, name, labels)}
         return concerned.union(self._listener(workload.identity, concerned, cause))
 
     def _announce_pod(self, pod: CachedPod) -> set[Key]:
@@ -245,7 +243,7 @@ class Fleet:
         workloads = self.concerning(agent.key, agent)
         affected = {key for workload in workloads for key in self._announce(workload, cause=cause)}
         terms = []
-        if agent.selector and agent.selector.selects_pods:
+        if agent.selects_pods:
             scopes = [""] if agent.is_cluster else [agent.key.namespace, "*"]
             terms += [Term("selects by label", scope) for scope in scopes]
         if isinstance(agent, LightrunAgent):
@@ -268,6 +266,4 @@ class Fleet:
 
 
 def _wants(agent: Agent, workload: CachedWorkload) -> bool:
-    if agent.selector is None or agent.deleting:
-        return False
-    return agent.selector.matches(workload.kind, workload.key.name, workload.labels())
+    return not agent.deleting and agent.matches(workload.kind, workload.key.name, workload.labels())

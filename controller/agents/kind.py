@@ -3,13 +3,12 @@
 from controller.agents.cleanup import AgentCleanup
 from controller.agents.cluster import ClusterAgentReconciler
 from controller.agents.owners.restarts import ROLLOUTS
-from controller.agents.readers import CONTROLLER_REVISIONS
 from controller.agents.reconciler import AgentReconciler
 from controller.agents.settings import LightrunSettings
 from controller.runtime.kind import Kind, Upstream
 from crds.cluster_agent import CLUSTER_AGENT
 from crds.lightrun import AGENT
-from kube.resources import CONFIG_MAPS, EVENTS, JOBS, NAMESPACES, PODS, REPLICA_SETS, SECRETS
+from kube.resources import CONFIG_MAPS, CONTROLLER_REVISIONS, EVENTS, JOBS, NAMESPACES, PODS, REPLICA_SETS, SECRETS
 from webhook.injection.target import WORKLOADS
 
 LIGHTRUN = Kind(

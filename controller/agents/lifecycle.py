@@ -146,7 +146,7 @@ class AgentLifecycle(Reconciler[AgentSpec, AgentStatus]):
         """What decides the outcome without a look at each workload."""
         if outcome := self._namespace_outcome(agent) or progress.opted_out():
             return outcome
-        if agent.selector and agent.selector.selects_pods and not self._fleet.settings.pod_injection:
+        if agent.selects_pods and not self._fleet.settings.pod_injection:
             message = (
                 "the webhook is not registered for pods; set the chart's webhook.pods.enabled, or use workloadSelector"
             )

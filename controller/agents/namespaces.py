@@ -34,10 +34,6 @@ class Namespaces:
         namespace = self.cache.get(Key("", name))
         return namespace.labels if namespace else {}
 
-    def is_terminating(self, name: str) -> bool:
-        namespace = self.cache.get(Key("", name))
-        return namespace is None or namespace.is_terminating
-
     def reaches(self, agent: Agent, name: str) -> bool:
         """A cluster agent reaches one that it selects and that is not enabled too, so that it can say so."""
         if not agent.is_cluster:
@@ -49,6 +45,10 @@ class Namespaces:
             return [agent.key.namespace]
         return [name for name in self.selected_by(agent) if not self.is_disabled(name)]
 
+    def open_to(self, agent: Agent) -> list[str]:
+        """Those that it reaches, that have opted in, and in which things can still be created."""
+        return [name for name in self.reached_by(agent) if self.is_enabled(name) and not self._is_terminating(name)]
+
     def selected_by(self, agent: Agent) -> list[str]:
         """None for a cluster agent whose selectors are invalid."""
         names = sorted(key.name for key in self.cache.keys()) if agent.selector else []  # noqa: SIM118
@@ -57,6 +57,10 @@ class Namespaces:
     def _is_selected(self, agent: Agent, name: str) -> bool:
         namespace = self.cache.get(Key("", name))
         return namespace is not None and name not in self._excluded and agent.reaches(namespace.labels)
+
+    def _is_terminating(self, name: str) -> bool:
+        namespace = self.cache.get(Key("", name))
+        return namespace is None or namespace.is_terminating
 
     def _label(self, name: str) -> str:
         return self.labels(name).get(INJECTION_LABEL, "")

@@ -40,7 +40,7 @@ class Progress:
             fleet.slots.leave_line(request.key)
 
         of_templates, self._of_owners = Summary(self._templates, status), OwnerSummary(self.owners, status)
-        self._summary = self._of_owners if agent.selector and agent.selector.selects_pods else of_templates
+        self._summary = self._of_owners if agent.selects_pods else of_templates
         self._summary.count()
         self._borrowers_trouble = borrowed.trouble(fleet, agent)
         missed = unreachable.owners(fleet, agent)

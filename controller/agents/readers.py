@@ -6,10 +6,8 @@ import orjson
 
 from kube.client import Client
 from kube.objects import Key, Obj, condition_holds, dig
-from kube.resources import JOBS, REPLICA_SETS, STATEFUL_SETS, Resource
+from kube.resources import CONTROLLER_REVISIONS, JOBS, REPLICA_SETS, STATEFUL_SETS
 from kube.rollout import Rollout
-
-CONTROLLER_REVISIONS = Resource("apps", "v1", "ControllerRevision", "controllerrevisions")
 
 
 def has_future_readers(client: Client, secret: Key) -> bool:

@@ -1,6 +1,6 @@
 """What `kubegraft cleanup` does for one kind. For most, that is only to release their finalizers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -36,8 +36,13 @@ class Cleanup:
         """Resources that keep their finalizer, each with a sentence that says why."""
         return {}
 
+    def deletions(self, needed: Container[tuple[Resource, Key]]) -> Iterator[CleanupStep]:
+        """Of objects that the kind has made, but for those that are still needed. They come before the finalizers."""
+        return iter(())
+
     def releases(self) -> Iterator[CleanupStep]:
         needed = self.still_needed()
+        yield from self.deletions(needed)
         for resource, finalizer in self._finalizers.items():
             for obj in self.all_of(resource):
                 key = Key.of(obj)

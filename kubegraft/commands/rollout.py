@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from crds.cluster_agent import CLUSTER_AGENT
+from crds.cluster_agent import CLUSTER_AGENT, definition_for
 from crds.lightrun import AGENT
 from crds.rollout import RETRY_ANNOTATION
 from kube.client import Client
@@ -105,7 +105,7 @@ def retry(client: Client, agent: Obj) -> None:
 
 
 def _resource(agent: Obj) -> Resource:
-    return AGENT.resource if Key.of(agent).namespace else CLUSTER_AGENT.resource
+    return definition_for(Key.of(agent)).resource
 
 
 def _show(progress: Progress, shown: Progress | None) -> Progress:

@@ -5,8 +5,6 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from crds.catalog import DEFINITIONS
-from kube.client import Client
-from kube.errors import NotFound
 from kube.objects import Key, Obj, is_deleting
 from kube.resources import Resource
 
@@ -55,12 +53,3 @@ def names_of(resource: Resource) -> Iterator[str]:
     """What kubectl would take for it, bar short names."""
     for name in (resource.kind.lower(), resource.plural):
         yield from (name, f"{name}.{resource.group}", f"{name}.{resource.version}.{resource.group}")
-
-
-def is_served(client: Client, resource: Resource) -> bool:
-    """Asked apart, because a list is refused before the API server looks whether the kind exists."""
-    try:
-        served = client.request("GET", f"/apis/{resource.api_version}")["resources"]
-    except NotFound:
-        return False
-    return any(each["name"] == resource.plural for each in served)

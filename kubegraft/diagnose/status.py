@@ -15,12 +15,13 @@ from rich.text import Text
 
 from kube import manifests
 from kube.client import Client, Selection
+from kube.discovery import Discovery
 from kube.errors import Forbidden, KubeError, NotFound
 from kube.informer import Informer
 from kube.objects import utcnow
 from kube.resources import Resource
 from kubegraft import logs, terminal
-from kubegraft.diagnose.states import RESOURCES, ResourceState, is_served
+from kubegraft.diagnose.states import RESOURCES, ResourceState
 
 _HEADINGS = ("NAMESPACE", "KIND", "NAME", "STATE", "REASON", "AGE", "MESSAGE")
 
@@ -36,7 +37,7 @@ def list_states(client: Client, namespace: str) -> tuple[list[ResourceState], li
             continue
         except Forbidden as error:
             refusals[resource] = error
-    served = [resource for resource in RESOURCES if is_served(client, resource)]
+    served = list(filter(Discovery(client).serves, RESOURCES))
     readable = [resource for resource in served if resource not in refusals]
     if not served:
         raise KubeError("this cluster serves none of kubegraft's kinds; install the chart, or check --context")

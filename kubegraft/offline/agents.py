@@ -4,7 +4,7 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from crds.cluster_agent import CLUSTER_AGENT
+from crds.cluster_agent import CLUSTER_AGENT, definition_for
 from crds.lightrun import AGENT, AgentSpec, AgentStatus, Credentials
 from kube import selectors
 from kube.objects import Key, Obj, dig, labels_of
@@ -72,7 +72,7 @@ def _declared(items: Sequence[Item], namespace: str) -> dict[Key, Declared]:
     declared: dict[Key, Declared] = {}
     for item, definition in meant:
         obj, key = item.obj, Key((item.namespace or namespace) if definition.resource.namespaced else "", item.name)
-        spec = (AGENT if key.namespace else CLUSTER_AGENT).parse(obj)
+        spec = definition_for(key).parse(obj)
         if key in declared and declared[key].spec != spec:
             first = declared[key].item.problem((), "")
             refuse([item.problem((), f"it is also at {first.file}:{first.line}, with another spec; remove one")])

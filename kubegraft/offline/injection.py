@@ -207,16 +207,14 @@ def _as_placed_in(original: Obj, changed: Obj) -> Obj:
 
 
 def _wants(agent: LightrunJavaAgent, workload: Item) -> bool:
-    return bool(
-        agent.selector and agent.selector.matches(workload.obj["kind"], workload.name, own_labels(workload.obj))
-    )
+    return agent.matches(workload.obj["kind"], workload.name, own_labels(workload.obj))
 
 
 def _concerns(agent: LightrunJavaAgent, item: Item) -> bool:
     """Whether it would have anything to say about an object, if it worked in that namespace."""
     templates = [template for _, template in pod_templates(item.obj)]
-    if agent.selector and agent.selector.selects_pods:
-        return any(agent.selector.matches("Pod", "", own_labels(each)) for each in templates)
+    if agent.selects_pods:
+        return any(agent.matches_pod(own_labels(each)) for each in templates)
     if _is_workload(item):
         return _wants(agent, item)
     return any(is_out_of_reach(agent, each, item.obj) for each in templates)

@@ -28,7 +28,7 @@ def outlooks(item: Item, namespace: str, agents: Sequence[Agent], *, has_templat
     """One for each pod template that some agent matches. Any other may be as malformed as it likes."""
     for steps, template in pod_templates(item.obj):
         labels = own_labels(template)
-        selecting = [each for each in agents if each.selector and each.selector.matches("Pod", "", labels)]
+        selecting = [each for each in agents if each.matches_pod(labels)]
         missing = [each for each in agents if not has_template_of_ours and is_out_of_reach(each, template, item.obj)]
         if not selecting and not missing:
             continue

@@ -29,7 +29,7 @@ MIRROR = Code.UNSUPPORTED_POD.because("it is a static pod, which runs from a fil
 
 def decide_pod(pod: Obj, agents: Iterable[Agent], kinds: Sequence[AgentKind] = AGENT_KINDS) -> Decision:
     """`agents` are those that work in its namespace, which must have opted in."""
-    selecting = [each for each in agents if each.selector and each.selector.selects_pods]
+    selecting = [each for each in agents if each.selects_pods]
     choices: dict[AgentKind, Choice] = {}
     for kind in kinds:
         target = Target.of(pod)

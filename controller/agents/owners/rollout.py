@@ -120,13 +120,10 @@ class OwnerPass:
             self.agent = drafted(self._fleet.kind, request)
 
     def _ask_namespaces(self, agent: LightrunAgent) -> None:
-        fleet = self._fleet
         selected = {
             state.identity.key.namespace: state.selected[0] for state in self.states if state.verdict.agent == self.name
         }
-        for namespace in fleet.namespaces.reached_by(agent):
-            if not fleet.namespaces.is_enabled(namespace) or fleet.namespaces.is_terminating(namespace):
-                continue
+        for namespace in self._fleet.namespaces.open_to(agent):
             if time.monotonic() > self._deadline:
                 self.clock.recheck_in(0.1)
                 if pod_injection.namespace_subject(namespace) in agent.refused:

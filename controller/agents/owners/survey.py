@@ -61,7 +61,7 @@ class Surveyor:
     def survey(self, key: Key, agent: Agent | None, deadline: float) -> Survey:
         """`agent` is as this pass sees it. The deadline is monotonic."""
         fleet, admitted = self.fleet, PodTerm("admitted with", key)
-        selects_pods = agent is not None and agent.selector is not None and agent.selector.selects_pods
+        selects_pods = agent is not None and agent.selects_pods
         if not selects_pods and not fleet.pods.count(admitted):
             self._surveys.pop(key, None)
             return Survey()

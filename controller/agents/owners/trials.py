@@ -68,11 +68,7 @@ def _refused(client: Client, agent: Agent, complaints: Sequence[Complaint]) -> I
     for controller in (each.controller for each in complaints):
         if obj := client.find(POD_CONTROLLERS[controller.kind], controller.key):
             pod = pod_from(obj)
-            if (
-                agent.selector
-                and agent.selector.matches("Pod", "", labels_of(pod))
-                and not Target.of(pod).has_opted_out
-            ):
+            if agent.matches_pod(labels_of(pod)) and not Target.of(pod).has_opted_out:
                 yield pod
 
 

@@ -157,16 +157,16 @@ class AgentChecks:
 
 
 def _would_select(agent: Agent, target: Target) -> bool:
-    if agent.selector is None or agent.deleting:
+    if agent.deleting:
         return False
-    if agent.selector.selects_pods:
-        return agent.selector.matches("Pod", "", labels_of(target.template))
-    return agent.selector.matches(target.kind, target.name, target.labels)
+    if agent.selects_pods:
+        return agent.matches_pod(labels_of(target.template))
+    return agent.matches(target.kind, target.name, target.labels)
 
 
 def _claim(agent: Agent, *, has_rivals: bool) -> str:
     selector = agent.selector
     how = "names it" if selector is None or selector.named else "selects it by label"
-    if selector and selector.selects_pods:
+    if agent.selects_pods:
         how = "selects its pods by label, as they are created"
     return f"{agent.name} {how}" + (f", with priority {agent.priority}" if agent.priority or has_rivals else "")

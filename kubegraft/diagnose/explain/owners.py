@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from kube.errors import Forbidden
 from kube.objects import Obj, with_metadata
@@ -71,19 +72,20 @@ class PodExplanation:
         for agent in here:
             if is_out_of_reach(agent, pod, self._fixes.workload):
                 return failed("Agent", *unreachable(agent.name), cure)
-        selecting = [each.name for each in here if each.selector and each.selector.selects_pods]
+        selecting = [each.name for each in here if each.selects_pods]
         others = f"; those here are for others: {some(selecting)}" if selecting else ""
         message = f"no agent has a spec.podSelector that matches its pods{others}; write one"
         return failed("Agent", Code.NO_AGENT.value, message, cure)
 
+    @cached_property
     def _states(self) -> list[PodState]:
         return [PodState.of(pod, self._setup) for pod in self._pods.live()]
 
     def _faults(self) -> list[Check]:
-        return [fault_check(pod.failure, self._fixes) for pod in self._states() if pod.failure][:1]
+        return [fault_check(pod.failure, self._fixes) for pod in self._states if pod.failure][:1]
 
     def _pod_checks(self) -> Iterator[Check]:
-        pods, faults = self._states(), self._faults()
+        pods, faults = self._states, self._faults()
         yield from faults
         hidden = [pod for pod in pods if not pod.winner and self._setup.refusal_of(self._namespace, pod.agent)]
         stale = [pod.name for pod in pods if pod.winner and not pod.is_current]

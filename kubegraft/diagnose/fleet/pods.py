@@ -77,12 +77,8 @@ def failure_of(pod: Obj) -> Failure | None:
     return installer_failure(cached, Clock(utcnow())) or (cached.crash if cached.is_crashing else None)
 
 
-def selects_pod(agent: Agent, pod: Target) -> bool:
-    return bool(agent.selector and not agent.deleting and agent.selector.matches("Pod", "", pod.labels))
-
-
 def _decide(pod: Target, agents: list[Agent], setup: Setup) -> tuple[str, dict[str, Reason]]:
-    if not (selecting := [each for each in agents if selects_pod(each, pod)]):
+    if not (selecting := [each for each in agents if not each.deleting and each.matches_pod(pod.labels)]):
         return "", {}
     if not setup.is_enabled(pod.namespace):
         return "", {each.name: not_enabled(pod.namespace) for each in sorted(selecting, key=rank)}

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from crds.cluster_agent import CLUSTER_AGENT
+from crds.cluster_agent import CLUSTER_AGENT, definition_for
 from crds.lightrun import AGENT, AgentStatus
 from kube.client import Client
+from kube.discovery import Discovery
 from kube.errors import Forbidden, NotFound
 from kube.index import Index
 from kube.objects import Key, Obj, labels_of
 from kube.resources import MUTATING_WEBHOOKS, NAMESPACES, Resource
 from kubegraft.diagnose.registration import covers, entry_for, registrations
-from kubegraft.diagnose.states import is_served
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
 from webhook.injection.labels import ENABLED, INJECTION_LABEL
 from webhook.injection.reasons import Code
@@ -32,7 +32,7 @@ class Setup:
         for obj in agents:
             agent = Agent.of(obj)
             self.agents[agent.key] = agent
-            self._statuses[agent.key] = (CLUSTER_AGENT if agent.is_cluster else AGENT).read_status(obj)
+            self._statuses[agent.key] = definition_for(agent.key).read_status(obj)
             self._index.add(agent.key, index_terms(agent.key, agent.selector))
 
     @classmethod
@@ -48,7 +48,7 @@ class Setup:
             except NotFound:
                 continue
             except Forbidden as error:
-                if is_served(client, resource):
+                if Discovery(client).serves(resource):
                     refusals[resource] = error
         try:
             # A RoleBinding can let a user get their own namespace, but never list any.

@@ -38,7 +38,10 @@ class Cluster:
         return [each for each in self._objects if each["kind"] == resource.kind]
 
     def request(self, _method, _path):
-        return {"resources": [{"name": each.resource.plural} for each in (AGENT, CLUSTER_AGENT)]}
+        served = AGENT.resource, CLUSTER_AGENT.resource
+        return {
+            "resources": [{"name": each.plural, "kind": each.kind, "namespaced": each.namespaced} for each in served]
+        }
 
 
 def namespace(labels):

@@ -117,6 +117,17 @@ class Agent(ABC):
     def subject_of(self, target: Target) -> str:
         return subject(target.namespace, target.workload, is_cluster=self.is_cluster)
 
+    @property
+    def selects_pods(self) -> bool:
+        return self.selector is not None and self.selector.selects_pods
+
+    def matches(self, kind: str, name: str, labels: dict[str, str]) -> bool:
+        """Whether its selector does, whatever state the agent is in. An invalid one matches nothing."""
+        return self.selector is not None and self.selector.matches(kind, name, labels)
+
+    def matches_pod(self, labels: dict[str, str]) -> bool:
+        return self.matches("Pod", "", labels)
+
     def reaches(self, namespace_labels: dict[str, str]) -> bool:
         """Callers leave out the cluster agents that do not. One whose selectors are invalid keeps what it has."""
         return self.selector is None or self.selector.reaches(namespace_labels)
