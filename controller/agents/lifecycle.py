@@ -9,8 +9,8 @@ from typing import ClassVar
 from controller.agents import credentials, summary, writes
 from controller.agents.fleet import Fleet
 from controller.agents.observer import Observer
+from controller.agents.owners.observer import OwnerObserver
 from controller.agents.owners.rollout import OwnerPass
-from controller.agents.owners.survey import Surveyor
 from controller.agents.pods import PodTerm
 from controller.agents.progress import Progress
 from controller.agents.rollout import AgentRequest, RolloutPass, drafted
@@ -52,7 +52,7 @@ class AgentLifecycle(Reconciler[AgentSpec, AgentStatus]):
     def __init__(self, runtime: Runtime, settings: LightrunSettings) -> None:
         super().__init__(runtime)
         self._secrets, self._config_maps = runtime.references(SECRETS), runtime.references(CONFIG_MAPS)
-        self._observer, self._surveyor = runtime.shared(self.kind, partial(_watch, runtime, self.kind, settings))
+        self._observer, self._owner_observer = runtime.shared(self.kind, partial(_watch, runtime, self.kind, settings))
         self._fleet = self._observer.fleet
         self._fleet.serve(self.loop.queue, is_cluster=not self.definition.resource.namespaced)
         self.depend_on(*self._fleet.caches)
@@ -96,7 +96,7 @@ class AgentLifecycle(Reconciler[AgentSpec, AgentStatus]):
         clock = Clock(utcnow())
         rollout = RolloutPass(self.client, self._observer, key, None, None, clock)
         rollout.run(spare=partial(self._awaits_its_agent, Reader(self.loop.queue, key), clock))
-        OwnerPass(self.client, self._surveyor, key, None, None, clock).run()
+        OwnerPass(self.client, self._owner_observer, key, None, None, clock).run()
         if rollout.lacks_slot:
             clock.recheck_in(RECHECK_SECONDS)
         else:
@@ -133,7 +133,7 @@ class AgentLifecycle(Reconciler[AgentSpec, AgentStatus]):
             for workload in self._fleet.injected_by(request.key):
                 if not workload.is_marked:
                     self._fleet.absorb(writes.hand_to_webhook(self.client, workload))
-        return Progress(self.client, self._observer, self._surveyor, request, agent, clock)
+        return Progress(self.client, self._observer, self._owner_observer, request, agent, clock)
 
     def _switched_off(self, request: AgentRequest, agent: LightrunAgent) -> Outcome | None:
         """On purpose, which is healthy: Helm, Flux and Argo CD wait for Ready."""
@@ -172,7 +172,7 @@ class AgentLifecycle(Reconciler[AgentSpec, AgentStatus]):
                 yield (*Key.of(obj), failures[0]["reason"]), 1
 
 
-def _watch(runtime: Runtime, kind: type[LightrunAgent], settings: LightrunSettings) -> tuple[Observer, Surveyor]:
+def _watch(runtime: Runtime, kind: type[LightrunAgent], settings: LightrunSettings) -> tuple[Observer, OwnerObserver]:
     fleet = Fleet(runtime, kind, settings)
     _ROLLING.read_from(lambda: [((), len(fleet.slot_holders()))], runtime)
-    return Observer(fleet), Surveyor(fleet, runtime)
+    return Observer(fleet), OwnerObserver(fleet, runtime)

@@ -46,7 +46,7 @@ class Admitted(NamedTuple):
 class PodTerm:
     """An index term. The key is an agent's, a Secret's, or only a namespace."""
 
-    fact: Literal["admitted with", "reads copy", "lacks template", "fails with borrowed template"]
+    fact: Literal["admitted with", "reads copy", "lacks template", "fails through workloadRef"]
     key: Key
 
 
@@ -158,7 +158,7 @@ class CachedPod:
         if self.agent:
             terms.append(agent_key(namespace, self.agent))
             if self.workload.kind == "Rollout" and (self.installer_failure or self.is_crashing):
-                terms.append(PodTerm("fails with borrowed template", agent_key(namespace, self.agent)))
+                terms.append(PodTerm("fails through workloadRef", agent_key(namespace, self.agent)))
         elif self.admitted:
             terms.append(PodTerm("admitted with", agent_key(namespace, self.admitted.agent)))
         elif self.has_no_template and not self.is_finished:

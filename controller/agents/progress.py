@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from controller.agents import borrowed, rolled_out, slots, summary, unreachable
+from controller.agents import rolled_out, slots, summary, unreachable, workload_ref
 from controller.agents.observer import Observer
+from controller.agents.owners.observer import OwnerObserver
 from controller.agents.owners.rollout import OwnerPass
 from controller.agents.owners.summary import OwnerSummary
-from controller.agents.owners.survey import Surveyor
 from controller.agents.rollout import AgentRequest, RolloutPass
 from controller.agents.state import names
 from controller.agents.summary import MAX_REPORTED, Summary
@@ -23,7 +23,7 @@ class Progress:
         self,
         client: Client,
         observer: Observer,
-        surveyor: Surveyor,
+        owner_observer: OwnerObserver,
         request: AgentRequest,
         agent: LightrunAgent,
         clock: Clock,
@@ -32,7 +32,7 @@ class Progress:
         self._request = request
         self._templates = RolloutPass(client, observer, request.key, request, agent, clock)
         self._templates.run()
-        self.owners = OwnerPass(client, surveyor, request.key, request, self._templates.agent, clock)
+        self.owners = OwnerPass(client, owner_observer, request.key, request, self._templates.agent, clock)
         self.owners.run()
         if self._templates.lacks_slot or self.owners.lacks_slot:
             clock.recheck_in(slots.RECHECK_SECONDS)
@@ -42,7 +42,7 @@ class Progress:
         of_templates, self._of_owners = Summary(self._templates, status), OwnerSummary(self.owners, status)
         self._summary = self._of_owners if agent.selects_pods else of_templates
         self._summary.count()
-        self._borrowers_trouble = borrowed.trouble(fleet, agent)
+        self._workload_ref_trouble = workload_ref.trouble(fleet, agent)
         missed = unreachable.owners(fleet, agent)
         self._missed = [each.subject(is_cluster=agent.is_cluster) for each in missed]
         status.unreachable = len(missed) or None
@@ -62,8 +62,8 @@ class Progress:
 
     def conclusion(self) -> Outcome:
         outcome = self._summary.conclusion()
-        if isinstance(outcome, Ready) and self._borrowers_trouble:
-            return self._borrowers_trouble
+        if isinstance(outcome, Ready) and self._workload_ref_trouble:
+            return self._workload_ref_trouble
         if not self._missed:
             return outcome
         missed = f"Only spec.podSelector reaches the matching pods of {names(self._missed)}"

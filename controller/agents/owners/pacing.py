@@ -7,10 +7,10 @@ from operator import attrgetter
 
 from controller.agents.fleet import Fleet
 from controller.agents.nudger import NOT_APPLIED
-from controller.agents.owners import restarts, trials
+from controller.agents.owners import dry_runs, restarts
+from controller.agents.owners.observer import OwnerRoster
 from controller.agents.owners.restarts import RESTARTABLE
 from controller.agents.owners.state import OwnerState
-from controller.agents.owners.survey import Survey
 from controller.agents.precheck import Refusal, try_pod
 from controller.agents.rollout import AgentRequest
 from controller.agents.state import have_stayed_ready
@@ -33,9 +33,9 @@ RELABELLED = Reason("NotRestarted", "its pods' labels are changed after they are
 
 class Pacer:
     def __init__(
-        self, client: Client, fleet: Fleet, survey: Survey, request: AgentRequest, spec: RolloutSpec, clock: Clock
+        self, client: Client, fleet: Fleet, roster: OwnerRoster, request: AgentRequest, spec: RolloutSpec, clock: Clock
     ) -> None:
-        self._client, self._fleet, self._survey, self._request = client, fleet, survey, request
+        self._client, self._fleet, self._roster, self._request = client, fleet, roster, request
         self._status, self._spec, self._clock = request.status.rollout, spec, clock
         self._strategy = spec.strategy or fleet.settings.rollout_strategy
         self.is_on = spec.restart_pods and self._strategy != "OnNextDeploy"
@@ -51,7 +51,7 @@ class Pacer:
             elif restart.to and restart.to == revision and self._has_reached_no_pod(restart, is_held):
                 records.append(restart.model_copy(update={"is_over": True}))
         self._status.restarts = records
-        self._survey.sent &= {(each.workload, each.started_at) for each in self._status.restarts}
+        self._roster.sent &= {(each.workload, each.started_at) for each in self._status.restarts}
         if self._status.restarts != before:
             self._request.save_status()
             self._fleet.slots.wake_next()
@@ -62,8 +62,8 @@ class Pacer:
             return []
         moved, recorded = [], {each.workload for each in self._status.restarts}
         for state in sorted(waiting, key=_exposure):
-            is_canarys_turn = bool(state.verdict.revision) and not is_proven and self._strategy == "Paced"
-            has_canary = any(each.to == state.verdict.revision and not each.is_over for each in self._status.restarts)
+            is_canarys_turn = bool(state.next_pod.revision) and not is_proven and self._strategy == "Paced"
+            has_canary = any(each.to == state.next_pod.revision and not each.is_over for each in self._status.restarts)
             if state.subject in recorded or (is_canarys_turn and has_canary) or not self._is_due(state):
                 continue
             if len(self._status.restarts) >= MAX_RESTARTS or self.lacks_slot:
@@ -77,16 +77,16 @@ class Pacer:
 
     def _followed(self, restart: Restart, is_held: Callable[[OwnerState], object], is_proven: bool) -> Restart | None:
         identity = WorkloadKey.parse(restart.workload, self._request.key.namespace)
-        state, started = self._survey.states.get(identity), datetime.fromisoformat(restart.started_at)
-        if identity in self._survey.marked and state is None:
+        state, started = self._roster.states.get(identity), datetime.fromisoformat(restart.started_at)
+        if identity in self._roster.marked and state is None:
             return restart
         is_stale = state is not None and bool(state.stale) and not is_held(state)
         if restart.is_over:
-            return restart if state and is_stale and restart.to == state.verdict.revision else None
+            return restart if state and is_stale and restart.to == state.next_pod.revision else None
         if self._clock.has_passed(self._spec.timeout_seconds, started):
             return restart.model_copy(update={"is_over": True}) if is_stale else None
         if (
-            (restart.workload, restart.started_at) not in self._survey.sent
+            (restart.workload, restart.started_at) not in self._roster.sent
             and is_stale
             and not self._resend(restart, identity)
         ):
@@ -95,7 +95,7 @@ class Pacer:
         pods = [pod for pod in self._fleet.pods_of(identity) if not pod.is_finished]
         workload = self._fleet.workload(identity)
         desired = (workload.rollout.desired if workload.rollout else 0) if workload else restart.ready_before
-        if state and is_stale and (restart.to == state.verdict.revision or any(pod.created < started for pod in pods)):
+        if state and is_stale and (restart.to == state.next_pod.revision or any(pod.created < started for pod in pods)):
             return restart
         if identity.kind != restarts.ROLLOUTS.kind and workload is None:
             return None
@@ -109,8 +109,8 @@ class Pacer:
     def _has_reached_no_pod(self, restart: Restart, is_held: Callable[[OwnerState], object]) -> bool:
         """Its record stays. If a label comes late, the new pods are not stale yet, but will be."""
         identity = WorkloadKey.parse(restart.workload, self._request.key.namespace)
-        state, pods = self._survey.states.get(identity), self._fleet.pods_of(identity)
-        if state and (is_held(state) or (state.stale and state.verdict.revision != restart.to)):
+        state, pods = self._roster.states.get(identity), self._fleet.pods_of(identity)
+        if state and (is_held(state) or (state.stale and state.next_pod.revision != restart.to)):
             return False
         return bool(pods) and not any(pod.revision == restart.to for pod in pods)
 
@@ -119,7 +119,7 @@ class Pacer:
         resource = RESTARTABLE.get(identity.kind)
         if owner := resource and self._client.find(resource, identity.key):
             restarts.restart(self._client, owner, restart.started_at)
-            self._survey.sent.add((restart.workload, restart.started_at))
+            self._roster.sent.add((restart.workload, restart.started_at))
         return bool(owner)
 
     def _is_due(self, state: OwnerState) -> bool:
@@ -147,7 +147,7 @@ class Pacer:
         restart = Restart(
             workload=state.subject,
             started_at=timestamp(self._clock.now),
-            to=state.verdict.revision,
+            to=state.next_pod.revision,
             ready_before=state.ready,
             was_healthy=all(pod.is_running_well and not pod.crash for pod in state.live_pods),
         )
@@ -163,21 +163,21 @@ class Pacer:
             if isinstance(error, Conflict):
                 return self._put_off(state, restarts.BUSY, WEBHOOK_SECONDS)
             return self._put_off(state, Reason("UpdateRefused", f"the API server refused to restart it: {error}"))
-        self._survey.sent.add((restart.workload, restart.started_at))
+        self._roster.sent.add((restart.workload, restart.started_at))
         self._clock.recheck_in(self._spec.timeout_seconds)
         return True
 
     def _next_pods_obstacle(self, state: OwnerState) -> Reason | None:
         """Whether its next pod would be admitted, and would get from the webhook what the restart is for."""
         kind, newest = self._fleet.kind, max(state.stale, key=attrgetter("created"))
-        revision = state.verdict.revision
+        revision = state.next_pod.revision
         pod: Obj | None = self._client.find(PODS, newest.key)
         if pod is None:
             return restarts.BUSY
-        alike = trials.successor(pod, kind)
-        successor = trials.with_first_labels(self._client, alike)
+        alike = dry_runs.successor(pod, kind)
+        successor = dry_runs.with_first_labels(self._client, alike)
         if isinstance(admitted := try_pod(self._client, successor), str):
-            other = try_pod(self._client, trials.without_webhook(successor))
+            other = try_pod(self._client, dry_runs.without_webhook(successor))
             refusal = Refusal(admitted, other if isinstance(other, str) else "")
             return refusal.reason if refusal.is_agents_fault or self._strategy != "Immediate" else None
 

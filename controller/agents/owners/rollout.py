@@ -9,12 +9,12 @@ from operator import attrgetter
 from controller.agents import halting, writes
 from controller.agents.blame import Rules
 from controller.agents.nudger import SECONDS_PER_PASS
-from controller.agents.owners import harm, trials
+from controller.agents.owners import dry_runs, harm
 from controller.agents.owners.findings import Findings
+from controller.agents.owners.observer import OwnerObserver, OwnerRoster
 from controller.agents.owners.pacing import Pacer
 from controller.agents.owners.restarts import BUSY, RESTARTABLE
 from controller.agents.owners.state import OwnerState
-from controller.agents.owners.survey import Survey, Surveyor
 from controller.agents.pods import CachedPod
 from controller.agents.precheck import LONGEST_RECHECK_SECONDS
 from controller.agents.rollout import AgentRequest, drafted
@@ -39,18 +39,18 @@ class OwnerPass:
     def __init__(
         self,
         client: Client,
-        surveyor: Surveyor,
+        owner_observer: OwnerObserver,
         key: Key,
         request: AgentRequest | None,
         agent: LightrunAgent | None,
         clock: Clock,
     ) -> None:
-        self._client, self._surveyor, self._fleet = client, surveyor, surveyor.fleet
+        self._client, self._owner_observer, self._fleet = client, owner_observer, owner_observer.fleet
         self._key, self._request, self.agent, self.name, self.clock = key, request, agent, agent_name(key), clock
         self._status = request.status.rollout if request else RolloutStatus()
         self.spec = agent.rollout_spec if agent else RolloutSpec()
         self.rules = Rules.of(self.spec, self._status, agent)
-        self.survey = Survey()
+        self.roster = OwnerRoster()
         self.pacer: Pacer | None = None
         self.refusals: dict[str, Reason] = {}
         """By namespace."""
@@ -58,15 +58,15 @@ class OwnerPass:
 
     @property
     def states(self) -> list[OwnerState]:
-        return list(self.survey.states.values())
+        return list(self.roster.states.values())
 
     @property
     def lacks_slot(self) -> bool:
         return self.pacer is not None and self.pacer.lacks_slot
 
     def run(self) -> None:
-        self.survey = self._surveyor.survey(self._key, self.agent, self._deadline)
-        if not self.survey.is_complete:
+        self.roster = self._owner_observer.roster(self._key, self.agent, self._deadline)
+        if not self.roster.is_complete:
             self.clock.recheck_in(0.1)
         if self._request:
             self._note_findings(self._request)
@@ -80,7 +80,7 @@ class OwnerPass:
     def hold(self, state: OwnerState) -> Reason | None:
         """Why an owner's new pods do not get the agent that they are meant to have."""
         agent = self.agent
-        if agent is None or state.verdict.agent != self.name:
+        if agent is None or state.next_pod.agent != self.name:
             return None
         if state.identity.key.namespace in self.refusals:
             return self.refusals[state.identity.key.namespace]
@@ -121,7 +121,9 @@ class OwnerPass:
 
     def _ask_namespaces(self, agent: LightrunAgent) -> None:
         selected = {
-            state.identity.key.namespace: state.selected[0] for state in self.states if state.verdict.agent == self.name
+            state.identity.key.namespace: state.selected[0]
+            for state in self.states
+            if state.next_pod.agent == self.name
         }
         for namespace in self._fleet.namespaces.open_to(agent):
             if time.monotonic() > self._deadline:
@@ -129,10 +131,12 @@ class OwnerPass:
                 if pod_injection.namespace_subject(namespace) in agent.refused:
                     self.refusals[namespace] = pod_injection.REFUSED
                 continue
-            complaints = self._surveyor.complaints_in(namespace)
-            question = agent.pod_revision, namespace in selected, complaints
-            find_out = partial(trials.refusal_in, self._client, namespace, agent, selected.get(namespace), complaints)
-            if refusal := self.survey.answers.ask(
+            failed_creates = self._owner_observer.failed_creates_in(namespace)
+            question = agent.pod_revision, namespace in selected, failed_creates
+            find_out = partial(
+                dry_runs.refusal_in, self._client, namespace, agent, selected.get(namespace), failed_creates
+            )
+            if refusal := self.roster.answers.ask(
                 WorkloadKey("Namespace", Key("", namespace)), question, find_out, self.clock
             ):
                 self.refusals[namespace] = refusal.reason
@@ -144,7 +148,7 @@ class OwnerPass:
         failure = known.get(state.subject) or next(iter(self._status.failures), None)
         if failure and failure.time and not self.clock.has_passed(NEWS_SECONDS, datetime.fromisoformat(failure.time)):
             return
-        next_revision = "" if self.hold(state) else state.verdict.revision
+        next_revision = "" if self.hold(state) else state.next_pod.revision
         for pod in state.carrying:
             if not pod.was_admitted_with(next_revision) and self._is_failing(state, pod, known.get(state.subject)):
                 with suppress(Conflict):  # it has been replaced already
@@ -169,20 +173,20 @@ class OwnerPass:
     # Restarting
 
     def _pace(self, request: AgentRequest) -> None:
-        self.pacer = Pacer(self._client, self._fleet, self.survey, request, self.spec, self.clock)
+        self.pacer = Pacer(self._client, self._fleet, self.roster, request, self.spec, self.clock)
         waiting = [state for state in self.waiting() if state.identity.kind in RESTARTABLE]
         is_proven = bool(self.agent and self.agent.pod_revision) and any(map(self._has_worked, self.states))
         if self.agent and is_proven:
             self._status.working_image = self.agent.image
         self.pacer.follow(self.hold, self.agent.pod_revision if self.agent else "", is_proven=is_proven)
         if not self._fleet.settings.pod_injection:
-            waiting = [state for state in waiting if not state.verdict.agent]
+            waiting = [state for state in waiting if not state.next_pod.agent]
         if moved := self.pacer.advance(waiting, self._deadline, is_proven=is_proven):
             self._event("Restarted", f"restarted {names(sorted(moved, key=attrgetter('identity')))}")
 
     def _has_worked(self, state: OwnerState) -> bool:
         """A Job's pod may be ready before its JVM has started, so only an owner that keeps its pods counts."""
-        is_current = state.verdict.agent == self.name and not (state.stale or state.is_unwell)
+        is_current = state.next_pod.agent == self.name and not (state.stale or state.is_unwell)
         if not is_current or state.identity.kind not in RESTARTABLE or any(pod.crash for pod in state.carrying):
             return False
         return bool(state.carrying) and have_stayed_ready(state.carrying, self.spec.soak_seconds, self.clock)

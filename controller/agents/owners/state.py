@@ -8,7 +8,7 @@ from controller.agents.workloads import WorkloadKey
 from kube.objects import Reason
 
 
-class Verdict(NamedTuple):
+class NextPod(NamedTuple):
     """What a new pod would get, if the agent that asks had met with no failure or refusal."""
 
     agent: str = ""
@@ -30,9 +30,9 @@ class OwnerState:
     """Those that were given the agent, or one that is equal to it."""
     stale: list[CachedPod]
     """Those for which this agent would like a replacement."""
-    verdict: Verdict
+    next_pod: NextPod
     question: object
-    """What the verdict was made from."""
+    """What `next_pod` was worked out from."""
     is_unwell: bool
     """Whether any pod that carries the agent is not running well."""
 

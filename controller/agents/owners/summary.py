@@ -27,7 +27,7 @@ class OwnerSummary:
         self._owners, self._status, self._agent, self._name = owners, status, owners.agent, owners.name
         self._states = sorted(owners.states, key=_IDENTITY)
         self._wanted = [state for state in self._states if state.selected]
-        self._ours = [state for state in self._wanted if state.verdict.agent == self._name]
+        self._ours = [state for state in self._wanted if state.next_pod.agent == self._name]
         self._waiting = sorted(owners.waiting(), key=_IDENTITY)
         self._held_back = {each.workload: each for each in status.rollout.held_back}
         self._restarts = {each.workload: each for each in status.rollout.restarts}
@@ -43,7 +43,7 @@ class OwnerSummary:
 
     def reports(self) -> list[WorkloadReport]:
         notable = (
-            each for each in self._states if each.stale or each.is_unwell or each.verdict.skip or each.verdict.remarks
+            each for each in self._states if each.stale or each.is_unwell or each.next_pod.skip or each.next_pod.remarks
         )
         leading = nsmallest(2 * MAX_REPORTED, notable, key=lambda each: not (each.is_unwell or self._owners.hold(each)))
         return [
@@ -53,7 +53,7 @@ class OwnerSummary:
         ]
 
     def unfinished(self) -> Outcome | None:
-        if not self._owners.survey.is_complete:
+        if not self._owners.roster.is_complete:
             return Waiting("Updating", "still looking at the pods")
         stuck = next((state for state in self._waiting if state.obstacle == NOT_APPLIED), None)
         return not_applied(str(stuck)) if stuck else None
@@ -69,7 +69,7 @@ class OwnerSummary:
             return Stalled(refusal.code, f"no pod in {namespace} gets the agent, since {refusal.message}")
         harmless = (*DELIBERATE_SKIPS, *passed_over(self._agent))
         for state in self._wanted:
-            skip = state.verdict.skip
+            skip = state.next_pod.skip
             if trouble := self._trouble(state) or (skip if skip and skip.code not in harmless else None):
                 return Stalled(trouble.code, f"{state}: {trouble.message}")
         if not self._wanted:
@@ -81,7 +81,7 @@ class OwnerSummary:
 
     def pending(self) -> Reason | None:
         """What keeps RolledOut from being true."""
-        if not self._owners.survey.is_complete:
+        if not self._owners.roster.is_complete:
             return Reason("Updating", "still looking at the pods")
         if rolling := [subject for subject, restart in self._restarts.items() if not restart.is_over]:
             return Reason("Progressing", f"restarting: {names(rolling)}")
@@ -97,18 +97,18 @@ class OwnerSummary:
         return Reason("AwaitingRestart", f"these keep their pods until something replaces them: {names(self._waiting)}")
 
     def _carries(self, state: OwnerState) -> bool:
-        is_ours = state.verdict.agent in ("", self._name)
+        is_ours = state.next_pod.agent in ("", self._name)
         return is_ours and any(not pod.is_finished for pod in state.carrying)
 
     def _reasons(self, state: OwnerState) -> list[Reason]:
-        if first := self._trouble(state) or self._owners.hold(state) or state.verdict.skip:
+        if first := self._trouble(state) or self._owners.hold(state) or state.next_pod.skip:
             return [first]
-        return [*([self._staleness(state)] if state.stale else []), *state.verdict.remarks]
+        return [*([self._staleness(state)] if state.stale else []), *state.next_pod.remarks]
 
     def _staleness(self, state: OwnerState) -> Reason:
         old, restart = sum(pod.admitted is not None for pod in state.stale), self._restarts.get(state.subject)
         counts = {"lack the agent": len(state.stale) - old, "have an old one": old}
-        if state.verdict.agent != self._name:
+        if state.next_pod.agent != self._name:
             counts = {"still have the agent": len(state.stale)}
         found = ", and ".join(
             f"{count} of {len(state.live_pods)} pods {what}" for what, count in counts.items() if count
@@ -124,7 +124,7 @@ class OwnerSummary:
         return Reason("AwaitingRestart", f"{found}; restart it, or set spec.rollout.restartPods")
 
     def _trouble(self, state: OwnerState) -> Reason | None:
-        is_ours = state.verdict.agent == self._name or not state.selected  # a Job has no pod between its tries
+        is_ours = state.next_pod.agent == self._name or not state.selected  # a Job has no pod between its tries
         if is_ours and (failure := self._held_back.get(state.subject)):
             cure = f"correct the spec, or run: {retry_command(self._agent.key, is_cluster=self._agent.is_cluster)}"
             return Code.HELD_BACK.because(f"{failure.message}, so its new pods come without the agent; {cure}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from controller.agents.owners.complaints import POD_CONTROLLERS, Complaint
+from controller.agents.owners.failed_creates import POD_CONTROLLERS, FailedCreate
 from controller.agents.pods import CachedPod
 from controller.agents.precheck import Refusal, compare_pods, pod_from
 from kube.client import Client, Selection
@@ -57,15 +57,15 @@ def with_first_labels(client: Client, pod: Obj) -> Obj:
 
 
 def refusal_in(
-    client: Client, namespace: str, agent: Agent, selected: CachedPod | None, complaints: Sequence[Complaint]
+    client: Client, namespace: str, agent: Agent, selected: CachedPod | None, failed_creates: Sequence[FailedCreate]
 ) -> Refusal | None:
     """Why a namespace would refuse some pod with the agent, and admit it without."""
-    pods = chain(_refused(client, agent, complaints), _typical(client, namespace, type(agent), selected))
+    pods = chain(_refused(client, agent, failed_creates), _typical(client, namespace, type(agent), selected))
     return next(filter(None, (_refusal(client, pod, agent) for pod in pods)), None)
 
 
-def _refused(client: Client, agent: Agent, complaints: Sequence[Complaint]) -> Iterator[Obj]:
-    for controller in (each.controller for each in complaints):
+def _refused(client: Client, agent: Agent, failed_creates: Sequence[FailedCreate]) -> Iterator[Obj]:
+    for controller in (each.controller for each in failed_creates):
         if obj := client.find(POD_CONTROLLERS[controller.kind], controller.key):
             pod = pod_from(obj)
             if agent.matches_pod(labels_of(pod)) and not Target.of(pod).has_opted_out:

@@ -7,9 +7,9 @@ from itertools import takewhile
 
 from controller.agents.fleet import Fleet
 from controller.agents.observer import as_decided_from
-from controller.agents.owners import complaints
-from controller.agents.owners.complaints import Complaint
-from controller.agents.owners.state import OwnerState, Verdict
+from controller.agents.owners import failed_creates
+from controller.agents.owners.failed_creates import FailedCreate
+from controller.agents.owners.state import NextPod, OwnerState
 from controller.agents.pods import CachedPod, PodTerm
 from controller.agents.precheck import Answers
 from controller.agents.workloads import WorkloadKey
@@ -28,7 +28,7 @@ from webhook.injection.select import CLUSTER_PREFIX, agent_name
 
 
 @dataclass
-class Survey:
+class OwnerRoster:
     states: dict[WorkloadKey, OwnerState] = field(default_factory=dict)
     marked: set[WorkloadKey] = field(default_factory=set)
     basis: object = None
@@ -43,30 +43,34 @@ class _OutOfTime(Exception):
     pass
 
 
-class Surveyor:
+class OwnerObserver:
     def __init__(self, fleet: Fleet, runtime: Runtime) -> None:
         self.fleet, self._client = fleet, runtime.client
-        self._surveys: dict[Key, Survey] = {}
+        self._rosters: dict[Key, OwnerRoster] = {}
         self._lock = threading.Lock()
         fleet.on_pod_change(self._mark)
-        self._complaints: Informer[Complaint] | None = None
+        self._failed_creates: Informer[FailedCreate] | None = None
         if fleet.settings.pod_injection:
-            self._complaints = runtime.watch(
-                complaints.FAILED_CREATE, Complaint.of, self._concerned_by, fleet.wake, index=Complaint.index_terms
+            self._failed_creates = runtime.watch(
+                failed_creates.FAILED_CREATE,
+                FailedCreate.of,
+                self._concerned_by,
+                fleet.wake,
+                index=FailedCreate.index_terms,
             )
 
-    def complaints_in(self, namespace: str) -> list[Complaint]:
-        return complaints.latest(self._complaints, namespace) if self._complaints else []
+    def failed_creates_in(self, namespace: str) -> list[FailedCreate]:
+        return failed_creates.latest(self._failed_creates, namespace) if self._failed_creates else []
 
-    def survey(self, key: Key, agent: Agent | None, deadline: float) -> Survey:
+    def roster(self, key: Key, agent: Agent | None, deadline: float) -> OwnerRoster:
         """`agent` is as this pass sees it. The deadline is monotonic."""
         fleet, admitted = self.fleet, PodTerm("admitted with", key)
         selects_pods = agent is not None and agent.selects_pods
         if not selects_pods and not fleet.pods.count(admitted):
-            self._surveys.pop(key, None)
-            return Survey()
+            self._rosters.pop(key, None)
+            return OwnerRoster()
         # It is listed before anything is read, so that no change falls in between.
-        survey = self._surveys.setdefault(key, Survey())
+        roster = self._rosters.setdefault(key, OwnerRoster())
         agent = agent and replace(agent, hold=None, refused=frozenset(), held_back=frozenset())
         reached = fleet.namespaces.reached_by(agent) if agent and selects_pods else []
         rivals = {
@@ -74,43 +78,45 @@ class Surveyor:
         }
         basis = as_decided_from(agent), rivals, {name: fleet.namespaces.labels(name) for name in reached}
         with self._lock:
-            due, survey.marked = survey.marked, set()
-        if basis != survey.basis:
+            due, roster.marked = roster.marked, set()
+        if basis != roster.basis:
             namespaces = set(reached)
             due |= {pod.workload for pod in fleet.pods.values() if pod.key.namespace in namespaces}
-            due |= {pod.workload for pod in fleet.pods.lookup(admitted)} | survey.states.keys()
-            survey.basis = basis
+            due |= {pod.workload for pod in fleet.pods.lookup(admitted)} | roster.states.keys()
+            roster.basis = basis
         try:
             for identity in sorted(due):
-                if self._update(survey, identity, agent_name(key), agent, deadline):
+                if self._update(roster, identity, agent_name(key), agent, deadline):
                     due.remove(identity)
         finally:
             with self._lock:
-                survey.marked |= due
-        survey.is_complete = not due
-        return survey
+                roster.marked |= due
+        roster.is_complete = not due
+        return roster
 
-    def _concerned_by(self, complaint: Complaint) -> list[Key]:
-        return [agent.key for agent in self.fleet.agents.for_pods_in(complaint.controller.key.namespace)]
+    def _concerned_by(self, failed: FailedCreate) -> list[Key]:
+        return [agent.key for agent in self.fleet.agents.for_pods_in(failed.controller.key.namespace)]
 
     def _mark(self, owner: WorkloadKey, agents: set[Key]) -> None:
         with self._lock:
-            for key, survey in list(self._surveys.items()):
-                if key in agents or owner in survey.states:
-                    survey.marked.add(owner)
+            for key, roster in list(self._rosters.items()):
+                if key in agents or owner in roster.states:
+                    roster.marked.add(owner)
 
-    def _update(self, survey: Survey, identity: WorkloadKey, name: str, agent: Agent | None, deadline: float) -> bool:
+    def _update(
+        self, roster: OwnerRoster, identity: WorkloadKey, name: str, agent: Agent | None, deadline: float
+    ) -> bool:
         try:
-            state = self._state_of(identity, name, agent, survey.states.get(identity), deadline)
+            state = self._state_of(identity, name, agent, roster.states.get(identity), deadline)
         except NotFound:
             return True  # the pod's deletion will mark its owner again
         except _OutOfTime:
-            survey.states.pop(identity, None)
+            roster.states.pop(identity, None)
             return False
         if state:
-            survey.states[identity] = state
+            roster.states[identity] = state
         else:
-            survey.states.pop(identity, None)
+            roster.states.pop(identity, None)
         return True
 
     def _state_of(
@@ -131,7 +137,7 @@ class Surveyor:
             return None
 
         ahead = {labels: _ahead_of(name, ranked) for labels, ranked in rivals.items()}
-        verdict, question, others = Verdict(), None, set()
+        next_pod, question, others = NextPod(), None, set()
         if selected:
             # An owner's pods may differ in their labels. Those to which this agent has the best claim stand for it.
             sample = max(selected, key=lambda pod: (-len(ahead[pod.labels_json]), pod.created, pod.key))
@@ -145,19 +151,19 @@ class Surveyor:
                 sample.agent,
                 sample.revision,
                 is_enabled,
-                [_standing(each, identity) for each in ranked],
+                [_inputs_from(each, identity) for each in ranked],
             )
             if last and last.question == question:
-                verdict = last.verdict
+                next_pod = last.next_pod
             else:
-                verdict = self._verdict(sample, name, ranked, deadline, is_enabled=is_enabled)
+                next_pod = self._next_pod(sample, name, ranked, deadline, is_enabled=is_enabled)
 
-        if verdict.agent == name:
+        if next_pod.agent == name:
             carrying = [pod for pod in pods if _was_given(pod, name) or pod.revision == revision]
             stale = [pod for pod in selected if pod.revision != revision and not pod.agent and pod.key not in others]
         else:
             # While the agent itself has a problem, what runs is left alone.
-            is_leaving = not verdict.agent and (
+            is_leaving = not next_pod.agent and (
                 agent is None or agent.deleting or not (agent.enabled and agent.problem)
             )
             carrying = given
@@ -172,24 +178,24 @@ class Surveyor:
             selected=selected,
             carrying=carrying,
             stale=stale,
-            verdict=verdict,
+            next_pod=next_pod,
             question=question,
             is_unwell=not all(pod.is_running_well for pod in carrying),
         )
 
-    def _verdict(
+    def _next_pod(
         self, sample: CachedPod, name: str, ranked: list[Agent], deadline: float, *, is_enabled: bool
-    ) -> Verdict:
+    ) -> NextPod:
         """The newest pod stands for the next. It is read only if what is cached of it leaves the answer open."""
         if not is_enabled:
-            return Verdict(skip=not_enabled(sample.key.namespace))
+            return NextPod(skip=not_enabled(sample.key.namespace))
         if sample.labels().get(INJECTION_LABEL) == DISABLED:
-            return Verdict(skip=OPTED_OUT)
+            return NextPod(skip=OPTED_OUT)
         if sample.agent:
-            return Verdict(skip=Code.CLAIMED.because(f"its pods have agent {sample.agent} from their template"))
+            return NextPod(skip=Code.CLAIMED.because(f"its pods have agent {sample.agent} from their template"))
         first = ranked[0]
         if first.name == name and first.enabled and not first.problem and sample.revision == first.pod_revision:
-            return Verdict(name, sample.revision)
+            return NextPod(name, sample.revision)
 
         if time.monotonic() > deadline:
             raise _OutOfTime
@@ -197,9 +203,9 @@ class Surveyor:
         choice = decide_pod(as_submitted(pod, kind), ranked, [kind]).choices[kind]
         revision = next((each.pod_revision for each in ranked if each.name == choice.agent), "")
         if choice.agent == name:
-            return Verdict(name, revision, remarks=choice.remarks)
+            return NextPod(name, revision, remarks=choice.remarks)
         unknown = Code.AGENT_ALREADY_LOADED.because("its pods have parts of an injection from elsewhere")
-        return Verdict(choice.agent, revision, choice.skips.get(name, unknown))
+        return NextPod(choice.agent, revision, choice.skips.get(name, unknown))
 
 
 def _was_given(pod: CachedPod, agent: str) -> bool:
@@ -218,7 +224,7 @@ def _is_a_rivals(pod: CachedPod, ahead: list[Agent], giving_way: list[Agent]) ->
     )
 
 
-def _standing(agent: Agent, owner: WorkloadKey) -> object:
+def _inputs_from(agent: Agent, owner: WorkloadKey) -> object:
     """All about an agent that bears on one owner's next pod."""
     return agent.name, agent.pod_revision, agent.enabled, _holds(agent, owner)
 

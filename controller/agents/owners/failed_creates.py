@@ -12,15 +12,15 @@ from kube.resources import DAEMON_SETS, EVENTS, JOBS, REPLICA_SETS, STATEFUL_SET
 FAILED_CREATE = Selection(EVENTS, fields="reason=FailedCreate")
 POD_CONTROLLERS = {each.kind: each for each in (REPLICA_SETS, STATEFUL_SETS, DAEMON_SETS, JOBS)}
 # Each costs a read and two dry runs.
-MAX_HEARD = 5
+MAX_TRIED = 5
 
 
-class Complaint(NamedTuple):
+class FailedCreate(NamedTuple):
     controller: WorkloadKey
     time: str
 
     @classmethod
-    def of(cls, event: Obj) -> "Complaint | None":
+    def of(cls, event: Obj) -> "FailedCreate | None":
         kind, name = (dig(event, "involvedObject", field) for field in ("kind", "name"))
         if kind not in POD_CONTROLLERS or not name:
             return None
@@ -31,7 +31,7 @@ class Complaint(NamedTuple):
         return [self.controller.key.namespace]
 
 
-def latest(cache: Informer[Complaint], namespace: str) -> list[Complaint]:
+def latest(cache: Informer[FailedCreate], namespace: str) -> list[FailedCreate]:
     """One for each controller. A refusal names the pod, so each makes an Event of its own."""
     by_controller = {each.controller: each for each in sorted(cache.lookup(namespace), key=attrgetter("time"))}
-    return sorted(by_controller.values(), key=attrgetter("time"), reverse=True)[:MAX_HEARD]
+    return sorted(by_controller.values(), key=attrgetter("time"), reverse=True)[:MAX_TRIED]
