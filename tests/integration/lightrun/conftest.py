@@ -1,8 +1,11 @@
 import pytest
 
+from kube.objects import Key
+from kube.resources import SERVICE_ACCOUNTS
 from kubegraft.sandbox.kubelet import SimulatedKubelet
 from tests.support.fleet import by_image
 from tests.support.lightrun import SECRET, agent, opt_in, workload
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -11,6 +14,14 @@ def shop(space):
     opt_in(space)
     space.create(SECRET)
     return space
+
+
+@pytest.fixture
+def can_have_pods(shop):
+    """That namespace has its ServiceAccount. Its agents are deleted afterwards, so that none keeps a slot."""
+    eventually(lambda: shop.client.find(SERVICE_ACCOUNTS, Key(shop.name, "default")))
+    yield
+    shop.kubectl("delete", "lrja", "--all", "--wait=false")
 
 
 @pytest.fixture
