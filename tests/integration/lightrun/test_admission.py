@@ -168,9 +168,7 @@ def test_a_variable_can_become_a_reference_and_a_literal_again(shop, flags, firs
     warnings = shop.apply(workload(BY_REFERENCE), flags=flags).stderr
     assert env_of(shop.get(workload())) == {"JAVA_TOOL_OPTIONS": REFERENCE, "_JAVA_OPTIONS": ARGUMENT}
     assert "argument is in _JAVA_OPTIONS" in warnings
-    assert [each["reason"] for each in eventually(lambda: shop.get(agent())["status"]["workloads"])] == [
-        "FallbackVariable"
-    ]
+    eventually(lambda: [each["reason"] for each in shop.get(agent())["status"]["workloads"]] == ["FallbackVariable"])
 
     shop.apply(workload(), flags=flags)
     assert env_of(shop.get(workload())) == {"JAVA_TOOL_OPTIONS": f"-Xmx1g {ARGUMENT}"}
