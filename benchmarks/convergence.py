@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.population import agent_for, deployment, in_parallel, names
 from benchmarks.results import Result, ratio
 from controller.agents.lifecycle import FINALIZER
-from controller.agents.reconciler import AgentReconciler
+from controller.agents.reconciler import JavaAgentReconciler
 from crds.lightrun import AGENT
 from kube.client import Client, Patch, Selection
 from kube.informer import Informer
@@ -114,7 +114,7 @@ def bare_writes(client: Client, obj: Obj) -> None:
     """The five writes that the controller makes for an agent, with no reading or thinking between them."""
     key, now = Key.of(obj), timestamp(utcnow())
     client.patch(AGENT.resource, key, {"metadata": {"finalizers": [FINALIZER]}})
-    wanted = config_map(AgentReconciler.kind.config_map_key(key), AGENT.parse(obj))
+    wanted = config_map(JavaAgentReconciler.kind.config_map_key(key), AGENT.parse(obj))
     wanted["metadata"]["ownerReferences"] = [owner_reference(obj)]
     client.create(CONFIG_MAPS, wanted)
     client.writing_as(Nudge.UPDATE).patch(DEPLOYMENTS, key, {})
@@ -129,7 +129,7 @@ def _bare(binaries: Path, count: int) -> Run:
     with scene(binaries, count) as here:
         client = Client.connect(str(here.cluster.plane.kubeconfig_for(ACCOUNT)))
         agents = here.space.items(AGENT.resource)
-        return here.race(lambda: in_parallel(lambda obj: bare_writes(client, obj), agents, AgentReconciler.workers))
+        return here.race(lambda: in_parallel(lambda obj: bare_writes(client, obj), agents, JavaAgentReconciler.workers))
 
 
 def _ours(binaries: Path, count: int) -> Run:

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from crds import armada, cluster_agent, feature, installer, lightrun, oapserver
+from crds import armada, cluster_agent, feature, installer, lightrun, loader_agents, oapserver
 from crds.definition import AnyDefinition
 from kube import manifests
 
 DEFINITIONS: dict[str, tuple[AnyDefinition, ...]] = {
-    "lightrun": (lightrun.AGENT, cluster_agent.CLUSTER_AGENT),
+    "lightrun": (lightrun.AGENT, loader_agents.NODE_AGENT, loader_agents.PYTHON_AGENT, cluster_agent.CLUSTER_AGENT),
     "feature": (feature.FEATURE, feature.FEATURE_SET),
     "installer": (installer.INSTALLER,),
     "armada": (armada.CHART,),

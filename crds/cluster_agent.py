@@ -1,13 +1,25 @@
 """ClusterLightrunAgent: one agent for many namespaces."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
+from pydantic.alias_generators import to_snake
 
 from crds.core import DNS_SUBDOMAIN, LabelSelector
 from crds.definition import Column, Definition
-from crds.lightrun import AGENT, MAX_INLINE_BYTES, MESSAGE, PROGRESS_COLUMNS, AgentSpec, AgentStatus, settings_fit
-from crds.model import Matches
+from crds.lightrun import (
+    AGENT,
+    GROUP,
+    MAX_INLINE_BYTES,
+    MESSAGE,
+    PROGRESS_COLUMNS,
+    VERSION,
+    AgentSpec,
+    AgentStatus,
+    settings_fit,
+)
+from crds.loader_agents import VARIABLES, LoaderSpec, loader_rules
+from crds.model import Matches, Rule, given
 from crds.status import StatusPart
 from kube.objects import Key
 from kube.resources import Resource
@@ -16,10 +28,26 @@ from kube.resources import Resource
 COPY_PREFIX = "lightrun-cluster-"
 
 
-class ClusterAgentSpec(AgentSpec):
+_DEFAULT_RUNTIME = "Java"
+_RUNTIME = f"(has(self.runtime) ? self.runtime : '{_DEFAULT_RUNTIME}')"
+
+
+def _only_with(runtime: str, rule: Rule) -> Rule:
+    cel = f"{_RUNTIME} != '{runtime}' || ({rule.cel})"
+    return Rule(rule.field, rule.message, cel, lambda self: self.runtime != runtime or rule.holds(self))
+
+
+def _not_for_java(field: str, is_set: str) -> Rule:
+    message = "is for Node.js and Python; set runtime, or leave it out"
+    return _only_with("Java", Rule(field, message, f"!{is_set}", lambda self: not getattr(self, to_snake(field))))
+
+
+class ClusterAgentSpec(LoaderSpec):
     """Which namespaces and workloads get the agent, and how it is set up."""
 
-    runtime: Literal["Java"] = Field("Java", description="What the selected containers run. Default: Java.")
+    runtime: Literal["Java", "Node", "Python"] = Field(
+        "Java", description="What the selected containers run. Default: Java."
+    )
     namespace_selector: LabelSelector = Field(
         description="The namespaces to work in, by their labels; {} matches them all. Each must also have opted in. "
         "Whoever can create a pod in one of them can read the key."
@@ -33,7 +61,17 @@ class ClusterAgentSpec(AgentSpec):
         f"copied to each namespace, into a Secret whose name has {COPY_PREFIX} before it."
     )
 
-    rules = (*AgentSpec.rules, settings_fit(MAX_INLINE_BYTES, "since every pod carries it"))
+    rules = (
+        *AgentSpec.rules,
+        settings_fit(MAX_INLINE_BYTES, "since every pod carries it"),
+        *(_only_with(runtime, rule) for runtime in VARIABLES for rule in loader_rules(runtime)),
+        *(_not_for_java(field, given(field)) for field in ("imageEnvVarValue", "caCertificates", "proxyUrl")),
+        _not_for_java("ignoreEnvFrom", "(has(self.ignoreEnvFrom) && self.ignoreEnvFrom)"),
+    )
+
+    @classmethod
+    def runtime_of(cls, data: dict[str, Any]) -> object:
+        return data.get("runtime") or _DEFAULT_RUNTIME
 
     @property
     def may_use_config_map(self) -> bool:
@@ -55,15 +93,18 @@ class ClusterAgentStatus(AgentStatus):
 
 
 CLUSTER_AGENT = Definition(
-    resource=Resource(
-        AGENT.resource.group, AGENT.resource.version, "ClusterLightrunAgent", "clusterlightrunagents", namespaced=False
-    ),
+    resource=Resource(GROUP, VERSION, "ClusterLightrunAgent", "clusterlightrunagents", namespaced=False),
     description="Adds a Lightrun agent to workloads or pods of many namespaces, from one Secret. "
     "Each namespace needs the label lightrun.com/injection=enabled, and its own agents come first.",
     spec=ClusterAgentSpec,
     status=ClusterAgentStatus,
     short_names=("clra",),
-    columns=(Column("Namespaces", ".status.namespaces", "integer"), *PROGRESS_COLUMNS, MESSAGE),
+    columns=(
+        Column("Namespaces", ".status.namespaces", "integer"),
+        *PROGRESS_COLUMNS,
+        MESSAGE,
+        Column("Runtime", ".spec.runtime", priority=1),
+    ),
 )
 
 

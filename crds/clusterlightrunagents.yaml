@@ -48,6 +48,10 @@ spec:
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
       priority: 1
+    - name: Runtime
+      type: string
+      jsonPath: .spec.runtime
+      priority: 1
     schema:
       openAPIV3Schema:
         type: object
@@ -185,7 +189,7 @@ spec:
                     type: array
                 type: object
               containerSelector:
-                description: Names of the containers that run Java, or shell patterns such as *-service. One match is enough. Left out, the pod's default container, as kubectl picks it.
+                description: Names of the containers to inject, or shell patterns such as *-service. One match is enough. Left out, the pod's default container, as kubectl picks it.
                 items:
                   maxLength: 253
                   type: string
@@ -232,14 +236,14 @@ spec:
                     maxItems: 16
                     type: array
                   sharedVolumeName:
-                    description: 'A name for the emptyDir that carries the agent. The pod must not use it already. Default: lightrun-agent.'
+                    description: 'A name for the emptyDir that carries the agent. The pod must not use it already. Default: lightrun-agent for Java, lightrun-agent-node for Node.js and lightrun-agent-python for Python.'
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
                     - message: must be lower-case letters, digits and '-', starting and ending with a letter or digit
                       rule: self.matches(r'''^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?)$''')
                   sharedVolumeMountPath:
-                    description: 'Where the selected containers see that volume. Default: /lightrun.'
+                    description: 'Where the selected containers see that volume. Default: /lightrun for Java, /lightrun-node for Node.js and /lightrun-python for Python.'
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
@@ -430,14 +434,14 @@ spec:
                 - message: 'must be a host and optional port, such as app.lightrun.com: no scheme, spaces, ''&'', ''|'' or backslash'
                   rule: self.matches(r'''^(?:[^\s&|\\/]+(/[^\s&|\\/]+)*/?)$''')
               agentEnvVarName:
-                description: The variable that gets the -agentpath argument. A literal value is appended to. Left out, it is _JAVA_OPTIONS, which does not hide the JAVA_TOOL_OPTIONS that an image sets.
+                description: The variable that loads the agent. A literal value is kept. For Java the default is _JAVA_OPTIONS, which does not hide the JAVA_TOOL_OPTIONS that an image sets. Node.js has only NODE_OPTIONS, and Python only PYTHONPATH.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be a variable's name, such as JAVA_TOOL_OPTIONS
                   rule: self.matches(r'''^(?:[-_A-Za-z][-._A-Za-z0-9]*)$''')
               agentEnvVarFallback:
-                description: 'Where that variable comes through valueFrom, or may come through envFrom, the argument goes into _JAVA_OPTIONS or JDK_JAVA_OPTIONS. Set false to leave such workloads uninjected. Default: true.'
+                description: 'Where that variable comes through valueFrom, or may come through envFrom, Java''s argument goes into _JAVA_OPTIONS or JDK_JAVA_OPTIONS. PYTHONPATH refers to the value from envFrom. Set false to leave such workloads uninjected. Default: true.'
                 type: boolean
               agentTags:
                 description: Tags under which the agent registers.
@@ -474,11 +478,11 @@ spec:
                   x-kubernetes-validations:
                   - message: must be one line; a line break would start a new setting
                     rule: self.matches(r'''^(?:[^\r\n]*[\r\n]*)$''')
-                description: Settings that override those in the image's agent.config.
+                description: The agent's own settings, which override its defaults.
                 maxProperties: 200
                 type: object
               agentCliFlags:
-                description: Options for the agent, placed after '=' in the -agentpath argument.
+                description: Options for the Java agent, placed after '=' in the -agentpath argument.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
@@ -533,10 +537,36 @@ spec:
                 - fieldPath: .timeout
                   message: must be at least 1s
                   rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
+              imageEnvVarValue:
+                description: The NODE_OPTIONS or PYTHONPATH that the containers' image sets, or an empty string if it sets none. It is kept in each container that does not declare that variable. Not for Java.
+                maxLength: 4096
+                type: string
+                x-kubernetes-validations:
+                - message: must be one line
+                  rule: self.matches(r'''^(?:[^\r\n]*)$''')
+              ignoreEnvFrom:
+                description: Set true if no envFrom source of the selected containers sets that variable. Without it, a Node.js container that has envFrom and does not declare NODE_OPTIONS is skipped. Not for Java.
+                type: boolean
+              caCertificates:
+                description: The private CA of the Lightrun server, in PEM form. The pin still holds. Not for Java.
+                maxLength: 16384
+                type: string
+                x-kubernetes-validations:
+                - message: must be certificates in PEM form, each from BEGIN to END CERTIFICATE, and no more
+                  rule: self.matches(r'''^(?:\s*(-----BEGIN CERTIFICATE-----[\sA-Za-z0-9+/=]+-----END CERTIFICATE-----\s*)*)$''')
+              proxyUrl:
+                description: The HTTP proxy through which the agent reaches the server. Not for Java.
+                maxLength: 1024
+                type: string
+                x-kubernetes-validations:
+                - message: must be http://HOST:PORT, without a user or a password, which every pod template would show
+                  rule: self.matches(r'''^(?:(http://[-._A-Za-z0-9]+:[0-9]{1,5}/?)?)$''')
               runtime:
                 description: 'What the selected containers run. Default: Java.'
                 enum:
                 - Java
+                - Node
+                - Python
                 type: string
               namespaceSelector:
                 description: The namespaces to work in, by their labels; {} matches them all. Each must also have opted in. Whoever can create a pod in one of them can read the key.
@@ -622,6 +652,36 @@ spec:
             - fieldPath: .agentConfig
               message: must be at most 32768 bytes together with agentTags, since every pod carries it; shorten it
               rule: 'false || !has(self.agentConfig) || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum() + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))).sum() : 0) <= 32768'
+            - fieldPath: .agentEnvVarName
+              message: must be NODE_OPTIONS for Node; leave it out
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Node'' || (!(has(self.agentEnvVarName) && size(self.agentEnvVarName) > 0) || self.agentEnvVarName == ''NODE_OPTIONS'')'
+            - fieldPath: .agentCliFlags
+              message: has no effect on the Node agent; put its settings in agentConfig
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Node'' || (!(has(self.agentCliFlags) && size(self.agentCliFlags) > 0))'
+            - fieldPath: .initContainer
+              message: sharedVolumeMountPath goes into NODE_OPTIONS, so it must start with '/' and hold only letters, digits, '-', '.', '_' and '/'
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Node'' || (!has(self.initContainer.sharedVolumeMountPath) || self.initContainer.sharedVolumeMountPath.matches(''^/[-._/A-Za-z0-9]+$''))'
+            - fieldPath: .agentEnvVarName
+              message: must be PYTHONPATH for Python; leave it out
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Python'' || (!(has(self.agentEnvVarName) && size(self.agentEnvVarName) > 0) || self.agentEnvVarName == ''PYTHONPATH'')'
+            - fieldPath: .agentCliFlags
+              message: has no effect on the Python agent; put its settings in agentConfig
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Python'' || (!(has(self.agentCliFlags) && size(self.agentCliFlags) > 0))'
+            - fieldPath: .initContainer
+              message: sharedVolumeMountPath goes into PYTHONPATH, so it must start with '/' and hold only letters, digits, '-', '.', '_' and '/'
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Python'' || (!has(self.initContainer.sharedVolumeMountPath) || self.initContainer.sharedVolumeMountPath.matches(''^/[-._/A-Za-z0-9]+$''))'
+            - fieldPath: .imageEnvVarValue
+              message: is for Node.js and Python; set runtime, or leave it out
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Java'' || (!(has(self.imageEnvVarValue) && size(self.imageEnvVarValue) > 0))'
+            - fieldPath: .caCertificates
+              message: is for Node.js and Python; set runtime, or leave it out
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Java'' || (!(has(self.caCertificates) && size(self.caCertificates) > 0))'
+            - fieldPath: .proxyUrl
+              message: is for Node.js and Python; set runtime, or leave it out
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Java'' || (!(has(self.proxyUrl) && size(self.proxyUrl) > 0))'
+            - fieldPath: .ignoreEnvFrom
+              message: is for Node.js and Python; set runtime, or leave it out
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Java'' || (!(has(self.ignoreEnvFrom) && self.ignoreEnvFrom))'
           status:
             description: What the controller last observed.
             properties:

@@ -1,4 +1,4 @@
-"""LightrunJavaAgent: every form that upstream has released, and a few fields of our own."""
+"""LightrunJavaAgent: every form that upstream has released, and a few fields of our own. Other kinds extend it."""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,7 +8,7 @@ from pydantic import Field
 
 from crds.core import DnsLabel, LabelSelector, ObjectName, Resources, SecurityContext
 from crds.definition import AGE, Column, Definition
-from crds.model import Matches, Model, Rule, Timestamp
+from crds.model import Matches, Model, Rule, Timestamp, given
 from crds.outcome import Outcome, Ready, Waiting
 from crds.rollout import RolloutSpec, RolloutStatus
 from crds.status import Condition, ReadyStatus, StatusPart
@@ -24,13 +24,8 @@ MAX_INLINE_BYTES = 32 * 1024
 PLACEHOLDER = r"\{(name|namespace|kind|labels\.[-./\w]+)\}"
 
 
-def _given(name: str) -> str:
-    """Charts render unused fields as empty strings, which count as absent."""
-    return f"(has(self.{name}) && size(self.{name}) > 0)"
-
-
-_LEGACY = _given("deploymentName")
-_NAMED = f"({_given('workloadName')} && has(self.workloadType))"
+_LEGACY = given("deploymentName")
+_NAMED = f"({given('workloadName')} && has(self.workloadType))"
 
 
 class WorkloadSelection(Model):
@@ -64,7 +59,7 @@ class WorkloadSelection(Model):
         Rule(
             "podSelector",
             "cannot be combined with workloadName, workloadType, deploymentName or workloadSelector; remove one",
-            f"!has(self.podSelector) || !({_given('workloadName')} || {_LEGACY}"
+            f"!has(self.podSelector) || !({given('workloadName')} || {_LEGACY}"
             " || has(self.workloadType) || has(self.workloadSelector))",
             lambda self: (
                 not self.pod_selector
@@ -74,7 +69,7 @@ class WorkloadSelection(Model):
         Rule(
             "workloadSelector",
             "cannot be combined with workloadName or deploymentName; remove one",
-            f"!has(self.workloadSelector) || !({_given('workloadName')} || {_LEGACY})",
+            f"!has(self.workloadSelector) || !({given('workloadName')} || {_LEGACY})",
             lambda self: not self.workload_selector or not (self.workload_name or self.deployment_name),
         ),
         Rule(
@@ -114,7 +109,7 @@ class InitContainer(Model):
     shared_volume_name: DnsLabel = Field(
         "lightrun-agent",
         description="A name for the emptyDir that carries the agent. The pod must not use it already. "
-        "Default: lightrun-agent.",
+        "Default: lightrun-agent for Java, lightrun-agent-node for Node.js and lightrun-agent-python for Python.",
     )
     shared_volume_mount_path: Annotated[
         str,
@@ -123,7 +118,11 @@ class InitContainer(Model):
             r"""[^\s=\x22\x27]*[^\s=\x22\x27/]/*""",
             "must be a folder such as /lightrun, without spaces, quotes or '='",
         ),
-    ] = Field("/lightrun", description="Where the selected containers see that volume. Default: /lightrun.")
+    ] = Field(
+        "/lightrun",
+        description="Where the selected containers see that volume. "
+        "Default: /lightrun for Java, /lightrun-node for Node.js and /lightrun-python for Python.",
+    )
     resources: Resources | None = Field(
         None,
         description="Left out, the installer asks for the same as the first selected container.",
@@ -185,7 +184,7 @@ class AgentSpec(WorkloadSelection):
         [],
         min_length=1,
         max_length=256,
-        description="Names of the containers that run Java, or shell patterns such as *-service. One match is enough. "
+        description="Names of the containers to inject, or shell patterns such as *-service. One match is enough. "
         "Left out, the pod's default container, as kubectl picks it.",
     )
     priority: int = Field(
@@ -210,13 +209,15 @@ class AgentSpec(WorkloadSelection):
         Matches(r"[-_A-Za-z][-._A-Za-z0-9]*", "must be a variable's name, such as JAVA_TOOL_OPTIONS"),
     ] = Field(
         "",
-        description="The variable that gets the -agentpath argument. A literal value is appended to. Left out, it is "
-        "_JAVA_OPTIONS, which does not hide the JAVA_TOOL_OPTIONS that an image sets.",
+        description="The variable that loads the agent. A literal value is kept. For Java the default is "
+        "_JAVA_OPTIONS, which does not hide the JAVA_TOOL_OPTIONS that an image sets. Node.js has only NODE_OPTIONS, "
+        "and Python only PYTHONPATH.",
     )
     agent_env_var_fallback: bool = Field(
         True,
-        description="Where that variable comes through valueFrom, or may come through envFrom, the argument goes "
-        "into _JAVA_OPTIONS or JDK_JAVA_OPTIONS. Set false to leave such workloads uninjected. Default: true.",
+        description="Where that variable comes through valueFrom, or may come through envFrom, Java's argument goes "
+        "into _JAVA_OPTIONS or JDK_JAVA_OPTIONS. PYTHONPATH refers to the value from envFrom. "
+        "Set false to leave such workloads uninjected. Default: true.",
     )
     agent_tags: list[Annotated[str, Field(max_length=1024)]] = Field(
         [], max_length=256, description="Tags under which the agent registers."
@@ -232,7 +233,7 @@ class AgentSpec(WorkloadSelection):
         "", description="The name Lightrun shows, with the same placeholders. Where a label is lacking, agentName is."
     )
     agent_config: dict[str, ConfigValue] = Field(
-        {}, max_length=200, description="Settings that override those in the image's agent.config."
+        {}, max_length=200, description="The agent's own settings, which override its defaults."
     )
     agent_cli_flags: Annotated[
         str,
@@ -241,7 +242,7 @@ class AgentSpec(WorkloadSelection):
             r"([^\s\x22\x27]|\x22[^\s\x22]*\x22|\x27[^\s\x27]*\x27)*",
             "must hold no spaces or unpaired quotes, which would split the JVM argument; separate flags with commas",
         ),
-    ] = Field("", description="Options for the agent, placed after '=' in the -agentpath argument.")
+    ] = Field("", description="Options for the Java agent, placed after '=' in the -agentpath argument.")
     use_secrets_as_mounted_files: bool | None = Field(
         None,
         description="True hands the installer the credentials as files, false as variables, which images built "
@@ -265,7 +266,7 @@ class AgentSpec(WorkloadSelection):
         settings_fit(
             MAX_INLINE_BYTES,
             "since with podSelector or a template every pod carries it",
-            f"!(has(self.podSelector) || {_given('agentTagTemplates')} || {_given('agentNameTemplate')})",
+            f"!(has(self.podSelector) || {given('agentTagTemplates')} || {given('agentNameTemplate')})",
             lambda self: not (self.pod_selector or self.has_templates),
         ),
     )
@@ -367,8 +368,10 @@ PROGRESS_COLUMNS = (
 )
 MESSAGE = Column("Message", '.status.conditions[?(@.type=="Ready")].message', priority=1)
 
+GROUP, VERSION = "agents.lightrun.com", "v1beta"
+
 AGENT = Definition(
-    resource=Resource("agents.lightrun.com", "v1beta", "LightrunJavaAgent", "lightrunjavaagents"),
+    resource=Resource(GROUP, VERSION, "LightrunJavaAgent", "lightrunjavaagents"),
     description="Adds the Lightrun Java agent to workloads of its namespace as they are admitted. "
     "The namespace needs the label lightrun.com/injection=enabled.",
     spec=AgentSpec,

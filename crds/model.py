@@ -38,6 +38,11 @@ class Rule:
     holds: Callable[[Any], object]
 
 
+def given(name: str) -> str:
+    """CEL for a string or a list that is set. Charts render unused fields as empty, which counts as absent."""
+    return f"(has(self.{name}) && size(self.{name}) > 0)"
+
+
 @dataclass(frozen=True)
 class Matches:
     """Annotates a string that must match a pattern, in syntax common to Python and RE2.

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from kube.errors import NotFound
 from kube.informer import Informer
 from kube.objects import Key, Obj, version_of
 from kube.resources import Resource
-from webhook.injection.agents.base import Agent, AgentKind
+from webhook.injection.agents.base import Agent, AgentKind, kind_meant_by
 from webhook.injection.select import everyone_in, index_terms
 
 # No review waits for longer, so no request need either.
@@ -28,24 +28,39 @@ Corrections = dict[Key, Agent | None]
 
 
 class AgentCache:
-    """The agents of one kind. The `check_` methods wait for the API server, and raise KubeError or TimeoutError."""
+    """The agents of one resource. The `check_` methods wait for the API server, and raise KubeError or TimeoutError."""
 
     def __init__(
-        self, kind: AgentKind, client: Client, namespaces: Sequence[str], resource: Resource | None = None
+        self,
+        kind: AgentKind,
+        client: Client,
+        namespaces: Sequence[str],
+        resource: Resource | None = None,
+        read: Callable[[Obj], Agent] | None = None,
+        *,
+        optional: bool = False,
     ) -> None:
-        self.kind, self._resource = kind, resource or kind.definition.resource
+        """With `optional`, a missing CRD counts as no agents. Whoever installs CRDs by hand may lack the newer ones."""
+        self.kind, self._resource, self._read = kind, resource or kind.definition.resource, read or kind.of
         self._client = client.with_timeout(LONGEST_WAIT)
         self._namespaces = frozenset(namespaces)
         selections = [Selection(self._resource, namespace) for namespace in namespaces or [""]]
         self._cache = Informer(
             client,
             selections,
-            kind.of,
+            self._read,
             index=lambda agent: index_terms(agent.key, agent.selector),
-            optional=not self._resource.namespaced,  # whoever installs CRDs by hand may not have added that one
+            optional=optional,
         )
         self._changed = threading.Condition()
         self._cache.on_change(self._announce)
+
+    @classmethod
+    def of_cluster(cls, kinds: Sequence[AgentKind], client: Client) -> "AgentCache":
+        """For kinds that share one cluster-wide resource."""
+        assert kinds[0].cluster_definition
+        resource = kinds[0].cluster_definition.resource
+        return cls(kinds[0], client, (), resource, lambda obj: kind_meant_by(obj, kinds).of(obj), optional=True)
 
     def start(self) -> None:
         self._cache.start()
@@ -109,7 +124,7 @@ class AgentCache:
             return self._changed.wait_for(is_level, CATCH_UP_SECONDS)
 
     def _corrections(self, objects: Iterable[Obj]) -> Corrections:
-        return {Key.of(obj): self.kind.of(obj) for obj in objects if not self._has(obj)}
+        return {Key.of(obj): self._read(obj) for obj in objects if not self._has(obj)}
 
     def _has(self, obj: Obj) -> bool:
         return self._cache.version(Key.of(obj)) == version_of(obj)

@@ -15,20 +15,18 @@ Labels = dict[str, str]
 
 class ClusterCache:
     def __init__(self, kinds: Sequence[AgentKind], client: Client) -> None:
-        self.agents = [
-            AgentCache(kind, client, (), kind.cluster_definition.resource) for kind in kinds if kind.cluster_definition
-        ]
+        self.kinds = [kind for kind in kinds if kind.cluster_definition]
+        self.agents = AgentCache.of_cluster(self.kinds, client)
         self._client = client.with_timeout(LONGEST_WAIT)
         self._namespaces: Informer[Labels] = Informer(client, [Selection(NAMESPACES, metadata_only=True)], labels_of)
 
     def start(self) -> None:
         self._namespaces.start()
-        for cache in self.agents:
-            cache.start()
+        self.agents.start()
 
     @property
     def synced(self) -> bool:
-        return self._namespaces.synced.is_set() and all(cache.synced for cache in self.agents)
+        return self._namespaces.synced.is_set() and self.agents.synced
 
     def labels(self, namespace: str) -> Labels | None:
         """None for one that the watch has not brought yet."""

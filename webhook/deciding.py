@@ -10,12 +10,11 @@ from webhook import lookups
 from webhook.cache import MAX_READS, AgentCache, Corrections, Question
 from webhook.cluster import ClusterCache, LabelsQuestion
 from webhook.injection.admission import Write
-from webhook.injection.agents.base import Agent
-from webhook.injection.choose import Choice
+from webhook.injection.agents.base import Agent, AgentKind
 from webhook.injection.decision import Decision
 from webhook.injection.pods import decide_pod
 from webhook.injection.select import agent_key, search_terms
-from webhook.injection.step import Nudge
+from webhook.injection.step import nudge_of
 from webhook.injection.target import template_of
 from webhook.injection.versions import Versions
 from webhook.lookups import NoAnswer
@@ -29,13 +28,17 @@ for _result in ("current", "behind", *NoAnswer):
 
 
 class _Search(NamedTuple):
-    """For the agents in one cache that may concern a workload."""
+    """For the agents of one kind in one cache that may concern a workload."""
 
+    kind: AgentKind
     cache: AgentCache
     scope: str
     """The namespace of those agents, which is empty for cluster agents."""
     terms: list[Hashable]
     current_agent: str
+
+    def agents(self, corrections: Corrections | None = None) -> list[Agent]:
+        return [each for each in self.cache.lookup(self.terms, corrections) if type(each) is self.kind]
 
 
 class Deciding:
@@ -46,17 +49,20 @@ class Deciding:
         namespace: str,
         workload: Obj,
         stored: Obj | None,
-        nudge: Nudge | None,
+        manager: str,
         *,
         enabled: bool,
     ) -> None:
         kinds = [cache.kind for cache in caches]
         versions = Versions.of(workload, stored, kinds)
         self._cluster, self._namespace = cluster, namespace
+        nudge = nudge_of(manager, kinds)
         self._write = Write(
             versions=versions, kinds=kinds, is_creation=stored is None, enabled=enabled, nudge=nudge, now=utcnow()
         )
-        self._searches = [_search(cache, scope, versions) for cache, scope in _scoped(caches, cluster, namespace)]
+        self._searches = [_search(cache.kind, cache, namespace, versions) for cache in caches]
+        if cluster:
+            self._searches += [_search(kind, cluster.agents, "", versions) for kind in cluster.kinds]
         self._cached = self._agents({})
         self.decision = self._write.admit(self._cached)
         """From the cache. It stands if there are no `questions`."""
@@ -64,8 +70,8 @@ class Deciding:
 
         is_unchanged = stored is not None and template_of(self.decision.workload) == template_of(stored)
         if enabled and not is_unchanged and not versions.submitted.target.has_opted_out:
-            for search in self._searches:
-                self.questions += self._questions(search, self.decision.choices[search.cache.kind])
+            searches = (each for each in self._searches if nudge is None or each.kind is nudge[1])
+            self.questions = list(dict.fromkeys(question for each in searches for question in self._questions(each)))
 
     def conclude(self, answers: Sequence[Any]) -> Decision:
         """The cache is read again, since it may have caught up meanwhile."""
@@ -83,7 +89,7 @@ class Deciding:
             for question, answer in answers.items():
                 if isinstance(question, Question) and question.cache is search.cache:
                     corrections |= answer
-            found = search.cache.lookup(search.terms, corrections)
+            found = search.agents(corrections)
             if found and self._cluster and not search.scope:
                 labels = answers.get(
                     LabelsQuestion(self._cluster, self._namespace), self._cluster.labels(self._namespace)
@@ -97,9 +103,11 @@ class Deciding:
             agents += found
         return agents
 
-    def _questions(self, search: _Search, choice: Choice) -> Iterator[lookups.Question]:
-        if choice.agent and not search.current_agent:
-            return  # a first injection is answered from memory
+    def _questions(self, search: _Search) -> Iterator[lookups.Question]:
+        choice = self.decision.choices[search.kind]
+        # A first injection is answered from memory. Few workloads have two runtimes, so one agent spares the rest.
+        if self.decision.agent and not search.current_agent and (choice.agent or not choice.skips):
+            return
         keys = (
             agent_key(self._namespace, name) for name in [search.current_agent, choice.agent, *choice.skips] if name
         )
@@ -116,27 +124,21 @@ class Deciding:
         yield from (Question(search.cache, *key) for key in involved[:MAX_READS])
         if self._cluster and not search.scope:
             is_unknown = self._cluster.labels(self._namespace) is None
-            if is_unknown or search.cache.lookup(search.terms):
+            if is_unknown or search.agents():
                 yield LabelsQuestion(self._cluster, self._namespace)
 
 
 def from_memory(caches: Sequence[AgentCache], cluster: ClusterCache | None, namespace: str, pod: Obj) -> Decision:
     """A pod never waits for the API server."""
-    agents: list[Agent] = []
-    for cache, scope in _scoped(caches, cluster, namespace):
-        found = cache.lookup(search_terms(scope, "Pod", "", labels_of(pod), ""))
-        if cluster and not scope:
-            labels = cluster.labels(namespace)
-            found = [each for each in found if labels is not None and each.reaches(labels)]
-        agents += found
+    terms = search_terms(namespace, "Pod", "", labels_of(pod), "")
+    agents = [agent for cache in caches for agent in cache.lookup(terms)]
+    if cluster and (labels := cluster.labels(namespace)) is not None:
+        anywhere = cluster.agents.lookup(search_terms("", "Pod", "", labels_of(pod), ""))
+        agents += [each for each in anywhere if each.reaches(labels)]
     return decide_pod(pod, agents, [cache.kind for cache in caches])
 
 
-def _scoped(caches: Sequence[AgentCache], cluster: ClusterCache | None, namespace: str) -> list[tuple[AgentCache, str]]:
-    return [*((cache, namespace) for cache in caches), *((cache, "") for cache in (cluster.agents if cluster else ()))]
-
-
-def _search(cache: AgentCache, scope: str, versions: Versions) -> _Search:
-    target, current_agent = versions.submitted.target, versions.stored.agent(cache.kind)
+def _search(kind: AgentKind, cache: AgentCache, scope: str, versions: Versions) -> _Search:
+    target, current_agent = versions.submitted.target, versions.stored.agent(kind)
     terms = search_terms(scope, target.kind, target.name, target.labels, current_agent)
-    return _Search(cache, scope, terms, current_agent)
+    return _Search(kind, cache, scope, terms, current_agent)

@@ -16,7 +16,6 @@ from webhook.deciding import Deciding, from_memory
 from webhook.injection.decision import Decision
 from webhook.injection.patch import patch_between
 from webhook.injection.reasons import Code
-from webhook.injection.step import Nudge
 from webhook.injection.target import is_workload
 from webhook.lookups import Lookups
 
@@ -41,7 +40,8 @@ class Review:
     workload: Obj | None
     """None if the request is not the creation or update of a workload."""
     stored: Obj | None
-    nudge: Nudge | None = None
+    manager: str = ""
+    """The field manager, by which the controller says what it asks for."""
     size: int = 0
     pod: Obj | None = None
     """None if it is not the creation of a pod."""
@@ -65,9 +65,8 @@ class Review:
             raise MalformedReview("request.object must be an object with metadata, and request.oldObject one or null")
         if (obj.get("apiVersion"), obj.get("kind"), request["operation"]) == ("v1", "Pod", "CREATE"):
             return cls(uid, namespace, None, None, pod=obj)
-        manager = dig(request, "options", "fieldManager")
-        nudge = next((each for each in Nudge if each == manager), None)
-        return cls(uid, namespace, obj if is_workload(obj) else None, stored, nudge, len(body))
+        manager = str(dig(request, "options", "fieldManager") or "")
+        return cls(uid, namespace, obj if is_workload(obj) else None, stored, manager, len(body))
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Reviewer:
                 review.namespace,
                 review.workload,
                 review.stored,
-                review.nudge,
+                review.manager,
                 enabled=enabled,
             )
             if deciding.questions:

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: kubegraft
-description: Injects the Lightrun Java agent into workloads at admission time
+description: Injects the Lightrun agents for Java, Node.js and Python into workloads at admission time
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -26,7 +26,7 @@ logFormat: json
 # A kind that is off has no CRD and no RBAC rules.
 kinds:
   lightrun:
-    # LightrunJavaAgent. Off, there is no webhook either.
+    # LightrunJavaAgent, LightrunNodeAgent and LightrunPythonAgent. Off, there is no webhook either.
     enabled: true
     # ClusterLightrunAgent, for which the controller may write Secrets in every namespace.
     # It is off in any case while `namespaces` is set.

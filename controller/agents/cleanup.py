@@ -1,4 +1,4 @@
-"""Restoring injected workloads. This is the one place that edits templates without the webhook, which may be gone."""
+"""Restoring injected workloads without the webhook, which may be gone."""
 
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
@@ -6,16 +6,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-import jsonpatch
 import orjson
 
-from controller.agents import ownership
+from controller.agents import ownership, writes
 from controller.agents.copies import Copies, Copy
 from controller.runtime.cleanup import Cleanup, CleanupStep
-from kube.client import Patch
 from kube.discovery import Discovery
 from kube.errors import Forbidden
-from kube.objects import Key, Obj, dig, is_deleting, version_of
+from kube.objects import Key, Obj, dig, is_deleting
 from kube.owners import Owner
 from kube.resources import JOBS, PODS, SECRETS, Resource
 from kube.rollout import Rollout
@@ -27,7 +25,7 @@ from webhook.injection.select import agent_key
 from webhook.injection.step import Step
 from webhook.injection.target import WORKLOADS, Target
 
-_CLUSTER_AGENTS = [kind.cluster_definition.resource for kind in AGENT_KINDS if kind.cluster_definition]
+_CLUSTER_AGENTS = list({kind.cluster_definition.resource for kind in AGENT_KINDS if kind.cluster_definition})
 _UNKNOWN = Key("", "")
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
@@ -38,7 +36,8 @@ class AgentCleanup(Cleanup):
     def restorations(self) -> Iterator[CleanupStep]:
         for obj in self._workloads():
             injected = Target.of(obj).is_marked or (self.unmarked and restore(obj) != obj)
-            if (injected or Step.of(obj) or ownership.has_our_claims(obj)) and not is_deleting(obj):
+            has_step = any(Step.of(obj, kind) for kind in AGENT_KINDS)
+            if (injected or has_step or ownership.has_our_claims(obj)) and not is_deleting(obj):
                 resource, key = WORKLOADS[obj["kind"]], Key.of(obj)
                 yield CleanupStep("restore", f"{resource.kind} {key}", partial(self._restore, resource, key))
 
@@ -147,11 +146,7 @@ class AgentCleanup(Cleanup):
             yield from self.all_of(resource)
 
     def _restore(self, resource: Resource, key: Key) -> None:
-        obj = ownership.release(self.client, self.client.get(resource, key))
-        if operations := jsonpatch.make_patch(obj, restore(obj)).patch:
-            # Stating the version makes the API server refuse the patch if the workload has changed meanwhile.
-            unchanged = {"op": "replace", "path": "/metadata/resourceVersion", "value": version_of(obj)}
-            ownership.release(self.client, self.client.patch(resource, key, [unchanged, *operations], Patch.JSON))
+        writes.restore(self.client, self.client.get(resource, key))
 
 
 def _names_secret(target: Target, secret: Key) -> bool:

@@ -16,6 +16,7 @@ from crds.outcome import Outcome, Ready, Retrying, Stalled
 from kube.objects import Key, timestamp, utcnow
 from kube.text import shorten
 from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS
 from webhook.injection.decision import not_enabled
 from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.reasons import Code
@@ -28,12 +29,12 @@ _SWEEP = Key("", "*")
 
 
 class ClusterAgentReconciler(AgentLifecycle):
-    definition = CLUSTER_AGENT
+    definition, kinds = CLUSTER_AGENT, LIGHTRUN_KINDS
 
     def __init__(self, runtime: Runtime, settings: LightrunSettings) -> None:
         super().__init__(runtime, settings)
         cache = self.watch(Copies.SELECTION, Copy.of, lambda _: [_SWEEP, *self.resources.keys()])
-        self._copies = Copies(self.client, self._fleet, cache)
+        self._copies = Copies(self.client, self._shared, cache)
 
     @classmethod
     def is_on(cls, runtime: Runtime, *settings: Any) -> bool:
@@ -47,7 +48,7 @@ class ClusterAgentReconciler(AgentLifecycle):
         if waiting := self._awaited_secret(request, found, clock):
             return waiting
 
-        agent, checked, provided = drafted(self.kind, request), self._checked(request, found, clock), Provided()
+        agent, checked, provided = drafted(request), self._checked(request, found, clock), Provided()
         namespaces = self._copies.wanted_by(agent)
         if found and checked.state == "Valid":
             source = Key(self.runtime.own_namespace, request.spec.secret_name)
@@ -55,7 +56,7 @@ class ClusterAgentReconciler(AgentLifecycle):
         # A pod that is restarted for a new key must find it. So a rotation waits until every copy has it.
         is_held = provided.outdated and previous and previous.secret_name == checked.secret_name
         status.credentials = previous if is_held else checked
-        status.namespaces = sum(map(self._fleet.namespaces.is_enabled, self._fleet.namespaces.reached_by(agent)))
+        status.namespaces = sum(map(self._namespaces.is_enabled, self._namespaces.reached_by(agent)))
         status.blocked_namespaces = [
             BlockedNamespace(name=name, message=shorten(message, MAX_BLOCKED_MESSAGE) if place < MAX_EXPLAINED else "")
             for place, (name, message) in enumerate(provided.blocked.items())
@@ -63,9 +64,11 @@ class ClusterAgentReconciler(AgentLifecycle):
         request.save_status()  # the webhook must know all this before it is asked to act on it
         self._announce_rotation(request, previous)
 
-        agent = drafted(self.kind, request)
+        agent = drafted(request)
         progress = self._roll_out(request, agent, clock)
-        outcome = progress.unfinished() or self._switched_off(request, agent) or self._obstacle(agent, progress)
+        # Its spec may have named another runtime before.
+        left = self._strip(request.key, (kind for kind in self.kinds if kind is not type(agent)), clock)
+        outcome = progress.unfinished() or left or self._switched_off(request, agent) or self._obstacle(agent, progress)
         return self._swept(progress.concluded(outcome or _copy_problem(provided) or progress.conclusion()))
 
     def finalize(self, request: AgentRequest) -> Outcome:
@@ -81,7 +84,7 @@ class ClusterAgentReconciler(AgentLifecycle):
         return replace(outcome, recheck=clock.recheck)
 
     def _namespace_outcome(self, agent: LightrunAgent) -> Outcome | None:
-        namespaces = self._fleet.namespaces
+        namespaces = self._namespaces
         if not (selected := namespaces.selected_by(agent)):
             message = "no namespace matches spec.namespaceSelector; the agent takes effect when one does"
             return Stalled("NamespaceNotFound", message)

@@ -11,8 +11,8 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
+from controller.agents.caches import Caches
 from controller.agents.credentials import fingerprint
-from controller.agents.fleet import Fleet
 from controller.agents.pods import PodTerm
 from controller.agents.readers import has_future_readers
 from controller.agents.settings import AGENT_GRACE_SECONDS
@@ -66,17 +66,17 @@ class _Blocked(Exception):
 class Copies:
     SELECTION = Selection(SECRETS, labels=f"{COPY_LABEL}=true")
 
-    def __init__(self, client: Client, fleet: Fleet, cache: Informer[Copy]) -> None:
-        self._client, self._fleet, self._cache = client, fleet, cache
+    def __init__(self, client: Client, caches: Caches, copies: Informer[Copy]) -> None:
+        self._client, self._caches, self._copies = client, caches, copies
         self._blocked: dict[Key, tuple[datetime, str]] = {}
         self._last_read: dict[str, datetime] = {}
         """By UID, when a copy was last found in an older template."""
         self._were_needed: set[str] = set()
         self._sweeping = threading.Lock()
-        cache.on_change(self._forget)
+        copies.on_change(self._forget)
 
     def wanted_by(self, agent: LightrunAgent) -> list[str]:
-        return [] if agent.deleting or not agent.enabled else self._fleet.namespaces.open_to(agent)
+        return [] if agent.deleting or not agent.enabled else self._caches.namespaces.open_to(agent)
 
     def provide(self, source: Key, digest: str, namespaces: Sequence[str], clock: Clock) -> Provided:
         """`digest` is that of the values which have been checked. No others are copied."""
@@ -90,7 +90,7 @@ class Copies:
 
         provided = Provided()
         for key in (Key(namespace, COPY_PREFIX + source.name) for namespace in namespaces):
-            if (copy := self._cache.get(key)) and copy.digest == digest:
+            if (copy := self._copies.get(key)) and copy.digest == digest:
                 continue
             if (known := self._blocked.get(key)) and not clock.has_passed(BLOCKED_SECONDS, known[0]):
                 provided.blocked[key.namespace] = known[1]
@@ -113,14 +113,14 @@ class Copies:
         with self._sweeping:
             wanted = {
                 Key(namespace, mounted_secret(agent.spec))
-                for agent in self._fleet.agents.cluster_agents()
+                for agent in self._caches.cluster_agents()
                 if agent.spec
                 for namespace in self.wanted_by(agent)
             }
             for key in set(self._blocked) - wanted:
                 self._blocked.pop(key, None)
             problem = ""
-            for copy in self._cache.values():
+            for copy in self._copies.values():
                 try:
                     if not self._is_needed(copy, wanted, clock):
                         self._client.delete(SECRETS, copy.key, uid=copy.uid)
@@ -152,10 +152,10 @@ class Copies:
             self._last_read.pop(before.uid, None)
 
     def _is_read(self, key: Key) -> bool:
-        fleet = self._fleet
-        if fleet.pods.count(PodTerm("reads copy", key)) or fleet.unreadable(key.namespace):
+        caches = self._caches
+        if caches.pods.count(PodTerm("reads copy", key)) or caches.unreadable(key.namespace):
             return True
-        return any(workload.names_secret(key.name) for workload in fleet.workloads_in(key.namespace))
+        return any(workload.names_secret(key.name) for workload in caches.workloads_in(key.namespace))
 
     def _write(self, key: Key, existing: Obj | None, data: Obj) -> None:
         if existing is None:
@@ -164,7 +164,7 @@ class Copies:
             raise _Blocked(f"Secret {key.name} is not kubegraft's, and is left alone; rename or delete it")
         elif existing.get("data") != data:
             try:
-                self._cache.absorb(self._client.replace(SECRETS, existing | {"data": data}))
+                self._copies.absorb(self._client.replace(SECRETS, existing | {"data": data}))
             except Invalid:
                 if not existing.get("immutable"):
                     raise

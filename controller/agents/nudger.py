@@ -16,11 +16,12 @@ from controller.runtime.clock import Clock
 from kube.client import Client
 from kube.errors import ApiError, Conflict, NotFound
 from kube.objects import Key, Obj, Reason
+from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.decision import restore
 from webhook.injection.select import agent_name
 from webhook.injection.step import Nudge, Step
-from webhook.injection.target import template_of, with_template
+from webhook.injection.target import Target, template_of, with_template
 
 # An agent with thousands of workloads, or a webhook that times out, must not keep a worker.
 SECONDS_PER_PASS = 5.0
@@ -99,6 +100,23 @@ class Nudger:
             return has_changed
         return False
 
+    def mend(self, state: WorkloadState) -> bool:
+        """For a template whose pods cannot start. Returns whether the webhook has mended it, as on any write.
+
+        While the webhook is down, the template loses the agent instead, and gets it back in its turn.
+        """
+        if self.send(state, Nudge.UPDATE):
+            return True
+        if (after := self._states.get(state.identity)) and after.problem == NOT_APPLIED and after.breaks_pods:
+            with self._answering(after):
+                obj = self._client.get(after.workload.resource, after.workload.key)
+                found = self._fleet.kind.find(Target.of(obj), None)
+                if found and found.breaks_pods:
+                    obj = writes.restore(self._client, obj, [self._fleet.kind])
+                if (restored := self._take_in(after, obj)) and restored.is_outdated:
+                    restored.problem = NOT_APPLIED
+        return False
+
     def tidy(self, state: WorkloadState) -> None:
         with self._answering(state):
             if (after := self._take_in(state, writes.tidy(self._client, state.workload))) and after.is_untidy:
@@ -145,14 +163,15 @@ class Nudger:
         workload = state.workload
         if not state.is_outdated:
             obj = self._client.get(workload.resource, workload.key)
-            refusal = precheck.compare(self._client, obj, restore(obj))
+            others = [kind for kind in AGENT_KINDS if kind is not self._fleet.kind]
+            refusal = precheck.compare(self._client, restore(obj, others), restore(obj))
             # During a step, the larger new pods may have filled a quota so far that the user's own fit no more.
             if refusal and state.is_updating and refusal.words != refusal.other_words:
                 return replace(refusal, other_words="")
             return refusal if refusal and refusal.is_agents_fault else None
 
         obj, today = writes.send(self._client.dry_run(), workload, Nudge.UPDATE), workload.target().template
-        step, revision = Step.of(obj), self._agent.revision if self._agent else ""
+        step, revision = Step.of(obj, self._fleet.kind), self._agent.revision if self._agent else ""
         # The webhook's idea of the agent may be older or newer than ours.
         if template_of(obj) == today or (step and step.action == "Update" and step.revision != revision):
             raise _NotApplied

@@ -85,7 +85,7 @@ class Observer:
         is_cached_agent = agent is None or agent is fleet.agents.get(key)
         if is_cached_agent and (shared := self._shared.get(identity)):
             made_from, state = shared
-            if made_from == inputs and state.workload is cached and state.pods == fleet.pods_of(identity):
+            if made_from == inputs and state.workload == cached and state.pods == fleet.pods_of(identity):
                 return state
         workload = fleet.fetch_template(cached) if enabled and not cached.has_opted_out else cached
         if workload is None:

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from controller.agents.state import WorkloadState
+from controller.agents.caches import Caches
+from controller.agents.state import WorkloadState, have_stayed_ready
+from controller.agents.workloads import AgentKey
 from controller.runtime.clock import Clock
 from crds.rollout import RolloutSpec
+from webhook.injection.select import agent_key
 
 # A workload that is starting a pod will probably be healthy in a moment, and only then can it be a trial.
 STARTING_SECONDS = 60
@@ -41,6 +44,21 @@ def next_turn(
 def is_unwell(state: WorkloadState) -> bool:
     """Such a workload loses its agent without waiting for a canary, since the agent may be what ails it."""
     return state.workload.is_rolling or (bool(state.pods) and not any(pod.is_ready for pod in state.pods))
+
+
+def waits_for_another_kind(state: WorkloadState, caches: Caches, clock: Clock) -> bool:
+    """Two kinds of agents take turns in one workload, so that a failure shows whose it is."""
+    pods = [pod for pod in state.pods if not pod.is_finished]
+    for other in state.workload.views():
+        step = other.step
+        if other.agent_kind is state.workload.agent_kind or step is None or not step.ready_before:
+            continue
+        spec = caches.rollout_spec(AgentKey(other.agent_kind, agent_key(other.key.namespace, step.agent)))
+        soak = spec.soak_seconds if step.action == "Update" else 0
+        is_done = not other.is_rolling and have_stayed_ready(pods, soak, clock)
+        if not is_done and not clock.has_passed(spec.timeout_seconds, step.started_at):
+            return True
+    return False
 
 
 def _is_canary(state: WorkloadState, spec: RolloutSpec, clock: Clock) -> bool:

@@ -1,7 +1,7 @@
 """What is cached of every pod: which injection it runs, and how it is doing."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import takewhile
@@ -10,14 +10,15 @@ from typing import Literal, NamedTuple, TypeVar, cast
 
 import orjson
 
-from controller.agents.workloads import WorkloadKey, packed
+from controller.agents.workloads import AgentKey, WorkloadKey, packed
 from crds.rollout import Failure
 from kube.objects import Key, Obj, condition_of, created_at, dig, is_deleting, labels_of, time_at
 from kube.owners import owner_of
 from kube.pods import Cause, container_failure, container_statuses, is_evicted
-from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.find import config_map_owner
 from webhook.injection.agents.lightrun.installer import secret_of
+from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS, LightrunKind
+from webhook.injection.apply import Injection
 from webhook.injection.compare import injection_digest
 from webhook.injection.select import CLUSTER_PREFIX, agent_key
 from webhook.injection.target import WORKLOADS, Target, named
@@ -48,10 +49,18 @@ class PodTerm:
 
     fact: Literal["admitted with", "reads copy", "lacks template", "fails through workloadRef"]
     key: Key
+    kind: LightrunKind | None = None
+    """The agent's."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CachedPod:
+    """As one kind of agent sees it: the injection, the installer and the crash are that kind's concern."""
+
+    agent_kind: LightrunKind | None
+    """None if it has no agent of that kind."""
+    others: tuple["CachedPod", ...] = ()
+    """As the other kinds see it of which it has an agent."""
     key: Key
     uid: str
     workload: WorkloadKey
@@ -74,56 +83,91 @@ class CachedPod:
     """When it last became ready, or stopped being so."""
     is_finished: bool
     is_pending: bool
-    installer_name: str
     installing_since: datetime | None
     installer_failure: Failure | None
     crash: Failure | None
-    """Of any other container. It may be running again, and may have been for a long time."""
+    """Of a container that the agent may answer for. It may be running again, and may have been for a long time."""
     last_exit: datetime | None
     is_looping: bool
     """Whether a container exits again and again, as against once in a long life."""
 
     @classmethod
-    def of(cls, kind: type[LightrunAgent], pod: Obj) -> "CachedPod | None":
+    def of(cls, pod: Obj) -> "CachedPod | None":
+        """As the first kind sees it of which it has an agent. Most pods have one at most, and take no more room."""
         if is_deleting(pod) or is_evicted(pod):
             return None
-        target, key, phase = Target.of(pod), Key.of(pod), dig(pod, "status", "phase")
-        found = kind.find(target, None) if kind.agent_in(target) else None
+        target = Target.of(pod)
+        injections = {
+            kind: each for kind in LIGHTRUN_KINDS if kind.agent_in(target) and (each := kind.find(target, None))
+        }
+        first, *others = [cls._view(kind, target, injections) for kind in injections] or [cls._view(None, target, {})]
+        return replace(first, others=tuple(others)) if others else first
+
+    @classmethod
+    def _view(cls, kind: LightrunKind | None, target: Target, injections: dict[LightrunKind, Injection]) -> "CachedPod":
+        pod, found = target.obj, injections[kind] if kind else None
+        key, phase = Key.of(pod), dig(pod, "status", "phase")
         statuses, ready = container_statuses(pod), condition_of(pod, "Ready") or {}
-        installer = named(statuses, kind.names.installer) if found and found.installer else None
+        installer = named(statuses, found.installer["name"]) if found and found.installer else None
         image = dig(found.installer, "image") if found else ""
-        revision = target.annotations.get(kind.pod_annotation)
+        revision = target.annotations.get(kind.pod_annotation) if kind else None
         admitted = _shared(Admitted(found.agent, revision, found.is_whole)) if found and revision else None
         from_template = None if admitted else found
         evidence = _crash if phase != "Failed" else _failed_run
-        crashes = (
-            evidence(key, each) for each in statuses if each is not installer and (admitted or phase != "Failed")
-        )
+        excused = _not_to_answer_for(found, injections.values()) if found else ()
+        suspects = (each for each in statuses if each["name"] not in excused and (admitted or phase != "Failed"))
+        crashes = (evidence(key, each) for each in suspects)
+        has_template = any(each.pod_annotation not in target.annotations for each in injections)
         exits = (time_at(each, "lastState", "terminated", "finishedAt") for each in statuses)
         return cls(
+            agent_kind=kind,
             key=key,
             uid=pod["metadata"]["uid"],
-            workload=workload_of(pod, is_from_injected_template=from_template is not None),
+            workload=workload_of(pod, is_from_injected_template=has_template),
             labels_json=_shared(packed(target.labels)),
             agent=intern(from_template.agent) if from_template else "",
             injection=intern(injection_digest(from_template)),
             admitted=admitted,
-            copy=intern(secret_of(kind.names, found)) if found and found.agent.startswith(CLUSTER_PREFIX) else "",
+            copy=intern(secret_of(kind.names, found))
+            if kind and found and found.agent.startswith(CLUSTER_PREFIX)
+            else "",
             template_hash=intern(labels_of(pod).get("controller-revision-hash", "")),
-            mounts_config_map=bool(config_map_owner(kind.names, target)),
+            mounts_config_map=bool(kind and config_map_owner(kind.names, target)),
             created=created_at(pod),
             started=_installers_turn(pod, installer),
             is_ready=ready.get("status") == "True",
             since=time_at(ready, "lastTransitionTime") or created_at(pod),
             is_finished=phase == "Failed",
             is_pending=phase == "Pending",
-            installer_name=kind.names.installer,
             installing_since=time_at(installer, "state", "running", "startedAt"),
             installer_failure=_installer_failure(key, image, installer) if installer and phase != "Running" else None,
             crash=next(filter(None, crashes), None),
             last_exit=max(filter(None, exits), default=None),
             is_looping=any(map(_is_looping, statuses)),
         )
+
+    def views(self) -> tuple["CachedPod", ...]:
+        return self, *self.others
+
+    def seen_by(self, kind: LightrunKind) -> "CachedPod":
+        if self.agent_kind is kind or self.agent_kind is None:
+            return self
+        return next((each for each in self.others if each.agent_kind is kind), None) or replace(
+            self,
+            agent_kind=None,
+            others=(),
+            agent="",
+            injection="",
+            admitted=None,
+            copy="",
+            mounts_config_map=False,
+            installing_since=None,
+            installer_failure=None,
+        )
+
+    @property
+    def installer_name(self) -> str:
+        return self.agent_kind.names.installer if self.agent_kind else ""
 
     @property
     def is_running_well(self) -> bool:
@@ -153,19 +197,31 @@ class CachedPod:
         return labels
 
     def index_terms(self) -> list[Hashable]:
-        namespace = self.key.namespace
         terms: list[Hashable] = [self.workload]
-        if self.agent:
-            terms.append(agent_key(namespace, self.agent))
-            if self.workload.kind == "Rollout" and (self.installer_failure or self.is_crashing):
-                terms.append(PodTerm("fails through workloadRef", agent_key(namespace, self.agent)))
-        elif self.admitted:
-            terms.append(PodTerm("admitted with", agent_key(namespace, self.admitted.agent)))
-        elif self.has_no_template and not self.is_finished:
-            terms.append(PodTerm("lacks template", Key(namespace, "")))
-        if self.copy and not self.is_finished:
-            terms.append(PodTerm("reads copy", Key(namespace, self.copy)))
+        if self.has_no_template and not self.is_finished:
+            terms.append(PodTerm("lacks template", Key(self.key.namespace, "")))
+        if self.agent_kind:
+            terms += {term for view in self.views() for term in view._agent_terms()}
         return terms
+
+    def _agent_terms(self) -> Iterator[Hashable]:
+        namespace, kind = self.key.namespace, self.agent_kind
+        assert kind
+        yield kind
+        if self.agent:
+            yield AgentKey(kind, agent_key(namespace, self.agent))
+            if self.workload.kind == "Rollout" and (self.installer_failure or self.is_crashing):
+                yield PodTerm("fails through workloadRef", agent_key(namespace, self.agent), kind)
+        elif self.admitted:
+            yield PodTerm("admitted with", agent_key(namespace, self.admitted.agent), kind)
+        if self.copy and not self.is_finished:
+            yield PodTerm("reads copy", Key(namespace, self.copy))
+
+
+def _not_to_answer_for(own: Injection, injections: Collection[Injection]) -> set[str]:
+    """The containers whose crashes say nothing about an agent: the installers, and those that load only another."""
+    installers = {each.installer["name"] for each in injections if each.installer}
+    return installers | {name for each in injections for name in each.options if name not in own.options}
 
 
 def workload_of(pod: Obj, *, is_from_injected_template: bool = False) -> WorkloadKey:

@@ -37,7 +37,7 @@ class Progress:
         if self._templates.lacks_slot or self.owners.lacks_slot:
             clock.recheck_in(slots.RECHECK_SECONDS)
         else:
-            fleet.slots.leave_line(request.key)
+            fleet.leave_line(request.key)
 
         of_templates, self._of_owners = Summary(self._templates, status), OwnerSummary(self.owners, status)
         self._summary = self._of_owners if agent.selects_pods else of_templates

@@ -1,10 +1,13 @@
 """The rules of a namespace's own Lightrun agent: provide its ConfigMap, check its Secret, then roll it out."""
 
+from typing import ClassVar
+
 from controller.agents import configmap, halting
 from controller.agents.lifecycle import AgentLifecycle
 from controller.agents.rollout import AgentRequest, drafted
+from controller.agents.settings import LightrunSettings
 from controller.runtime.clock import Clock
-from crds.lightrun import AGENT
+from controller.runtime.runtime import Runtime
 from crds.outcome import Outcome, Ready, Retrying, Stalled
 from kube.informer import without_managed_fields
 from kube.objects import Key, Obj, timestamp, utcnow
@@ -12,15 +15,23 @@ from webhook.injection.agents.lightrun import upstream
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.config import config_map, hash_of
 from webhook.injection.agents.lightrun.find import config_map_owner
+from webhook.injection.agents.lightrun.java import LightrunJavaAgent
+from webhook.injection.agents.lightrun.kinds import LightrunKind
+from webhook.injection.agents.lightrun.loaders import LightrunNodeAgent, LightrunPythonAgent
 from webhook.injection.decision import not_enabled
 from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.reasons import Code
 
 
 class AgentReconciler(AgentLifecycle):
-    """Another kind of Lightrun agent is a subclass with its own `kind` and `definition`."""
+    kind: ClassVar[LightrunKind]
 
-    definition = AGENT
+    def __init_subclass__(cls) -> None:
+        cls.kinds, cls.definition = (cls.kind,), cls.kind.definition
+
+    def __init__(self, runtime: Runtime, settings: LightrunSettings) -> None:
+        super().__init__(runtime, settings)
+        self._fleet = self._observers[self.kind].workloads.fleet
 
     def reconcile(self, request: AgentRequest) -> Outcome:
         namespace, clock = request.key.namespace, Clock(utcnow())
@@ -34,7 +45,7 @@ class AgentReconciler(AgentLifecycle):
             # The webhook may have injected already, trusting that the ConfigMap would follow.
             request.status.config_map_problem = str(problem)
             request.save_status()
-            agent = drafted(self.kind, request)
+            agent = drafted(request)
             progress = self._roll_out(request, agent, clock)
             unavailable = Retrying(Code.CONFIG_MAP_UNAVAILABLE.value, str(problem))
             return progress.concluded(self._switched_off(request, agent) or progress.opted_out() or unavailable)
@@ -43,7 +54,7 @@ class AgentReconciler(AgentLifecycle):
         if waiting := self._awaited_secret(request, found, clock):
             return waiting
         request.status.credentials = self._checked(request, found, clock)
-        agent = drafted(self.kind, request)
+        agent = drafted(request)
         if previous or not self._webhook_assumes_as_much(request, agent):
             request.save_status()  # the webhook must know all this before it is asked to act on it
         self._announce_rotation(request, previous)
@@ -86,7 +97,7 @@ class AgentReconciler(AgentLifecycle):
         """Whatever mounts the ConfigMap keeps its old settings until its turn, unless the new ones need it too."""
         if hash_of(existing.get("data") or {}) != request.status.config_hash:
             return False
-        if not drafted(self.kind, request).inline_settings:
+        if not drafted(request).inline_settings:
             return False
         name = Key.of(existing).name
         return any(pod.mounts_config_map for pod in self._fleet.pods_with(request.key)) or any(
@@ -106,3 +117,15 @@ class AgentReconciler(AgentLifecycle):
         """It takes a new agent to be in order, though only for a template's first injection. That saves a write."""
         in_order = not (agent.secret_problem or request.old_status.config_map_problem or request.spec.pod_selector)
         return in_order and not any(workload.agent for workload in self._fleet.concerning(agent.key, agent))
+
+
+class JavaAgentReconciler(AgentReconciler):
+    kind = LightrunJavaAgent
+
+
+class NodeAgentReconciler(AgentReconciler):
+    kind = LightrunNodeAgent
+
+
+class PythonAgentReconciler(AgentReconciler):
+    kind = LightrunPythonAgent

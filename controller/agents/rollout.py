@@ -12,7 +12,7 @@ from controller.agents import blame, halting, writes
 from controller.agents.blocking import blocking_pods
 from controller.agents.nudger import Nudger
 from controller.agents.observer import Observer
-from controller.agents.pacing import Turn, is_unwell, next_turn
+from controller.agents.pacing import Turn, is_unwell, next_turn, waits_for_another_kind
 from controller.agents.roster import States
 from controller.agents.state import WorkloadState, names
 from controller.runtime.clock import Clock
@@ -23,6 +23,7 @@ from kube.client import Client
 from kube.errors import Conflict
 from kube.objects import Key, Reason, timestamp
 from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.agents.lightrun.kinds import agent_of
 from webhook.injection.select import agent_name
 from webhook.injection.step import Nudge
 
@@ -130,7 +131,7 @@ class RolloutPass:
             self._request.save_status()
         if bool(self.agent.hold) == bool(status.failures):
             return False
-        self.agent = drafted(self._fleet.kind, self._request)
+        self.agent = drafted(self._request)
         return True
 
     def _has_worked(self) -> bool:
@@ -174,8 +175,7 @@ class RolloutPass:
     # Moving on
 
     def _advance(self, waiting: list[WorkloadState]) -> None:
-        # The webhook mends these on any write.
-        moved = [state for state in waiting if state.breaks_pods and self._nudger.send(state, Nudge.UPDATE)]
+        moved = [state for state in waiting if state.breaks_pods and self._nudger.mend(state)]
         waiting = [state for state in waiting if not (state.breaks_pods or state.refusal or self.suspension)]
         # In random order, so that a few that use up the time of every pass starve no others.
         random.shuffle(waiting)
@@ -191,6 +191,7 @@ class RolloutPass:
     def _turn(self, group: list[WorkloadState], action: str) -> Turn:
         if self.strategy == "Immediate" or not group:
             return Turn(group)
+        group = [state for state in group if not waits_for_another_kind(state, self._fleet.caches, self.clock)]
         change = action, self._name, self._status.revision if action == "Update" else ""
         gone_before = [
             state
@@ -218,7 +219,7 @@ class RolloutPass:
             return write()
         if self.lacks_slot and not state.workload.is_rolling:
             return False
-        with self._fleet.slots.claim(state.identity, self._key, self.spec.max_concurrent) as granted:
+        with self._fleet.claim_slot(state.identity, self._key, self.spec.max_concurrent) as granted:
             self.lacks_slot |= not granted
             return granted and write()
 
@@ -288,6 +289,6 @@ class RolloutPass:
             self._request.event(code, message, warning=warning)
 
 
-def drafted(kind: type[LightrunAgent], request: AgentRequest) -> LightrunAgent:
+def drafted(request: AgentRequest) -> LightrunAgent:
     """As the webhook will see it once the draft status is saved."""
-    return kind.of(request.obj | {"status": request.status.as_stored()})
+    return agent_of(request.obj | {"status": request.status.as_stored()})

@@ -10,10 +10,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from controller.agents.workloads import WorkloadKey
+from controller.agents.workloads import AgentKey, WorkloadKey
 from kube.client import REQUEST_TIMEOUT
 from kube.errors import ApiError
-from kube.objects import Key
 
 # A slot can come free by timing out, which no watch announces.
 RECHECK_SECONDS = 10
@@ -27,18 +26,18 @@ class Slots:
     def __init__(
         self,
         limit: int,
-        holders: Callable[[], dict[WorkloadKey, Key]],
-        wake: Callable[[Key], None],
+        holders: Callable[[], dict[WorkloadKey, AgentKey]],
+        wake: Callable[[AgentKey], None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`holders` gives each workload that has a slot, with its agent."""
         self._limit, self._holders, self._wake, self._clock = limit, holders, wake, clock
         self._lock = threading.Lock()
-        self._reserved: dict[WorkloadKey, tuple[Key, float]] = {}
-        self._line: dict[Key, float] = {}
+        self._reserved: dict[WorkloadKey, tuple[AgentKey, float]] = {}
+        self._line: dict[AgentKey, float] = {}
 
     @contextmanager
-    def claim(self, workload: WorkloadKey, agent: Key, own_limit: int | None) -> Iterator[bool]:
+    def claim(self, workload: WorkloadKey, agent: AgentKey, own_limit: int | None) -> Iterator[bool]:
         """Gives whether the workload may start to roll. By the end of the block, the cache must show if it has."""
         if not self._reserve(workload, agent, own_limit):
             yield False
@@ -55,7 +54,7 @@ class Slots:
                 self._reserved[workload] = agent, self._clock() + doubt
             self.wake_next()
 
-    def leave_line(self, agent: Key) -> None:
+    def leave_line(self, agent: AgentKey) -> None:
         with self._lock:
             was_waiting = self._line.pop(agent, None) is not None
         if was_waiting:
@@ -68,7 +67,7 @@ class Slots:
         for agent in next_ones:
             self._wake(agent)
 
-    def _reserve(self, workload: WorkloadKey, agent: Key, own_limit: int | None) -> bool:
+    def _reserve(self, workload: WorkloadKey, agent: AgentKey, own_limit: int | None) -> bool:
         with self._lock:
             now, taken = self._clock(), self._taken()
             self._line = {each: until for each, until in self._line.items() if until > now}
@@ -83,7 +82,7 @@ class Slots:
             self._reserved[workload] = agent, math.inf
             return True
 
-    def _taken(self) -> dict[WorkloadKey, Key]:
+    def _taken(self) -> dict[WorkloadKey, AgentKey]:
         now = self._clock()
         self._reserved = {workload: held for workload, held in self._reserved.items() if held[1] > now}
         return self._holders() | {workload: agent for workload, (agent, _) in self._reserved.items()}

@@ -9,7 +9,7 @@ from controller.agents.precheck import Refusal
 from controller.agents.workloads import CachedWorkload, WorkloadKey
 from controller.runtime.clock import Clock
 from crds.rollout import Failure
-from kube.objects import Reason, digest
+from kube.objects import Reason
 from kube.text import listed
 from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.base import Agent
@@ -42,7 +42,7 @@ class WorkloadState:
     breaks_pods: bool
     mounts_config_map: bool
     is_only_change: bool
-    """Whether the user's template is still the one that its step began with."""
+    """Whether the rest of the template is still as it was when its step began."""
 
     agent: str
     """The one that it should have."""
@@ -74,11 +74,11 @@ class WorkloadState:
     ) -> "WorkloadState":
         target = workload.target()
         versions = Versions.of(target.obj, None, AGENT_KINDS)
-        decision = decide_between(versions, agents, enabled=enabled, kinds=AGENT_KINDS)
+        decision = decide_between(versions, agents, enabled=enabled, kinds=AGENT_KINDS, only=kind)
         choice, found = decision.choices[kind], versions.stored.injections.get(kind)
         is_outdated = template_of(decision.workload) != target.template
         # An agent that has not been checked yet is left to its own pass.
-        unchecked = any(isinstance(each, kind) and each.name == choice.agent and each.is_unchecked for each in agents)
+        unchecked = any(each.name == choice.agent and each.is_unchecked for each in agents)
         return cls(
             identity=workload.identity,
             workload=workload,
@@ -87,7 +87,7 @@ class WorkloadState:
             is_whole=found is not None and found.is_whole,
             breaks_pods=found is not None and found.breaks_pods,
             mounts_config_map=bool(config_map_owner(kind.names, target)),
-            is_only_change=workload.step is not None and workload.step.original == digest(versions.stored.original),
+            is_only_change=workload.step is not None and workload.step.original == versions.stored.digest_without(kind),
             agent=choice.agent,
             skips=choice.skips,
             remarks=choice.remarks,

@@ -13,7 +13,7 @@ def owners(fleet: Fleet, agent: Agent) -> list[WorkloadKey]:
     if agent.selector is None or agent.selector.named or agent.selector.selects_pods:
         return []
     terms = [PodTerm("lacks template", Key(namespace, "")) for namespace in fleet.namespaces.reached_by(agent)]
-    alike = {(pod.workload, pod.labels_json): pod for pod in fleet.pods.lookup(*terms)}
+    alike = {(pod.workload, pod.labels_json): pod for pod in fleet.pods(*terms) if pod.agent_kind is None}
     return sorted({pod.workload for pod in alike.values() if _is_missed(fleet, agent, pod)})
 
 

@@ -11,7 +11,7 @@ from webhook.injection.agents.base import Agent
 
 
 def trouble(fleet: Fleet, agent: Agent) -> Outcome | None:
-    for pod in fleet.pods.lookup(PodTerm("fails through workloadRef", agent.key)):
+    for pod in fleet.pods(PodTerm("fails through workloadRef", agent.key, fleet.kind)):
         if not pod.is_finished and (failure := pod.installer_failure or pod.crash):
             code = failure.reason if pod.installer_failure else APPLICATION_FAILING
             cure = "It has the agent from the Deployment in its workloadRef; opt that out to rule the agent out"

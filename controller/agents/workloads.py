@@ -1,7 +1,7 @@
 """What is cached of every workload: its labels, its rollout and, if an agent may need it, its template."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from sys import intern
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from kube.resources import Resource
 from kube.rollout import Rollout
 from webhook.injection import size
 from webhook.injection.agents import AGENT_KINDS
-from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS, LightrunKind
 from webhook.injection.labels import DISABLED, INJECTION_LABEL, MARKER_LABEL
 from webhook.injection.select import agent_key, label_terms, subject
 from webhook.injection.step import Step
@@ -42,11 +42,36 @@ class WorkloadKey(NamedTuple):
         return cls(kind, Key(given or namespace, name))
 
 
+class AgentKey(NamedTuple):
+    """Agents of two kinds may have the same name."""
+
+    kind: LightrunKind
+    key: Key
+
+
+class Trace(NamedTuple):
+    """What a workload has of one kind of agent."""
+
+    kind: LightrunKind
+    agent: str
+    step: Step | None
+
+    @classmethod
+    def of(cls, kind: LightrunKind, target: Target) -> "Trace":
+        agent = kind.agent_in(target) or target.annotations.get(kind.names.agent_annotation, "")
+        return cls(kind, intern(agent), Step.of(target.obj, kind))
+
+
 @dataclass(frozen=True, slots=True)
 class CachedWorkload:
+    """As one kind of agent sees it: `agent` and `step` are that kind's."""
+
     kind: str
     key: Key
     version: str = field(compare=False)
+    agent_kind: LightrunKind
+    traces: tuple[Trace, ...]
+    """Of every kind."""
     agent: str
     """The agent of which it has any trace, even if that is only a stale annotation."""
     has_claims: bool
@@ -65,12 +90,12 @@ class CachedWorkload:
     """Of the same, whether or not it is kept."""
 
     @classmethod
-    def of(cls, agent_kind: type[LightrunAgent], obj: Obj, *, is_wanted: bool = True) -> "CachedWorkload | None":
+    def of(cls, agent_kind: LightrunKind, obj: Obj, *, is_wanted: bool = True) -> "CachedWorkload | None":
         """Unless an agent wants it, the template is kept only where there is a trace of one."""
         if is_deleting(obj):
             return None
         target, (namespace, name) = Target.of(obj), Key.of(obj)
-        annotations, step, rollout = target.annotations, Step.of(obj), Rollout.of(obj)
+        annotations, rollout = target.annotations, Rollout.of(obj)
         # Other people's annotations matter only where they leave little room for ours.
         if size.annotation_bytes(annotations) < size.MAX_ANNOTATION_BYTES // 8:
             annotations = {key: value for key, value in annotations.items() if key in _OUR_ANNOTATIONS}
@@ -79,24 +104,37 @@ class CachedWorkload:
             "metadata": {"namespace": namespace, "name": name, "annotations": annotations},
             "spec": {"volumeClaimTemplates": [{"metadata": {"name": claim}} for claim in sorted(target.claim_names)]},
         }
-        agent = agent_kind.agent_in(target) or annotations.get(agent_kind.names.agent_annotation, "")
+        traces = tuple(each for kind in LIGHTRUN_KINDS if (each := Trace.of(kind, target)).agent or each.step)
+        own = _trace_of(agent_kind, traces)
         object_json = packed(with_template(outline, target.template))
-        has_trace = agent or step or target.is_marked or not _OUR_ANNOTATIONS.isdisjoint(annotations)
+        has_trace = traces or target.is_marked or not _OUR_ANNOTATIONS.isdisjoint(annotations)
         is_needed = is_wanted or has_trace or any(kind.find(target, None) for kind in AGENT_KINDS)
         return cls(
             kind=intern(target.kind),
             key=Key(namespace, name),
             version=obj["metadata"].get("resourceVersion", ""),
-            agent=intern(agent),
+            agent_kind=agent_kind,
+            traces=traces,
+            agent=own.agent,
             has_claims=ownership.has_claims(obj),
             has_our_partition=ownership.has_our_partition(obj),
-            step=step,
+            step=own.step,
             rollout=rollout if rollout.desired or rollout.existing else None,
             is_scheduled=target.kind == "CronJob" and not dig(obj, "spec", "suspend"),
             labels_json=packed(target.labels),
             object_json=object_json if is_needed else b"",
             object_hash=hash(object_json),
         )
+
+    def seen_by(self, kind: LightrunKind) -> "CachedWorkload":
+        if kind is self.agent_kind:
+            return self
+        own = _trace_of(kind, self.traces)
+        return replace(self, agent_kind=kind, agent=own.agent, step=own.step)
+
+    def views(self) -> list["CachedWorkload"]:
+        """As each kind sees it of which it has a trace."""
+        return [self.seen_by(trace.kind) for trace in self.traces]
 
     @property
     def resource(self) -> Resource:
@@ -150,7 +188,8 @@ class CachedWorkload:
 
     def names_secret(self, name: str) -> bool:
         """Whether its template does, or the one that a withdrawal would bring back."""
-        return orjson.dumps(name) in self.object_json or (self.step is not None and repr(name) in str(self.step.undo))
+        undoes = [trace.step.undo for trace in self.traces if trace.step]
+        return orjson.dumps(name) in self.object_json or repr(name) in str(undoes)
 
     def labels(self) -> dict[str, str]:
         labels: dict[str, str] = orjson.loads(self.labels_json)
@@ -166,10 +205,18 @@ class CachedWorkload:
         return Target.of(obj)
 
     def index_terms(self) -> list[Hashable]:
-        return [*label_terms(self.key.namespace, self.labels()), *self.agents, *([ROLLING] if self.is_rolling else [])]
+        terms = label_terms(self.key.namespace, self.labels())
+        for view in self.views():
+            terms += [view.agent_kind, *(AgentKey(view.agent_kind, key) for key in view.agents)]
+            terms += [ROLLING] if view.is_rolling else []
+        return list(dict.fromkeys(terms))
 
     def __str__(self) -> str:
         return str(self.identity)
+
+
+def _trace_of(kind: LightrunKind, traces: tuple[Trace, ...]) -> Trace:
+    return next((trace for trace in traces if trace.kind is kind), None) or Trace(kind, "", None)
 
 
 def packed(value: Obj) -> bytes:

@@ -4,22 +4,34 @@ A nudge is an empty patch that makes the API server run admission. It can undo n
 owns no field. It states the version that it was decided on, and fails with a conflict on any other.
 """
 
+from collections.abc import Sequence
+
+import jsonpatch
+
 from controller.agents import ownership
 from controller.agents.pods import CachedPod
 from controller.agents.workloads import CachedWorkload
 from controller.runtime.cleanup import RESTORER
-from kube.client import Client
-from kube.objects import Obj
+from kube.client import Client, Patch
+from kube.objects import Key, Obj, version_of
 from kube.resources import PODS
+from webhook.injection import decision
+from webhook.injection.agents import AGENT_KINDS
+from webhook.injection.agents.base import AgentKind
 from webhook.injection.labels import MARKER_LABEL
-from webhook.injection.step import STEP_ANNOTATION, Nudge
+from webhook.injection.step import Nudge, step_annotation
+from webhook.injection.target import WORKLOADS
 
 
 def send(client: Client, workload: CachedWorkload, nudge: Nudge) -> Obj:
     metadata: Obj = {"resourceVersion": workload.version}
     if nudge is Nudge.FINISH:
-        metadata["annotations"] = {STEP_ANNOTATION: None}  # the webhook may no longer see this workload
-    return client.writing_as(nudge).patch(workload.resource, workload.key, {"metadata": metadata})
+        metadata["annotations"] = {
+            step_annotation(workload.agent_kind): None
+        }  # the webhook may no longer see this workload
+    return client.writing_as(nudge.manager(workload.agent_kind)).patch(
+        workload.resource, workload.key, {"metadata": metadata}
+    )
 
 
 def tidy(client: Client, workload: CachedWorkload) -> Obj:
@@ -27,6 +39,17 @@ def tidy(client: Client, workload: CachedWorkload) -> Obj:
     if workload.has_claims:
         return ownership.release(client, client.get(workload.resource, workload.key))
     return client.patch(workload.resource, workload.key, {})
+
+
+def restore(client: Client, obj: Obj, kinds: Sequence[AgentKind] = AGENT_KINDS) -> Obj:
+    """Take agents out without the webhook, which may be gone. This is the one write that edits a template."""
+    client, resource, key = client.writing_as(RESTORER), WORKLOADS[obj["kind"]], Key.of(obj)
+    obj = ownership.release(client, obj)
+    if operations := jsonpatch.make_patch(obj, decision.restore(obj, kinds)).patch:
+        # Stating the version makes the API server refuse the patch if the workload has changed meanwhile.
+        unchanged = {"op": "replace", "path": "/metadata/resourceVersion", "value": version_of(obj)}
+        return ownership.release(client, client.patch(resource, key, [unchanged, *operations], Patch.JSON))
+    return obj
 
 
 def hand_to_webhook(client: Client, workload: CachedWorkload) -> Obj:

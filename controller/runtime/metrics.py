@@ -26,7 +26,8 @@ class CacheGauge(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         family = self._family()
-        for source in list(self._sources):
-            for labels, value in source():
-                family.add_metric(labels, value)
+        # Resources of two kinds may have the same labels, and Prometheus takes each series once.
+        series = {tuple(labels): value for source in list(self._sources) for labels, value in source()}
+        for labels, value in series.items():
+            family.add_metric(labels, value)
         yield family

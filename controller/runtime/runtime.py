@@ -19,6 +19,7 @@ from kube.reflector import Reflectors
 from kube.resources import NAMESPACES, Resource
 
 T = TypeVar("T")
+H = TypeVar("H", bound=Hashable)
 
 # Inside the 30 s that a pod gets to stop, with time left to release the Lease.
 GRACE_SECONDS = 20
@@ -75,8 +76,8 @@ class Runtime:
         self,
         selection: Selection,
         keep: Callable[[Obj], T | None],
-        wakes: Callable[[T], Iterable[Key]],
-        wake: Callable[[Key], object],
+        wakes: Callable[[T], Iterable[H]],
+        wake: Callable[[H], object],
         *,
         index: Callable[[T], Iterable[Hashable]] = lambda _: (),
         optional: bool = False,

@@ -10,6 +10,7 @@ from kubegraft.settings import ClusterSettings, ProcessSettings, build, options
 from webhook.cache import AgentCache
 from webhook.cluster import ClusterCache
 from webhook.injection.agents import AGENT_KINDS
+from webhook.injection.agents.lightrun.java import LightrunJavaAgent
 from webhook.server import Server, WebhookSettings
 
 
@@ -25,7 +26,9 @@ def command(**values: Any) -> None:
     Gauge("kubegraft_certificate_expiry_timestamp_seconds", "When the certificate being served expires.").set_function(
         certificate.expires
     )
-    caches = [AgentCache(kind, client, process.namespaces) for kind in AGENT_KINDS]
+    caches = [
+        AgentCache(kind, client, process.namespaces, optional=kind is not LightrunJavaAgent) for kind in AGENT_KINDS
+    ]
     cluster = ClusterCache(AGENT_KINDS, client) if settings.cluster_agents and not process.namespaces else None
     server = Server(settings, process.bind_address, caches, cluster, certificate)
     endpoints = probes.application(server.unready)

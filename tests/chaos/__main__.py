@@ -29,7 +29,7 @@ LOGS = Path("build/chaos")
 BUGS = {
     "lose-options": "from webhook.injection.runtimes.jvm import Jvm\nJvm.add = lambda self, value, option: option",
     "ignore-lease": "from controller.runtime.term import Term\nTerm.remaining = 1e9\nTerm.end = lambda self: None",
-    "no-limit": "from controller.agents.fleet import Fleet\nFleet.slot_holders = lambda self: {}",
+    "no-limit": "from controller.agents.caches import Caches\nCaches.slot_holders = lambda self: {}",
     "no-canary": "from controller.agents import pacing\npacing.next_turn = lambda waiting, *_: pacing.Turn(waiting)",
 }
 

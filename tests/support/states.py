@@ -21,7 +21,8 @@ def at(seconds):
     return START + timedelta(seconds=seconds)
 
 
-def admit(submitted, agents, stored=None, nudge=None, seconds=0):
+def admit(submitted, agents, stored=None, nudge=None, seconds=0, kind=LightrunJavaAgent):
+    nudge = nudge and (nudge, kind)
     versions = Versions.of(submitted, stored, AGENT_KINDS)
     write = Write(
         versions=versions, kinds=AGENT_KINDS, is_creation=not stored, enabled=True, nudge=nudge, now=at(seconds)
@@ -48,6 +49,6 @@ def raw_pod(obj, fate=running, seconds=0, name="pod"):
     return pod | {"status": status | {"startTime": moment, "conditions": conditions}}
 
 
-def state_of(obj, agents, *pods):
-    cached = [CachedPod.of(LightrunJavaAgent, pod) for pod in pods]
-    return WorkloadState.of(LightrunJavaAgent, CachedWorkload.of(LightrunJavaAgent, obj), cached, agents, enabled=True)
+def state_of(obj, agents, *pods, kind=LightrunJavaAgent):
+    cached = [CachedPod.of(pod).seen_by(kind) for pod in pods]
+    return WorkloadState.of(kind, CachedWorkload.of(kind, obj), cached, agents, enabled=True)

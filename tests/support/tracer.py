@@ -28,7 +28,7 @@ class Tracer(Agent):
         spec=TracerSpec,
         status=ReadyStatus,
     )
-    title, runtime, library = "tracer", Jvm(), "/tracer.jar"
+    title, suffix, runtime, library = "tracer", "-tracer", Jvm(), "/tracer.jar"
 
     spec: TracerSpec
 

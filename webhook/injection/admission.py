@@ -5,30 +5,23 @@ opt-out or the controller's nudge. So only the controller restarts pods for an a
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
-import jsonpatch
-
-from kube.objects import Obj, digest, is_deleting, with_metadata
-from kube.rollout import Rollout
+from kube.objects import Obj, is_deleting
 from webhook.injection import size
 from webhook.injection.agents.base import Agent, AgentKind
-from webhook.injection.apply import Injection
-from webhook.injection.choose import Choice
-from webhook.injection.compare import injection_digest
-from webhook.injection.decision import Decision, carry_out, decide_between
-from webhook.injection.patch import patch_between
+from webhook.injection.decision import Decision, carry_out, decide_between, kept
+from webhook.injection.mover import Mover
 from webhook.injection.reasons import Code
-from webhook.injection.step import Nudge, Step, Undo, with_step
-from webhook.injection.target import Target, template_of, with_template
-from webhook.injection.versions import Version, Versions
+from webhook.injection.step import Nudge, Step, with_step
+from webhook.injection.target import Target, template_of
+from webhook.injection.versions import Versions
 
 REFUSED = Code.PODS_REFUSED.because("its pods are not admitted with the agent; the agent's status has the refusal")
 WAITING = Code.WAITING.because("it keeps what it has until its turn in the rollout")
-# A workload that is still unwell this long after losing an injection has troubles of its own.
-RECOVERY = timedelta(minutes=2)
+
+Steps = dict[AgentKind, Step | None]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,124 +31,97 @@ class Write:
     is_creation: bool
     enabled: bool
     """Whether the namespace has opted in."""
-    nudge: Nudge | None
+    nudge: tuple[Nudge, AgentKind] | None
     now: datetime
 
     def admit(self, agents: Sequence[Agent]) -> Decision:
         submitted = self.versions.submitted.target
-        if self.nudge is None:
-            agents = [replace(each, hold=REFUSED) if _is_refused(each, submitted) else each for each in agents]
+        if self.nudge and not (self.is_creation or self.versions.is_changed or is_deleting(submitted.obj)):
+            return self._nudged(*self.nudge, agents)
+        agents = [replace(each, hold=REFUSED) if _is_refused(each, submitted) else each for each in agents]
         decision = decide_between(self.versions, agents, enabled=self.enabled, kinds=self.kinds)
         if is_deleting(submitted.obj):
             return decision
         if self.is_creation:
             return self._created(decision, agents)
-        # Only what is stored counts: `kubectl replace` drops the record, and a rollback brings an old one.
-        step = Step.of(self.versions.stored.target.obj)
+        steps = self._stored_steps()
         if self.versions.is_changed:
-            return _recorded(decision, step if step and step.action == "Withdraw" else None)
-        if self.nudge is Nudge.WITHDRAW and self.versions.running:
-            return self._withdrawn(step)
-        if template_of(decision.workload) != self.versions.stored.target.template:
-            if submitted.has_opted_out or any(each.breaks_pods for each in self.versions.running.values()):
-                return _recorded(decision, None)
-            if self.nudge in (Nudge.UPDATE, Nudge.TRIAL):
-                return _recorded(decision, self._next_step(decision, step, agents))
-            decision = self._kept(decision)
-        return _recorded(decision, None if self.nudge is Nudge.FINISH else step)
+            lasting = {kind: step if step and step.action == "Withdraw" else None for kind, step in steps.items()}
+            return _recorded(decision, lasting)
+        return self._unprompted(decision, steps)
 
     def _created(self, decision: Decision, agents: Sequence[Agent]) -> Decision:
         """A backup is restored one kind after another, and the agents come last. Their workloads wait for them."""
-        if self.enabled and not decision.agent and not self.versions.submitted.target.has_opted_out:
+        steps: Steps = dict.fromkeys(self.kinds)
+        if self.enabled and not self.versions.submitted.target.has_opted_out:
             for kind, found in self.versions.running.items():
                 exists = any(type(each) is kind and each.name == found.agent for each in agents)
-                if found.agent and found.is_whole and not exists:
-                    step = Step(action="AwaitAgent", agent=found.agent, started_at=self.now)
-                    return _recorded(self._kept(decision), step)
-        return _recorded(decision, None)
+                if found.agent and found.is_whole and not exists and not decision.choices[kind].agent:
+                    steps[kind] = Step(action="AwaitAgent", agent=found.agent, started_at=self.now)
+        return _recorded(self._keeping(decision, [kind for kind, step in steps.items() if step]), steps)
 
-    def _kept(self, decision: Decision) -> Decision:
-        choices, stored = {}, self.versions.stored
-        for kind, choice in decision.choices.items():
-            running = stored.injections.get(kind)
-            waits = {choice.agent: WAITING} if choice.agent else {}
-            choices[kind] = Choice(running, kind.kept_annotations(stored.target), skips=waits | choice.skips)
+    def _unprompted(self, decision: Decision, steps: Steps) -> Decision:
+        """Only an opt-out, and an injection with which no pod can start, do not wait for their turn."""
+        running = self.versions.running
+        if template_of(decision.workload) == self.versions.stored.target.template:
+            return _recorded(decision, steps)
+        if self.versions.submitted.target.has_opted_out:
+            return _recorded(decision, dict.fromkeys(steps))
+        changed = [kind for kind, choice in decision.choices.items() if choice.injection is not running.get(kind)]
+        broken = [kind for kind in changed if kind in running and running[kind].breaks_pods]
+        decision = self._keeping(decision, [kind for kind in changed if kind not in broken])
+        return _recorded(decision, steps | dict.fromkeys(broken))
+
+    def _keeping(self, decision: Decision, kinds: Sequence[AgentKind]) -> Decision:
+        """With these kinds left as they are stored."""
+        if not kinds:
+            return decision
+        choices = dict(decision.choices)
+        for kind in kinds:
+            waits = {choices[kind].agent: WAITING} if choices[kind].agent else {}
+            choices[kind] = replace(kept(kind, self.versions), skips=waits | choices[kind].skips)
         return carry_out(self.versions, choices)
 
-    def _next_step(self, decision: Decision, last: Step | None, agents: Sequence[Agent]) -> Step | None:
-        """A workload without ready pods needs no record, unless it is an unfinished step that took them."""
-        stored = self.versions.stored
-        unfinished = self._if_only_change(last) if self.nudge is Nudge.UPDATE else None
-        if unfinished and unfinished.action != "Update" and self.now - unfinished.started_at > RECOVERY:
-            unfinished = None
-        if not (unfinished or Rollout.of(stored.target.obj).ready):
-            return None
-        owed = unfinished.ready_before if unfinished else 0
-        if not decision.agent:
-            return self._step("Remove", self._stored_injection().agent, owed)
-        last_good = self._last_good(unfinished) if unfinished and unfinished.action == "Update" else stored
-        return self._step(
-            "Update",
-            decision.agent,
-            owed,
-            revision=next((each.revision for each in agents if each.name == decision.agent), ""),
-            was_healthy=unfinished.was_healthy if unfinished else self.nudge is Nudge.TRIAL,
-            undo=self._undo(decision.workload, last_good) if last_good and last_good.injections else None,
-        )
+    def _nudged(self, nudge: Nudge, kind: AgentKind, agents: Sequence[Agent]) -> Decision:
+        """Each kind of agent has a rollout of its own, so the others stay as they are."""
+        versions, steps = self.versions, self._stored_steps()
+        mover, running = Mover(versions, self.kinds, kind, self.now), versions.running.get(kind)
+        if nudge is Nudge.WITHDRAW and running:
+            decision, withdrawal = mover.withdrawn(steps[kind])
+            return _recorded(decision, _after(steps, kind, withdrawal))
+        decision = decide_between(versions, agents, enabled=self.enabled, kinds=self.kinds, only=kind)
+        is_due = template_of(decision.workload) != versions.stored.target.template
+        is_urgent = versions.submitted.target.has_opted_out or (running is not None and running.breaks_pods)
+        if is_due and not is_urgent and nudge in (Nudge.UPDATE, Nudge.TRIAL):
+            step = mover.next_step(decision, steps[kind], agents, is_trial=nudge is Nudge.TRIAL)
+            return _recorded(decision, _after(steps, kind, step))
+        return self._unprompted(decision, steps | {kind: None} if nudge is Nudge.FINISH else steps)
 
-    def _withdrawn(self, last: Step | None) -> Decision:
-        last = self._if_only_change(last)
-        if last_good := self._last_good(last):
-            decision = Decision(
-                last_good.target.obj, {kind: Choice(last_good.injections.get(kind)) for kind in self.kinds}
-            )
-        else:
-            decision = carry_out(self.versions, dict.fromkeys(self.kinds, Choice()))
-        found, was_healthy = self._stored_injection(), last is not None and last.was_healthy
-        step = self._step("Withdraw", found.agent, was_healthy=was_healthy, withdrawn=injection_digest(found))
-        return _recorded(decision, step)
-
-    def _step(self, action: str, agent: str, owed: int = 0, **fields: object) -> Step:
-        """`owed` is how many ready pods there were before an unfinished step that this one replaces."""
-        rollout = Rollout.of(self.versions.stored.target.obj)
-        common = {
-            "started_at": self.now,
-            "ready_before": max(rollout.ready, owed) if rollout.replaces_pods else 0,
-            "original": digest(self.versions.stored.original),
-        }
-        return Step.model_validate({"action": action, "agent": agent, **common, **fields})
-
-    def _stored_injection(self) -> Injection:
-        return next(iter(self.versions.stored.injections.values()))
-
-    def _if_only_change(self, step: Step | None) -> Step | None:
-        """A deploy during an outage of the webhook leaves the record in place."""
-        return step if step and step.original == digest(self.versions.stored.original) else None
-
-    def _undo(self, workload: Obj, last_good: Version) -> Undo:
-        keys = [key for kind in self.kinds for key in kind.annotation_keys]
-        annotations = {key: last_good.target.annotations.get(key) for key in keys}
-        return Undo(patch=patch_between(template_of(workload), last_good.target.template), annotations=annotations)
-
-    def _last_good(self, step: Step | None) -> Version | None:
-        """None where there was no agent, and where going back would not leave the user's part as it is."""
-        stored = self.versions.stored
-        if step and step.undo:
-            with suppress(jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError):
-                template = jsonpatch.apply_patch(stored.target.template, step.undo.patch)
-                obj = with_template(self.versions.submitted.target.obj, template)
-                version = Version.of(with_metadata(obj, "annotations", step.undo.annotations), self.kinds)
-                return version if version.original == stored.original else None
-        return None
+    def _stored_steps(self) -> Steps:
+        """Only what is stored counts: `kubectl replace` drops the records, and a rollback brings old ones."""
+        return {kind: Step.of(self.versions.stored.target.obj, kind) for kind in self.kinds}
 
 
 def _is_refused(agent: Agent, target: Target) -> bool:
     return bool(agent.refused) and agent.subject_of(target) in agent.refused
 
 
-def _recorded(decision: Decision, step: Step | None) -> Decision:
-    """A record that does not fit loses its way back. One that still does not fit is left out."""
-    workload = with_step(decision.workload, step)
-    if step and size.excess(Target.of(workload), is_new=step.undo is not None):
-        return _recorded(decision, step.model_copy(update={"undo": None}) if step.undo else None)
+def _after(steps: Steps, kind: AgentKind, step: Step | None) -> Steps:
+    """A step ends the other kinds' trials for good. Its failing pods are no evidence against them."""
+    over = {"original": "", "ready_before": 0, "was_healthy": False, "undo": None}
+    return {each: last and last.model_copy(update=over) for each, last in steps.items()} | {kind: step}
+
+
+def _recorded(decision: Decision, steps: Steps) -> Decision:
+    workload = decision.workload
+    for kind, step in steps.items():
+        workload = _with_record(workload, kind, step)
     return decision if workload is decision.workload else replace(decision, workload=workload)
+
+
+def _with_record(workload: Obj, kind: AgentKind, step: Step | None) -> Obj:
+    """A record that does not fit loses its way back. One that still does not fit is left out."""
+    recorded = with_step(workload, kind, step)
+    if step and size.excess(Target.of(recorded), is_new=step.undo is not None):
+        return _with_record(workload, kind, step.model_copy(update={"undo": None}) if step.undo else None)
+    return recorded

@@ -34,15 +34,35 @@ class Injection:
     is_stamped: bool = False
     """Whether the annotations hold a digest of the installer and the volumes, as they were planned."""
 
+    @classmethod
+    def of_options(cls, runtime: LanguageRuntime, options: dict[str, list[Option]]) -> "Injection":
+        """One of which nothing else is left."""
+        return cls(
+            agent="",
+            runtime=runtime,
+            installer=None,
+            shared_volume="",
+            volumes={},
+            annotations={},
+            mounts={},
+            options=options,
+        )
+
+    @property
+    def dangling_options(self) -> dict[str, list[Option]]:
+        """Those of the containers to which nothing delivers the agent."""
+        is_delivered = self.installer is not None and self.shared_volume in self.volumes
+        return {name: each for name, each in self.options.items() if not (is_delivered and name in self.mounts)}
+
     @property
     def is_whole(self) -> bool:
         """Whether its pods would load the agent."""
-        return bool(self.installer and self.options and self.mounts and self.shared_volume in self.volumes)
+        return bool(self.options) and not self.dangling_options
 
     @property
     def breaks_pods(self) -> bool:
         """Whether a process is told to load an agent that nothing delivers. An apply in an outage can do that."""
-        return bool(self.options) and not self.is_whole
+        return bool(self.dangling_options)
 
 
 def apply(template: Obj, injection: Injection) -> Obj:
@@ -52,8 +72,9 @@ def apply(template: Obj, injection: Injection) -> Obj:
     pod["containers"] = [_apply_to_container(container, injection) for container in pod["containers"]]
     pod["volumes"] = [*(pod.get("volumes") or ()), *injection.volumes.values()]
     if injection.pull_secrets:
-        added = [{"name": name} for name in injection.pull_secrets]
-        pod["imagePullSecrets"] = [*(pod.get("imagePullSecrets") or ()), *added]
+        present = pod.get("imagePullSecrets") or ()  # another kind of agent may have brought the same
+        added = [each for name in injection.pull_secrets if (each := {"name": name}) not in present]
+        pod["imagePullSecrets"] = [*present, *added]
     annotations = injection.annotations
     if injection.evictable:
         listed = annotations_of(template).get(SAFE_TO_EVICT)

@@ -30,7 +30,7 @@ class Choice:
         return self.heir or (self.injection.agent if self.injection else "")
 
     def without_agent(self, reason: Reason) -> "Choice":
-        return Choice(skips={self.agent: reason} | self.skips) if self.agent else self
+        return Choice(skips={self.agent: reason} | self.skips if self.agent else self.skips)
 
 
 def candidates(kind: AgentKind, agents: Iterable[Agent], versions: Versions) -> list[Agent]:
@@ -75,6 +75,8 @@ def _try_agent(agent: Agent, versions: Versions, target: Target) -> Choice:
     """Raises CannotInject."""
     kind, stored = type(agent), versions.stored.target
     running = versions.running.get(kind)
+    if running and running.breaks_pods:
+        running = None  # nothing is worth keeping that
 
     if not agent.enabled:
         raise CannotInject(Code.DISABLED, "the agent has spec.enabled set to false")

@@ -1,7 +1,7 @@
 """The one function that says what a workload or a pod should be. Webhook, controller and command line all ask it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kube.objects import Obj, Reason, is_deleting, with_metadata
 from webhook.injection import size
@@ -11,7 +11,7 @@ from webhook.injection.apply import Injection, apply
 from webhook.injection.choose import Choice, candidates, choose
 from webhook.injection.labels import DISABLED, ENABLED, INJECTION_LABEL, MARKER_LABEL
 from webhook.injection.reasons import Code
-from webhook.injection.step import with_step
+from webhook.injection.step import step_annotation
 from webhook.injection.target import Target, with_template
 from webhook.injection.versions import Versions
 
@@ -65,12 +65,18 @@ def decide(
 
 
 def decide_between(
-    versions: Versions, agents: Sequence[Agent], *, enabled: bool, kinds: Sequence[AgentKind]
+    versions: Versions,
+    agents: Sequence[Agent],
+    *,
+    enabled: bool,
+    kinds: Sequence[AgentKind],
+    only: AgentKind | None = None,
 ) -> Decision:
+    """With `only`, the other kinds keep what is running."""
     submitted = versions.submitted.target
     if is_deleting(submitted.obj):
         return Decision(submitted.obj, dict.fromkeys(kinds, Choice()))
-    ranked = {kind: candidates(kind, agents, versions) for kind in kinds}
+    ranked = {kind: candidates(kind, agents, versions) for kind in ([only] if only else kinds)}
 
     if not enabled:
         choices = _skip_all(ranked, not_enabled(submitted.obj["metadata"].get("namespace", "")))
@@ -81,7 +87,13 @@ def decide_between(
         choices = _skip_all(ranked, OPTED_OUT)
     else:
         choices = _choose_each(ranked, versions)
-    return carry_out(versions, choices)
+    return carry_out(versions, {kind: choices.get(kind) or kept(kind, versions) for kind in kinds})
+
+
+def kept(kind: AgentKind, versions: Versions) -> Choice:
+    """The choice that leaves a kind's running injection, or the lack of one, as it is."""
+    running = versions.running.get(kind)
+    return Choice(running, kind.kept_annotations(versions.stored.target)) if running else Choice()
 
 
 def carry_out(versions: Versions, choices: dict[AgentKind, Choice]) -> Decision:
@@ -90,14 +102,21 @@ def carry_out(versions: Versions, choices: dict[AgentKind, Choice]) -> Decision:
     is_new = result.template is not versions.stored.target.template
     if result.is_marked and (excess := size.excess(result, is_new=is_new)):
         reason = Code.TOO_LARGE.because(f"with the agent, {excess}; make it smaller")
-        choices = {kind: each.without_agent(reason) for kind, each in choices.items()}
-        return Decision(_resulting_object(versions, choices), choices)
+        # A newcomer gives way before one that is running.
+        given = _injections(choices)
+        new = [kind for kind, injection in given.items() if injection is not versions.running.get(kind)]
+        last = (new or list(given))[-1]
+        return carry_out(versions, choices | {last: choices[last].without_agent(reason)})
     return Decision(result.obj, choices)
 
 
 def restore(workload: Obj, kinds: Sequence[AgentKind] = AGENT_KINDS) -> Obj:
-    """The workload as the user wrote it."""
-    return with_step(_resulting_object(Versions.of(workload, None, kinds), dict.fromkeys(kinds, Choice())), None)
+    """The workload without the agents of these kinds. Without any, it is as the user wrote it."""
+    every = list(dict.fromkeys([*AGENT_KINDS, *kinds]))
+    versions = Versions.of(workload, None, every)
+    choices = {kind: Choice() if kind in kinds else kept(kind, versions) for kind in every}
+    restored = _resulting_object(versions, choices)
+    return with_metadata(restored, "annotations", dict.fromkeys(map(step_annotation, kinds)))
 
 
 def not_enabled(namespace: str) -> Reason:
@@ -111,10 +130,20 @@ def _skip_all(ranked: dict[AgentKind, list[Agent]], reason: Reason) -> dict[Agen
 
 
 def _choose_each(ranked: dict[AgentKind, list[Agent]], versions: Versions) -> dict[AgentKind, Choice]:
-    """Each kind sees what those before it add, so two agents cannot take one name or overfill one variable."""
+    """Each kind sees what the others add, so two agents cannot take one name or overfill one variable.
+
+    It does not see their pull secrets, so that one which both need stays until both have gone.
+    """
     choices: dict[AgentKind, Choice] = {}
     for kind, agents in ranked.items():
-        template = _with_all(versions.submitted.original, _injections(choices).values())
+        if not agents:
+            choices[kind] = Choice()
+            continue
+        undecided = {
+            each: found for each, found in versions.running.items() if each is not kind and each not in choices
+        }
+        others = [replace(each, pull_secrets=()) for each in (_injections(choices) | undecided).values()]
+        template = _with_all(versions.submitted.original, others)
         choices[kind] = choose(agents, versions, Target(versions.submitted.target.obj, template))
     return choices
 

@@ -35,7 +35,7 @@ def plan(agent: Agent, additions: Additions, target: Target) -> Injection:
     for container in containers:
         _check_mount_path(agent, additions.mount_path, container)
         _check_not_loaded(agent, container)
-        options[container["name"]] = [Option(_variable(agent, additions, container), text)]
+        options[container["name"]] = [_option(agent, additions, container, text)]
 
     mount = {"name": additions.shared_volume, "mountPath": additions.mount_path}
     annotations = additions.annotations
@@ -61,7 +61,8 @@ def additions_of(agent: Agent, found: Injection) -> Additions:
     assert found.installer
     mount_path = next(iter(found.mounts.values()))[0]["mountPath"]
     options = [options[-1] for options in found.options.values()]
-    option = min(options, key=lambda each: each.variable in agent.runtime.fallback_variables)
+    option = min(options, key=lambda each: each.variable in agent.runtime.variables)
+    image_value = next(filter(None, (agent.runtime.image_value_in(each.text) for each in options)), None)
     return Additions(
         containers=list(found.mounts),
         installer=found.installer,
@@ -69,6 +70,7 @@ def additions_of(agent: Agent, found: Injection) -> Additions:
         shared_volume=found.shared_volume,
         mount_path=mount_path,
         variable=option.variable,
+        inherited=agent.inherited._replace(image_value=image_value) if image_value else agent.inherited,
         flags=agent.runtime.flags_in(option.text, mount_path + agent.library),
         annotations={key: value for key, value in found.annotations.items() if key != agent.pull_secrets_annotation},
         pull_secrets=found.pull_secrets,
@@ -84,6 +86,8 @@ def check_new(agent: Agent, planned: Injection, target: Target) -> None:
             if agent.runtime.is_on_command_line(container, agent.library):
                 raise _already_loaded(agent, container, "its command and args")
             other = f"name another variable in {agent.spec_fields.variable}"
+            if not _has_choice(agent):
+                other = "write its value out there"
             if option.variable in expanded_variables(container):
                 message = f"container {name} has $({option.variable}) in its command or args, where it is one argument"
                 raise CannotInject(Code.VARIABLE_NOT_LITERAL, f"{message}; {other}")
@@ -96,11 +100,12 @@ def remarks(
     agent: Agent, additions: Additions, target: Target, planned: Injection, used: Injection
 ) -> Iterator[Reason]:
     """What the user should know about an injection that did go ahead."""
+    may_hide = agent.runtime.common_variables if additions.inherited.image_value is None else ()
     for container in target.containers:
         name = container.get("name", "")
         if name not in planned.options:
             continue
-        wanted, chosen = additions.variable or agent.runtime.fallback_variables[0], planned.options[name][0].variable
+        wanted, chosen = additions.variable or agent.runtime.variables[0], planned.options[name][0].variable
         expanded = chosen != wanted and wanted in expanded_variables(container)
         if chosen != wanted and any(option.variable == chosen for option in used.options[name]):
             cause = f"has $({wanted}) in its command or args" if expanded else f"may get {wanted} by reference"
@@ -108,9 +113,8 @@ def remarks(
         elif chosen != wanted and not expanded:
             message = f"{wanted} in container {name} hides any value from envFrom; the next rollout moves to {chosen}"
             yield Code.VARIABLE_MAY_SHADOW.because(message)
-        elif chosen in agent.runtime.common_variables and effective_entry(container, chosen) is None:
-            cure = f"leave out {agent.spec_fields.variable}, or declare it with the image's value"
-            yield Code.VARIABLE_CREATED.because(f"{chosen} in container {name} hides any that its image sets; {cure}")
+        elif chosen in may_hide and effective_entry(container, chosen) is None:
+            yield _variable_created(agent, chosen, name)
         yield from agent.runtime.remarks(container)
 
     # A pod has been given those of its ServiceAccount by the time that a webhook sees it.
@@ -127,6 +131,18 @@ def remarks(
     if unmatched := [pattern for pattern in patterns if not target.containers_matching([pattern])]:
         message = f"{agent.spec_fields.containers} names containers that it does not have: {', '.join(unmatched)}"
         yield Code.UNMATCHED_CONTAINERS.because(message)
+
+
+def _variable_created(agent: Agent, variable: str, container: str) -> Reason:
+    cure = f"leave out {agent.spec_fields.variable}, or declare it with the image's value"
+    if not _has_choice(agent):
+        cure = f'set {agent.spec_fields.image_value} to the value of the image, or to "" if it has none'
+    return Code.VARIABLE_CREATED.because(f"{variable} in container {container} hides any that its image sets; {cure}")
+
+
+def _has_choice(agent: Agent) -> bool:
+    """Of a variable."""
+    return len(agent.runtime.variables) > 1
 
 
 def _check_pod_resources(agent: Agent, installer: Obj, target: Target) -> None:
@@ -151,6 +167,9 @@ def _check_names(agent: Agent, additions: Additions, target: Target) -> None:
     if taken := sorted(volume["name"] for volume in additions.volumes if volume["name"] in in_use):
         message = f"it has a volume named {taken[0]} of its own; rename that, or {agent.spec_fields.shared_volume}"
         raise CannotInject(Code.NAME_CLASH, message)
+    if [volume["name"] for volume in additions.volumes].count(additions.shared_volume) > 1:
+        message = f"the installer has another volume named {additions.shared_volume}"
+        raise CannotInject(Code.NAME_CLASH, f"{message}; change {agent.spec_fields.shared_volume}")
     name = additions.installer["name"]
     if named([*target.containers, *target.init_containers], name):
         raise CannotInject(Code.NAME_CLASH, f"it has a container named {name} of its own; rename it")
@@ -179,14 +198,28 @@ def _already_loaded(agent: Agent, container: Obj, place: str) -> CannotInject:
     )
 
 
-def _variable(agent: Agent, additions: Additions, container: Obj) -> str:
-    if variable := agent.runtime.choose_variable(container, additions.variable, fallback=additions.fallback):
-        return variable
-    has_others = additions.fallback or not additions.variable
-    cause = "so do the variables to fall back on" if has_others else f"{agent.spec_fields.fallback} is false"
-    wanted = additions.variable or agent.runtime.fallback_variables[0]
-    message = f"container {container['name']} may get {wanted} by reference, and {cause}"
-    raise CannotInject(Code.VARIABLE_NOT_LITERAL, f"{message}; give it a literal value")
+def _option(agent: Agent, additions: Additions, container: Obj, text: str) -> Option:
+    if additions.inherited.ignores_env_from:
+        container = container | {"envFrom": None}
+    variable = agent.runtime.choose_variable(container, additions.variable, fallback=additions.fallback)
+    if variable is None:
+        raise CannotInject(Code.VARIABLE_NOT_LITERAL, _by_reference(agent, additions, container))
+    return Option(variable, agent.runtime.option_for(container, text, additions.inherited.image_value))
+
+
+def _by_reference(agent: Agent, additions: Additions, container: Obj) -> str:
+    name, wanted, fields = container["name"], additions.variable or agent.runtime.variables[0], agent.spec_fields
+    if _has_choice(agent):
+        has_others = additions.fallback or not additions.variable
+        cause = "so do the variables to fall back on" if has_others else f"{fields.fallback} is false"
+        return f"container {name} may get {wanted} by reference, and {cause}; give it a literal value"
+    if effective_entry(container, wanted):
+        cure = f"rename that entry to OWN_{wanted}, and declare {wanted} after it with the value $(OWN_{wanted})"
+        return f"container {name} gets {wanted} through valueFrom; {cure}"
+    cure = (
+        f"if it does, declare it with the value $({wanted}); if not, declare it empty or set {fields.ignore_env_from}"
+    )
+    return f"container {name} may get {wanted} through envFrom; {cure}"
 
 
 @lru_cache(maxsize=256)

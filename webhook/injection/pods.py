@@ -1,4 +1,4 @@
-"""What becomes of a pod that is being created. Nothing is ever taken out of one, and no agent goes in twice.
+"""What becomes of a pod that is being created. No agent is taken out of one, and none goes in twice.
 
 A pod cannot be corrected afterwards, so it gets an agent only if the controller has found that agent in order.
 """
@@ -15,6 +15,7 @@ from webhook.injection.choose import Choice, candidates, choose
 from webhook.injection.decision import OPTED_OUT, Decision, restore
 from webhook.injection.labels import MARKER_LABEL
 from webhook.injection.reasons import Code
+from webhook.injection.remove import remove
 from webhook.injection.runtimes.base import Option
 from webhook.injection.target import Target
 from webhook.injection.versions import Version, Versions
@@ -34,7 +35,8 @@ def decide_pod(pod: Obj, agents: Iterable[Agent], kinds: Sequence[AgentKind] = A
     for kind in kinds:
         target = Target.of(pod)
         if found := kind.find(target, None):
-            pod, choices[kind] = _with_lost_options(kind, target, found), Choice(found)
+            pod = _able_to_start(target, found) if found.breaks_pods else _with_lost_options(kind, target, found)
+            choices[kind] = Choice(found)
         else:
             pod, choices[kind] = _with_one_of(kind, target, selecting)
     return Decision(pod, choices)
@@ -99,6 +101,11 @@ def _hold(agent: Agent, target: Target) -> Reason | None:
     return HELD_BACK if agent.held_back and agent.subject_of(target) in agent.held_back else None
 
 
+def _able_to_start(target: Target, found: Injection) -> Obj:
+    """Its template may have been merged during an outage, or someone may have copied a part of another pod."""
+    return remove(target, [Injection.of_options(found.runtime, found.dangling_options)])
+
+
 def _with_lost_options(kind: AgentKind, target: Target, found: Injection) -> Obj:
     """A later injector may set the variable anew, or hide it behind a second entry. The API server then asks again."""
     text = kind.recorded_option(target)
@@ -110,7 +117,9 @@ def _with_lost_options(kind: AgentKind, target: Target, found: Injection) -> Obj
         if name not in found.mounts or any(option.variable for option in found.options.get(name, ())):
             return container
         variable = kind.runtime.choose_variable(container, "", fallback=True)
-        return with_option(container, kind.runtime, Option(variable, text)) if variable else container
+        if variable is None:
+            return container
+        return with_option(container, kind.runtime, Option(variable, kind.runtime.option_for(container, text, None)))
 
     containers = list(map(mended, target.containers))
     return (

@@ -11,8 +11,8 @@ from webhook.injection.runtimes.base import LanguageRuntime, Option
 from webhook.injection.target import Target, mounts_of
 
 
-def remove(target: Target, injections: Sequence[Injection]) -> Obj:
-    """The target's template without these injections, all of which were found in that very template."""
+def remove(target: Target, injections: Sequence[Injection], staying: Sequence[Injection] = ()) -> Obj:
+    """The target's template without these injections. They and those `staying` were found in that very template."""
     if not injections:
         return target.template
     installers = [injection.installer for injection in injections]
@@ -24,7 +24,7 @@ def remove(target: Target, injections: Sequence[Injection]) -> Obj:
 
     pod = with_field(target.pod, "initContainers", init_containers)
     pod = with_field(pod, "volumes", [volume for volume in volumes if volume])
-    if added := {name for injection in injections for name in injection.pull_secrets}:
+    if added := _pull_secrets(injections) - _pull_secrets(staying):
         pod = with_field(
             pod, "imagePullSecrets", [each for each in pod["imagePullSecrets"] if dig(each, "name") not in added]
         )
@@ -32,6 +32,10 @@ def remove(target: Target, injections: Sequence[Injection]) -> Obj:
     annotations: dict[str, str | None] = {key: None for injection in injections for key in injection.annotations}
     annotations[SAFE_TO_EVICT] = _evictable_without(annotations_of(template).get(SAFE_TO_EVICT), injections)
     return with_metadata(template, "annotations", annotations)
+
+
+def _pull_secrets(injections: Sequence[Injection]) -> set[str]:
+    return {name for injection in injections for name in injection.pull_secrets}
 
 
 def _evictable_without(listed: str | None, injections: Sequence[Injection]) -> str | None:

@@ -1,9 +1,11 @@
 """A step is one change that the controller makes to one running workload.
 
 The webhook records it on the workload, in the same write that changes the template. So the cluster
-itself says what is rolling and how to go back, and a new leader needs nobody's memory.
+itself says what is rolling and how to go back, and a new leader needs nobody's memory. A step
+changes the injection of one kind of agent, and each kind has a record of its own.
 """
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Literal
 
@@ -11,8 +13,11 @@ from pydantic import AwareDatetime, ConfigDict
 
 from crds.model import Model
 from kube.objects import Obj, annotations_of, record_in, with_metadata
+from webhook.injection.agents.base import AgentKind
 
-STEP_ANNOTATION = "lightrun.com/rollout-step"
+
+def step_annotation(kind: AgentKind) -> str:
+    return f"lightrun.com/rollout-step{kind.suffix}"
 
 
 class Nudge(StrEnum):
@@ -24,6 +29,16 @@ class Nudge(StrEnum):
     WITHDRAW = "kubegraft-withdraw"
     FINISH = "kubegraft-finish"
     """Drop the record."""
+
+    def manager(self, kind: AgentKind) -> str:
+        return self + kind.suffix
+
+
+def nudge_of(manager: str, kinds: Sequence[AgentKind]) -> tuple[Nudge, AgentKind] | None:
+    """What a write by that field manager asks for, and for which kind of agent."""
+    if not manager.startswith("kubegraft-"):
+        return None
+    return next(((nudge, kind) for kind in kinds for nudge in Nudge if nudge.manager(kind) == manager), None)
 
 
 class Undo(Model):
@@ -44,19 +59,19 @@ class Step(Model):
     """How many ready pods it set out to replace. With any, it takes a slot."""
     was_healthy: bool = False
     original: str = ""
-    """A digest of the user's template. While that is the same, this step is the only change."""
+    """A digest of the template without its injection. While that is the same, this step is the only change."""
     withdrawn: str = ""
     """The digest of the injection that a withdrawal took out."""
     undo: Undo | None = None
     """The way back to the last good injection. Without one, the way back is to remove the agent."""
 
     @classmethod
-    def of(cls, workload: Obj) -> "Step | None":
-        if STEP_ANNOTATION not in annotations_of(workload):
+    def of(cls, workload: Obj, kind: AgentKind) -> "Step | None":
+        if (key := step_annotation(kind)) not in annotations_of(workload):
             return None
-        return cls.if_valid(record_in(workload, STEP_ANNOTATION))
+        return cls.if_valid(record_in(workload, key))
 
 
-def with_step(workload: Obj, step: Step | None) -> Obj:
+def with_step(workload: Obj, kind: AgentKind, step: Step | None) -> Obj:
     text = step.model_dump_json(by_alias=True, exclude_defaults=True) if step else None
-    return with_metadata(workload, "annotations", {STEP_ANNOTATION: text})
+    return with_metadata(workload, "annotations", {step_annotation(kind): text})

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kube.objects import Obj
+from kube.objects import Obj, digest
 from webhook.injection.agents.base import AgentKind
 from webhook.injection.apply import Injection
+from webhook.injection.compare import injection_digest
 from webhook.injection.remove import remove
 from webhook.injection.target import Target
 
@@ -29,7 +30,13 @@ class Version:
         return self.injections[kind].agent if kind in self.injections else ""
 
     def template_without(self, injections: Sequence[Injection]) -> Obj:
-        return self.original if len(injections) == len(self.injections) else remove(self.target, injections)
+        staying = [each for each in self.injections.values() if not any(each is gone for gone in injections)]
+        return remove(self.target, injections, staying) if staying else self.original
+
+    def digest_without(self, kind: AgentKind) -> str:
+        """Of all in the template that is not that kind's. While it stays the same, only that kind changes anything."""
+        others = [injection_digest(found) for each, found in self.injections.items() if each is not kind]
+        return digest([self.original, *others] if others else self.original)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 {{- define "kubegraft.webhook.rights" -}}
 rules:
   - apiGroups: [agents.lightrun.com]
-    resources: [lightrunjavaagents]
+    resources: [lightrunjavaagents, lightrunnodeagents, lightrunpythonagents]
     verbs: [get, list, watch]
 {{- if eq (include "kubegraft.clusterAgents" .) "true" }}
 clusterRules:

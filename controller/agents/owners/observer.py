@@ -64,9 +64,9 @@ class OwnerObserver:
 
     def roster(self, key: Key, agent: Agent | None, deadline: float) -> OwnerRoster:
         """`agent` is as this pass sees it. The deadline is monotonic."""
-        fleet, admitted = self.fleet, PodTerm("admitted with", key)
+        fleet, admitted = self.fleet, PodTerm("admitted with", key, self.fleet.kind)
         selects_pods = agent is not None and agent.selects_pods
-        if not selects_pods and not fleet.pods.count(admitted):
+        if not selects_pods and not fleet.caches.pods.count(admitted):
             self._rosters.pop(key, None)
             return OwnerRoster()
         # It is listed before anything is read, so that no change falls in between.
@@ -80,9 +80,9 @@ class OwnerObserver:
         with self._lock:
             due, roster.marked = roster.marked, set()
         if basis != roster.basis:
-            namespaces = set(reached)
-            due |= {pod.workload for pod in fleet.pods.values() if pod.key.namespace in namespaces}
-            due |= {pod.workload for pod in fleet.pods.lookup(admitted)} | roster.states.keys()
+            namespaces, pods = set(reached), fleet.caches.pods
+            due |= {pod.workload for pod in pods.values() if pod.key.namespace in namespaces}
+            due |= {pod.workload for pod in pods.lookup(admitted)} | roster.states.keys()
             roster.basis = basis
         try:
             for identity in sorted(due):

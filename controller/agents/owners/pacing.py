@@ -54,7 +54,7 @@ class Pacer:
         self._roster.sent &= {(each.workload, each.started_at) for each in self._status.restarts}
         if self._status.restarts != before:
             self._request.save_status()
-            self._fleet.slots.wake_next()
+            self._fleet.caches.slots.wake_next()
 
     def advance(self, waiting: list[OwnerState], deadline: float, *, is_proven: bool) -> list[OwnerState]:
         """Until some owner has stayed ready with the revision, one goes at a time. Returns those that went."""
@@ -132,7 +132,7 @@ class Pacer:
     def _in_slot(self, state: OwnerState) -> bool:
         if self._strategy == "Immediate":
             return self._restart(state)
-        with self._fleet.slots.claim(state.identity, self._request.key, self._spec.max_concurrent) as granted:
+        with self._fleet.claim_slot(state.identity, self._request.key, self._spec.max_concurrent) as granted:
             self.lacks_slot = not granted
             return granted and self._restart(state)
 

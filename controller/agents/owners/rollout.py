@@ -117,7 +117,7 @@ class OwnerPass:
         halting.note_refusing_namespaces(status, list(self.refusals))
         if status != before:
             request.save_status()
-            self.agent = drafted(self._fleet.kind, request)
+            self.agent = drafted(request)
 
     def _ask_namespaces(self, agent: LightrunAgent) -> None:
         selected = {

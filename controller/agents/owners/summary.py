@@ -15,7 +15,6 @@ from controller.agents.summary import APPLICATION_FAILING, MAX_REPORTED, not_app
 from crds.lightrun import AgentStatus, WorkloadReport
 from crds.outcome import Outcome, Ready, Stalled, Waiting
 from kube.objects import Reason
-from webhook.injection.agents.lightrun.agent import retry_command
 from webhook.injection.reasons import DELIBERATE_SKIPS, Code
 
 _IDENTITY = attrgetter("identity")
@@ -126,7 +125,8 @@ class OwnerSummary:
     def _trouble(self, state: OwnerState) -> Reason | None:
         is_ours = state.next_pod.agent == self._name or not state.selected  # a Job has no pod between its tries
         if is_ours and (failure := self._held_back.get(state.subject)):
-            cure = f"correct the spec, or run: {retry_command(self._agent.key, is_cluster=self._agent.is_cluster)}"
+            retry = self._agent.retry_command(self._agent.key, is_cluster=self._agent.is_cluster)
+            cure = f"correct the spec, or run: {retry}"
             return Code.HELD_BACK.because(f"{failure.message}, so its new pods come without the agent; {cure}")
         if not state.is_unwell:
             return None

@@ -72,7 +72,7 @@ def image_of(found: Injection | None) -> str:
 
 
 def failure_of(pod: Obj) -> Failure | None:
-    if (cached := CachedPod.of(Agent, pod)) is None:
+    if (cached := CachedPod.of(pod)) is None:
         return None
     return installer_failure(cached, Clock(utcnow())) or (cached.crash if cached.is_crashing else None)
 

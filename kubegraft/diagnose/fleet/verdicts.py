@@ -32,7 +32,7 @@ def unreadable(agent: str) -> Verdict:
 
 def withdrawn_from(workload: Obj) -> str:
     """The agent that was last taken back from it. The workload records that, so its own users can see it."""
-    step = Step.of(workload)
+    step = Step.of(workload, Agent)
     return step.agent if step and step.action == "Withdraw" else ""
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from controller.agents.fleet import Fleet
 from controller.agents.namespaces import Namespaces
-from controller.agents.reconciler import AgentReconciler
+from controller.agents.reconciler import JavaAgentReconciler
 from controller.agents.settings import LightrunSettings
 from controller.agents.state import WorkloadState
 from controller.agents.workloads import CachedWorkload, WorkloadKey
@@ -29,7 +29,7 @@ BY_REFERENCE = [{"configMapRef": {"name": "settings"}}]
 def controller(space, operator, stopped):
     """`with controller() as reconciler:` is one term of a controller in this process."""
     with stopped(operator.controller):
-        yield partial(running, space, AgentReconciler, LightrunSettings())
+        yield partial(running, space, JavaAgentReconciler, LightrunSettings())
 
 
 @pytest.fixture

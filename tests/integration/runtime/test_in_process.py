@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from controller.agents.reconciler import AgentReconciler
+from controller.agents.reconciler import JavaAgentReconciler
 from controller.agents.settings import LightrunSettings
 from controller.agents.workloads import CachedWorkload
 from controller.installer import steps
@@ -113,7 +113,7 @@ def test_an_unreadable_workload_stops_no_agent_but_keeps_its_own_from_going(spac
     space.create(SECRET, agent(), workload())
     space.settled(agent())
     monkeypatch.setattr(CachedWorkload, "of", fails_on_app)
-    with stopped(operator.controller), running(space, AgentReconciler, LightrunSettings()):
+    with stopped(operator.controller), running(space, JavaAgentReconciler, LightrunSettings()):
         space.create(workload(name="other"), other := agent("other", workloadName="other"))
         space.settled(other)
         space.delete(agent(), wait=False)

@@ -18,7 +18,7 @@ def injected(**spec):
 def failed_pod(state, **status):
     installer = {"name": "lightrun-installer", "state": state}
     pod = raw_pod(injected()) | {"status": {"phase": "Failed", "initContainerStatuses": [installer], **status}}
-    return CachedPod.of(LightrunJavaAgent, pod)
+    return CachedPod.of(pod)
 
 
 def test_a_pod_that_its_node_ended_says_nothing_about_the_installer():

@@ -1,6 +1,7 @@
 """Which writes may change an injection, and the way back from a step."""
 
 import copy
+from functools import partial
 
 import pytest
 from hypothesis import assume, given
@@ -8,12 +9,15 @@ from hypothesis import assume, given
 from tests.support.generated import agents, checked, workloads
 from tests.support.lightrun import agent, image_of, pod_of, workload
 from tests.support.states import admit, with_counts
+from webhook.injection.agents.lightrun.java import LightrunJavaAgent
 from webhook.injection.decision import restore
-from webhook.injection.step import STEP_ANNOTATION, Nudge, Step
+from webhook.injection.step import Nudge, Step, step_annotation
 from webhook.injection.target import template_of
 
 OLD, NEW = ([checked(agent(initContainer={"image": image}))] for image in ("installer:1", "installer:2"))
 RUNNING = with_counts(admit(workload(replicas=1), OLD), ready=1)
+STEP_ANNOTATION = step_annotation(LightrunJavaAgent)
+step_of = partial(Step.of, kind=LightrunJavaAgent)
 STEPPED = admit(RUNNING, NEW, RUNNING, Nudge.TRIAL)
 
 
@@ -45,7 +49,7 @@ def test_a_withdrawal_gives_back_the_stored_workload_and_a_second_the_users_own(
 
 @pytest.mark.parametrize("submitted", [workload(replicas=1), RUNNING], ids=["replace", "rollback"])
 def test_the_record_of_a_step_outlasts_other_writes(submitted):
-    assert Step.of(admit(submitted, NEW, STEPPED)) == Step.of(STEPPED) is not None
+    assert step_of(admit(submitted, NEW, STEPPED)) == step_of(STEPPED) is not None
 
 
 @pytest.mark.parametrize(
@@ -73,4 +77,4 @@ def test_an_injection_that_stops_its_pods_is_mended_by_any_write():
 @pytest.mark.parametrize(("seconds", "was_healthy"), [(30, True), (300, False)])
 def test_a_workload_that_stays_unwell_after_a_withdrawal_is_no_trial(seconds, was_healthy):
     back = admit(STEPPED, NEW, STEPPED, Nudge.WITHDRAW)
-    assert Step.of(admit(back, NEW, back, Nudge.UPDATE, seconds)).was_healthy == was_healthy
+    assert step_of(admit(back, NEW, back, Nudge.UPDATE, seconds)).was_healthy == was_healthy

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 from crds.definition import AnyDefinition
 from kube.objects import Key, Obj, Reason
 from webhook.injection.apply import Injection
-from webhook.injection.runtimes.base import LanguageRuntime
+from webhook.injection.runtimes.base import Inherited, LanguageRuntime
 from webhook.injection.select import Selector, agent_name, subject
 from webhook.injection.target import Target
 
@@ -31,6 +31,7 @@ class Additions:
     """Empty leaves the choice to the runtime."""
     fallback: bool = True
     """Whether another variable may be used where this one comes by reference."""
+    inherited: Inherited = field(default_factory=Inherited)
     flags: str = ""
     annotations: dict[str, str] = field(default_factory=dict)
     """For the template. A change to one restarts the pods."""
@@ -49,6 +50,8 @@ class SpecFields(NamedTuple):
     mount_path: str = "the agent's mount path"
     variable: str = "the agent"
     fallback: str = "the agent's fallback"
+    image_value: str = "the agent"
+    ignore_env_from: str = "the agent's switch for envFrom"
     pull_secrets: str = "the agent"
 
 
@@ -58,8 +61,10 @@ class Agent(ABC):
 
     definition: ClassVar[AnyDefinition]
     cluster_definition: ClassVar[AnyDefinition | None] = None
-    """Of the resource that does the same for many namespaces."""
+    """Of the resource that does the same for many namespaces. Kinds may share it."""
     title: ClassVar[str]
+    suffix: ClassVar[str]
+    """Tells its steps and nudges from those of the other kinds."""
     runtime: ClassVar[LanguageRuntime]
     library: ClassVar[str]
     """The file that the process loads, below the mount path."""
@@ -96,6 +101,11 @@ class Agent(ABC):
     @abstractmethod
     def of(cls, obj: Obj) -> Self: ...
 
+    @classmethod
+    def is_meant_by(cls, cluster_agent: Obj) -> bool:
+        """Whether a resource of its `cluster_definition` asks for this kind."""
+        return True
+
     @abstractmethod
     def additions(self, target: Target, in_use: Injection | None) -> Additions:
         """Asked only while there is no `problem`. `in_use` is this agent's injection in the stored version."""
@@ -131,6 +141,10 @@ class Agent(ABC):
     def reaches(self, namespace_labels: dict[str, str]) -> bool:
         """Callers leave out the cluster agents that do not. One whose selectors are invalid keeps what it has."""
         return self.selector is None or self.selector.reaches(namespace_labels)
+
+    @property
+    def inherited(self) -> Inherited:
+        return Inherited()
 
     @property
     def problem(self) -> Reason | None:
@@ -183,3 +197,9 @@ class Agent(ABC):
 
 
 AgentKind = type[Agent]
+K = TypeVar("K", bound=AgentKind)
+
+
+def kind_meant_by(cluster_agent: Obj, kinds: Sequence[K]) -> K:
+    """One that asks for none of the kinds which share its definition is left to the first, as an invalid agent."""
+    return next((kind for kind in kinds if kind.is_meant_by(cluster_agent)), kinds[0])

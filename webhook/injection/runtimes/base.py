@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from kube.objects import Obj, Reason
 
@@ -27,9 +27,26 @@ class Option:
     """Its place in that entry's value."""
 
 
+class Inherited(NamedTuple):
+    """What an agent's spec says of the value that a variable has in a container that does not declare it."""
+
+    image_value: str | None = None
+    """None if it does not say what the image sets."""
+    ignores_env_from: bool = False
+
+
 class LanguageRuntime(ABC):
-    fallback_variables: ClassVar[tuple[str, ...]] = ()
-    """Those that the process reads and images rarely set, best first. The first is the default."""
+    """Options are separated by spaces, unless a runtime has its own `add` and `cut`.
+
+    Removal needs no record of a variable's original value, because the three cases look different:
+
+        undeclared      "OPTION"
+        declared empty  " OPTION"
+        any other       "<the user's bytes> OPTION"
+    """
+
+    variables: ClassVar[tuple[str, ...]]
+    """Those that an option may go into without being asked for, best first. The first is the default."""
     common_variables: ClassVar[tuple[str, ...]] = ()
     """Those that images often set. Declaring one in a container hides the image's value."""
 
@@ -49,13 +66,23 @@ class LanguageRuntime(ABC):
     def pattern(self, library: str) -> re.Pattern[str]:
         """Matches a whole option that loads `library` from any folder, which it captures as `folder`."""
 
-    @abstractmethod
     def add(self, value: str | None, option: str) -> str:
         """A variable's value with the option in it. None stands for a variable that is not declared."""
+        return option if value is None else f"{value} {option}"
 
-    @abstractmethod
     def cut(self, value: str, start: int, end: int) -> str | None:
         """The inverse of `add`, given where the option stands."""
+        if start > 0:
+            return value[: start - 1] + value[end:]
+        return value[end + 1 :] if end < len(value) else None
+
+    def option_for(self, container: Obj, option: str, image_value: str | None) -> str:
+        """The option as it goes into one container, with whatever keeps the value that it would have hidden."""
+        return option
+
+    def image_value_in(self, option: str) -> str:
+        """The inverse of `option_for`."""
+        return ""
 
     def length_problem(self, variable: str, value: str) -> str:
         """Completes a sentence about a variable whose value is too long. Empty if it is not."""
@@ -91,7 +118,7 @@ class LanguageRuntime(ABC):
         may_come_by_reference = entry.get("valueFrom") if entry else container.get("envFrom")
         expanded, usable = expanded_variables(container), [wanted] if wanted and not may_come_by_reference else []
         if not wanted or (fallback and (may_come_by_reference or wanted in expanded)):
-            others = (name for name in self.fallback_variables if name != wanted)
+            others = (name for name in self.variables if name != wanted)
             usable += [name for name in others if not (effective_entry(container, name) or {}).get("valueFrom")]
         return min(usable, key=lambda name: name in expanded, default=None)
 

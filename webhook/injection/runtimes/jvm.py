@@ -1,11 +1,4 @@
-"""The Java virtual machine.
-
-Removal needs no record of a variable's original value, because the three cases look different:
-
-    undeclared      "OPTION"
-    declared empty  " OPTION"
-    any other       "<the user's bytes> OPTION"
-"""
+"""The Java virtual machine."""
 
 import re
 from collections.abc import Iterator
@@ -21,8 +14,8 @@ MAX_BYTES = 1024
 
 
 class Jvm(LanguageRuntime):
-    # The JVM reads both in addition to JAVA_TOOL_OPTIONS. Java 8 knows only the first.
-    fallback_variables = ("_JAVA_OPTIONS", "JDK_JAVA_OPTIONS")
+    # The JVM reads both in addition to JAVA_TOOL_OPTIONS, and images rarely set them. Java 8 knows only the first.
+    variables = ("_JAVA_OPTIONS", "JDK_JAVA_OPTIONS")
     common_variables = (
         "JAVA_TOOL_OPTIONS",
         "JAVA_OPTS",
@@ -40,14 +33,6 @@ class Jvm(LanguageRuntime):
 
     def pattern(self, library: str) -> re.Pattern[str]:
         return _pattern(self.option_name(library), library)
-
-    def add(self, value: str | None, option: str) -> str:
-        return option if value is None else f"{value} {option}"
-
-    def cut(self, value: str, start: int, end: int) -> str | None:
-        if start > 0:
-            return value[: start - 1] + value[end:]
-        return value[end + 1 :] if end < len(value) else None
 
     def length_problem(self, variable: str, value: str) -> str:
         size = len(value.encode())

@@ -1,13 +1,13 @@
 rules:
   - apiGroups: [agents.lightrun.com]
-    resources: [lightrunjavaagents]
+    resources: [lightrunjavaagents, lightrunnodeagents, lightrunpythonagents]
     verbs: [list, watch, patch]
   - apiGroups: [agents.lightrun.com]
-    resources: [lightrunjavaagents/status]
+    resources: [lightrunjavaagents/status, lightrunnodeagents/status, lightrunpythonagents/status]
     verbs: [patch]
   # For the ConfigMap's owner reference, where the API server checks who may set one.
   - apiGroups: [agents.lightrun.com]
-    resources: [lightrunjavaagents/finalizers]
+    resources: [lightrunjavaagents/finalizers, lightrunnodeagents/finalizers, lightrunpythonagents/finalizers]
     verbs: [update]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import orjson
 from pydantic import ValidationError
 
-from crds.cluster_agent import COPY_PREFIX, ClusterAgentStatus
+from crds.cluster_agent import CLUSTER_AGENT, COPY_PREFIX, ClusterAgentSpec, ClusterAgentStatus
 from crds.core import LabelSelector
 from crds.lightrun import MAX_INLINE_BYTES, AgentSpec, AgentStatus, Credentials, CredentialsMode, WorkloadSelection
 from crds.model import describe
@@ -40,7 +40,9 @@ from webhook.injection.target import WORKLOADS, Target
 @dataclass(frozen=True, kw_only=True)
 class LightrunAgent(Agent):
     names: ClassVar[Names]
-    title = "Lightrun agent"
+    runtime_name: ClassVar[str]
+    """As a cluster agent's `spec.runtime` has it."""
+    cluster_definition = CLUSTER_AGENT
     spec_fields = SpecFields(
         containers="spec.containerSelector",
         resources="spec.initContainer.resources",
@@ -48,6 +50,8 @@ class LightrunAgent(Agent):
         mount_path="spec.initContainer.sharedVolumeMountPath",
         variable="spec.agentEnvVarName",
         fallback="spec.agentEnvVarFallback",
+        image_value="spec.imageEnvVarValue",
+        ignore_env_from="spec.ignoreEnvFrom",
         pull_secrets="spec.initContainer.imagePullSecrets",
     )
 
@@ -59,14 +63,27 @@ class LightrunAgent(Agent):
     status: AgentStatus
     """Only the fields that injection goes by."""
 
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "names"):
+            cls.pull_secrets_annotation, cls.pod_annotation = (
+                cls.names.pull_secrets_annotation,
+                cls.names.pod_annotation,
+            )
+            cls.annotation_keys = cls.annotation_keys or cls.names.workload_annotations
+
     def __hash__(self) -> int:
         return hash(self.key)
 
     @classmethod
+    def is_meant_by(cls, cluster_agent: Obj) -> bool:
+        spec = cluster_agent.get("spec")
+        return isinstance(spec, dict) and ClusterAgentSpec.runtime_of(spec) == cls.runtime_name
+
+    @classmethod
     def of(cls, obj: Obj) -> Self:
         """From a resource of either definition."""
-        is_cluster = cls.cluster_definition is not None and obj.get("kind") == cls.cluster_definition.resource.kind
-        definition = cls.cluster_definition if cls.cluster_definition and is_cluster else cls.definition
+        is_cluster = obj.get("kind") == CLUSTER_AGENT.resource.kind
+        definition = CLUSTER_AGENT if is_cluster else cls.definition
         key = Key("", Key.of(obj).name) if is_cluster else Key.of(obj)
         try:
             spec, problem = definition.parse(obj), ""
@@ -85,7 +102,9 @@ class LightrunAgent(Agent):
             priority=spec.priority if spec else 0,
             revision=revision,
             pod_revision=_revision(spec, status.credentials, _TARGETING) if spec and spec.pod_selector else "",
-            hold=_halt(rollout.failures[0], key, is_cluster=is_cluster) if rollout.failures else None,
+            hold=_halt(rollout.failures[0], cls.retry_command(key, is_cluster=is_cluster))
+            if rollout.failures
+            else None,
             refused=frozenset(rollout.refused),
             held_back=frozenset(each.workload for each in rollout.held_back),
             blocked=_blocked(status),
@@ -94,6 +113,13 @@ class LightrunAgent(Agent):
             spec_hash=config_hash(spec) if spec else "",
             status=status,
         )
+
+    @classmethod
+    def retry_command(cls, agent: Key, *, is_cluster: bool) -> str:
+        """A name without a kind is a Java agent's."""
+        kind = f"{cls.definition.short_names[0]}/" if cls.suffix else ""
+        subject = agent_name(agent) if is_cluster else f"{kind}{agent.name} -n {agent.namespace}"
+        return f"kubegraft rollout retry {subject}"
 
     @classmethod
     def config_map_key(cls, agent: Key) -> Key:
@@ -217,6 +243,7 @@ class LightrunAgent(Agent):
             mount_path=spec.init_container.shared_volume_mount_path,
             variable=spec.agent_env_var_name,
             fallback=spec.agent_env_var_fallback,
+            inherited=self.inherited,
             flags=spec.agent_cli_flags,
             annotations=annotations,
             pull_secrets=[each.name for each in spec.init_container.image_pull_secrets],
@@ -265,10 +292,6 @@ def _recent_additions(agent: LightrunAgent, mode: CredentialsMode, pod_json: byt
     return agent.additions_for(mode, orjson.loads(pod_json))
 
 
-def retry_command(agent: Key, *, is_cluster: bool) -> str:
-    return "kubegraft rollout retry " + (agent_name(agent) if is_cluster else f"{agent.name} -n {agent.namespace}")
-
-
 def _revision(spec: AgentSpec, credentials: Credentials | None, without: frozenset[str] = frozenset()) -> str:
     """Defaults are left out, so that a field which a later release adds changes no revision."""
     fields = spec.model_dump(mode="json", exclude_defaults=True, exclude={"enabled", "rollout", "priority", *without})
@@ -281,9 +304,10 @@ def _revision(spec: AgentSpec, credentials: Credentials | None, without: frozens
     return digest([fields, credentials.rotation if credentials else ""])
 
 
-def _halt(failure: Failure, agent: Key, *, is_cluster: bool) -> Reason:
-    cure = f"correct the spec, or run: {retry_command(agent, is_cluster=is_cluster)}"
-    return Code.HALTED.because(f"this revision has failed ({failure.reason}); {cure}")
+def _halt(failure: Failure, retry_command: str) -> Reason:
+    return Code.HALTED.because(
+        f"this revision has failed ({failure.reason}); correct the spec, or run: {retry_command}"
+    )
 
 
 def _blocked(status: AgentStatus) -> dict[str, Reason]:

@@ -4,12 +4,13 @@ Any part of an injection may be missing: an apply during an outage resets the va
 manifest that drops its last volume or init container makes kubectl delete the whole list.
 """
 
+import posixpath
 from dataclasses import dataclass
 
 from kube.objects import Obj, annotations_of, dig
 from webhook.injection.agents.lightrun.names import INSTALLER_OUTPUT, Names
 from webhook.injection.apply import SAFE_TO_EVICT, Injection
-from webhook.injection.runtimes.base import LanguageRuntime
+from webhook.injection.runtimes.base import LanguageRuntime, Option
 from webhook.injection.target import Target, mounts_of, named
 
 
@@ -76,6 +77,17 @@ def find(
         evictable=evictable if f",{evictable}," in f",{template_annotations.get(SAFE_TO_EVICT)}," else "",
         is_stamped=names.stamp_annotation in annotations,
     )
+
+
+def dangling_options(runtime: LanguageRuntime, library: str, target: Target) -> dict[str, list[Option]]:
+    """By container, the options that load the library from a folder where nothing is mounted."""
+    dangling = {}
+    for container in target.containers:
+        if options := runtime.options_in(container, library):
+            mounted = [posixpath.join(mount.get("mountPath") or "/", "") for mount in mounts_of(container)]
+            if found := [each for each in options if not (each.folder + library).startswith(tuple(mounted))]:
+                dangling[container.get("name", "")] = found
+    return dangling
 
 
 @dataclass(frozen=True, slots=True)

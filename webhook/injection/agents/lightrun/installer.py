@@ -2,6 +2,7 @@
 
 from crds.cluster_agent import COPY_PREFIX, ClusterAgentSpec
 from crds.lightrun import AgentSpec, CredentialsMode
+from crds.loader_agents import LoaderSpec
 from kube.objects import Obj, dig
 from webhook.injection.agents.lightrun.names import INSTALLER_OUTPUT, SECRET_KEYS, Names
 from webhook.injection.apply import Injection
@@ -35,6 +36,9 @@ def installer_for(names: Names, spec: AgentSpec, mode: CredentialsMode, pod: Obj
     """`pod` is the `relevant_part` of one."""
     settings = spec.init_container
     env: list[Obj] = [{"name": "LIGHTRUN_SERVER", "value": spec.server_hostname}]
+    if isinstance(spec, LoaderSpec):
+        optional = {"LIGHTRUN_CA": spec.ca_certificates, "LIGHTRUN_PROXY": spec.proxy_url}
+        env += [{"name": name, "value": value} for name, value in optional.items() if value]
     mounts: list[Obj] = [
         {"name": settings.shared_volume_name, "mountPath": INSTALLER_OUTPUT},
         {"name": names.config_volume, "mountPath": "/tmp/cm/"},

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-from crds.cluster_agent import CLUSTER_AGENT
 from crds.lightrun import AGENT
 from webhook.injection.agents.base import Annotations
 from webhook.injection.agents.lightrun import released, upstream
@@ -14,27 +13,11 @@ from webhook.injection.target import Target
 
 
 class LightrunJavaAgent(LightrunAgent):
-    definition, cluster_definition = AGENT, CLUSTER_AGENT
+    definition, runtime_name = AGENT, "Java"
+    title, suffix = "Lightrun agent", ""
     runtime = Jvm()
     library = "/agent/lightrun_agent.so"
-    names = Names(
-        installer="lightrun-installer",
-        config_volume="lightrunagent-config",
-        secret_volume="lightrun-secret",
-        config_map_prefix="lightrunagent-cm-",
-        hash_annotation="lightrun.com/configmap-hash",
-        rotation_annotation="lightrun.com/secret-rotation",
-        stamp_annotation="lightrun.com/installer-hash",
-        config_annotation="lightrun.com/agent-config",
-        metadata_annotation="lightrun.com/agent-metadata",
-        pull_secrets_annotation="lightrun.com/image-pull-secrets",
-        agent_annotation="lightrun.com/lightrunjavaagent",
-        variable_annotation="lightrun.com/patched-env-name",
-        option_annotation="lightrun.com/patched-env-value",
-        handover_annotation="lightrun.com/taken-over-from",
-        pod_annotation="lightrun.com/agent-revision",
-    )
-    pull_secrets_annotation, pod_annotation = names.pull_secrets_annotation, names.pod_annotation
+    names = Names.of(definition.resource.kind, suffix)
     annotation_keys = (*names.workload_annotations, upstream.ADOPTED_ANNOTATION)
 
     @classmethod

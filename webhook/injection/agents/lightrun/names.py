@@ -36,6 +36,26 @@ class Names:
     # On a pod that was injected as it was created.
     pod_annotation: str
 
+    @classmethod
+    def of(cls, kind: str, suffix: str) -> "Names":
+        return cls(
+            installer=f"lightrun-installer{suffix}",
+            config_volume=f"lightrunagent-config{suffix}",
+            secret_volume=f"lightrun-secret{suffix}",
+            config_map_prefix=f"lightrunagent{suffix}-cm-",
+            hash_annotation=f"lightrun.com/configmap-hash{suffix}",
+            rotation_annotation=f"lightrun.com/secret-rotation{suffix}",
+            stamp_annotation=f"lightrun.com/installer-hash{suffix}",
+            config_annotation=f"lightrun.com/agent-config{suffix}",
+            metadata_annotation=f"lightrun.com/agent-metadata{suffix}",
+            pull_secrets_annotation=f"lightrun.com/image-pull-secrets{suffix}",
+            agent_annotation=f"lightrun.com/{kind.lower()}",
+            variable_annotation=f"lightrun.com/patched-env-name{suffix}",
+            option_annotation=f"lightrun.com/patched-env-value{suffix}",
+            handover_annotation=f"lightrun.com/taken-over-from{suffix}",
+            pod_annotation=f"lightrun.com/agent-revision{suffix}",
+        )
+
     @property
     def template_annotations(self) -> tuple[str, ...]:
         settings = self.config_annotation, self.metadata_annotation, self.pull_secrets_annotation

@@ -192,7 +192,7 @@ spec:
                     type: array
                 type: object
               containerSelector:
-                description: Names of the containers that run Java, or shell patterns such as *-service. One match is enough. Left out, the pod's default container, as kubectl picks it.
+                description: Names of the containers to inject, or shell patterns such as *-service. One match is enough. Left out, the pod's default container, as kubectl picks it.
                 items:
                   maxLength: 253
                   type: string
@@ -239,14 +239,14 @@ spec:
                     maxItems: 16
                     type: array
                   sharedVolumeName:
-                    description: 'A name for the emptyDir that carries the agent. The pod must not use it already. Default: lightrun-agent.'
+                    description: 'A name for the emptyDir that carries the agent. The pod must not use it already. Default: lightrun-agent for Java, lightrun-agent-node for Node.js and lightrun-agent-python for Python.'
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
                     - message: must be lower-case letters, digits and '-', starting and ending with a letter or digit
                       rule: self.matches(r'''^(?:[a-z0-9]([-a-z0-9]*[a-z0-9])?)$''')
                   sharedVolumeMountPath:
-                    description: 'Where the selected containers see that volume. Default: /lightrun.'
+                    description: 'Where the selected containers see that volume. Default: /lightrun for Java, /lightrun-node for Node.js and /lightrun-python for Python.'
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
@@ -437,14 +437,14 @@ spec:
                 - message: 'must be a host and optional port, such as app.lightrun.com: no scheme, spaces, ''&'', ''|'' or backslash'
                   rule: self.matches(r'''^(?:[^\s&|\\/]+(/[^\s&|\\/]+)*/?)$''')
               agentEnvVarName:
-                description: The variable that gets the -agentpath argument. A literal value is appended to. Left out, it is _JAVA_OPTIONS, which does not hide the JAVA_TOOL_OPTIONS that an image sets.
+                description: The variable that loads the agent. A literal value is kept. For Java the default is _JAVA_OPTIONS, which does not hide the JAVA_TOOL_OPTIONS that an image sets. Node.js has only NODE_OPTIONS, and Python only PYTHONPATH.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
                 - message: must be a variable's name, such as JAVA_TOOL_OPTIONS
                   rule: self.matches(r'''^(?:[-_A-Za-z][-._A-Za-z0-9]*)$''')
               agentEnvVarFallback:
-                description: 'Where that variable comes through valueFrom, or may come through envFrom, the argument goes into _JAVA_OPTIONS or JDK_JAVA_OPTIONS. Set false to leave such workloads uninjected. Default: true.'
+                description: 'Where that variable comes through valueFrom, or may come through envFrom, Java''s argument goes into _JAVA_OPTIONS or JDK_JAVA_OPTIONS. PYTHONPATH refers to the value from envFrom. Set false to leave such workloads uninjected. Default: true.'
                 type: boolean
               agentTags:
                 description: Tags under which the agent registers.
@@ -481,11 +481,11 @@ spec:
                   x-kubernetes-validations:
                   - message: must be one line; a line break would start a new setting
                     rule: self.matches(r'''^(?:[^\r\n]*[\r\n]*)$''')
-                description: Settings that override those in the image's agent.config.
+                description: The agent's own settings, which override its defaults.
                 maxProperties: 200
                 type: object
               agentCliFlags:
-                description: Options for the agent, placed after '=' in the -agentpath argument.
+                description: Options for the Java agent, placed after '=' in the -agentpath argument.
                 maxLength: 1024
                 type: string
                 x-kubernetes-validations:
