@@ -195,7 +195,7 @@ def test_dropping_the_last_volume_and_init_container_keeps_the_injection_whole(s
 def test_an_operator_that_keeps_rewriting_its_deployment_causes_no_write_loop(injected, audit):
     owner = injected.client.writing_as("other-operator")
     resource, key = injected.locate(workload())
-    eventually(lambda: injected.events(agent()))
+    eventually(lambda: "Injected" in injected.events(agent()))
     mark = audit.mark()
     for _ in range(10):
         owner.patch(resource, key, [{"op": "replace", "path": "/spec", "value": workload()["spec"]}], Patch.JSON)

@@ -6,7 +6,7 @@ from kube.objects import condition_of, controller_of
 from kube.resources import PODS
 from kubegraft.sandbox.installation import NAMESPACE
 from tests.support.audit import lease_renewals
-from tests.support.fleet import image
+from tests.support.fleet import image, progress
 from tests.support.lightrun import (
     ARGUMENT,
     BY_LABEL,
@@ -198,8 +198,8 @@ def test_a_selector_counts_its_workloads_and_gives_a_reason_for_each_skip(shop):
         workload(name="go", labels={"runtime": "go"}),
         agent(**BY_LABEL),
     )
-    status = shop.settled(agent())["status"]
-    assert (status["matched"], status["injected"]) == (3, 2)
+    status = progress(shop, "Complete", matched=3, injected=2)["status"]
+    shop.settled(agent())
     assert [(each["name"], each["reason"]) for each in status["workloads"]] == [("shy", "OptedOut")]
 
     shop.create(odd := workload(container("other"), name="odd", labels=JAVA))
@@ -261,6 +261,8 @@ def test_conditions_turn_false_and_keep_their_time_otherwise(shop):
         "ReconcileProgressing": "False",
     }
 
+    # A nudge that conflicts with the Deployment's own last write would make Ready Unknown for a moment.
+    eventually(lambda: "NewReplicaSetAvailable" in str(shop.get(workload())["status"]))
     long_ago = [each | {"lastTransitionTime": "2020-01-01T00:00:00Z"} for each in ready["status"]["conditions"]]
     shop.patch(agent(), {"status": {"conditions": long_ago}}, subresource="status")
     shop.patch(agent(), {"spec": {"agentTags": ["new"]}})
@@ -327,7 +329,7 @@ def test_the_operators_own_namespace_is_never_intercepted(cluster, operator):
 
 
 def test_a_settled_cluster_sees_no_writes_even_across_a_restart(injected, audit, operator, stopped):
-    eventually(lambda: injected.events(agent()))
+    eventually(lambda: "Injected" in injected.events(agent()))
     mark = audit.mark()
     with stopped(operator.controller):
         pass

@@ -122,6 +122,7 @@ def test_the_limit_is_shared_by_all_agents_and_namespaces(cluster, live, kubelet
         live.create(idle := service(name="idle", replicas=0), agent("idle", workloadName="idle"))
         live.settled(agent("idle"))
         assert image_of(live.get(idle)), "it needs no slot"
+        eventually(lambda: len(history.touched[installer]) >= 5)
         assert len(history.touched[installer]) == 5
 
         kubelet.switch_to(by_image)

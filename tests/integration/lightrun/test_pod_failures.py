@@ -136,7 +136,7 @@ def test_a_jobs_retries_come_without_the_agent_and_its_pods_are_never_deleted(li
     kubelet.switch_to(fail_with_the_agent)
     live.create(merged(job(), {"spec": {"parallelism": 2, "completions": 2}}))
     eventually(lambda: sorted(map(bool, installers(live, "job"))) == [False, False, True, True])
-    assert reasons(live) == {"Job/job": "HeldBack"}
+    eventually(lambda: reasons(live) == {"Job/job": "HeldBack"})
 
 
 def test_no_pod_is_refused_for_the_agents_sake(live):

@@ -69,6 +69,7 @@ def test_a_bad_revision_is_withdrawn_to_the_last_good_one_and_its_pods_stay(live
     with watched(live.client, live.name) as history:
         bad = set_image(live, image(fate), agentTags=["new"], useSecretsAsMountedFiles=False)
         (failure,) = progress(live, "Halted", withdrawn=1, waiting=1)["status"]["rollout"]["failures"]
+        eventually(lambda: history.touched[bad])
     assert [key.name for key in history.touched[bad]] == ["app"]
     assert template_of(complete(live, app)) == template
     eventually(lambda: pods(live).keys() == running_pods)
@@ -80,7 +81,8 @@ def test_a_bad_revision_is_withdrawn_to_the_last_good_one_and_its_pods_stay(live
 
     labels = f'name="agent",reason="{reason}",resource_namespace="{live.name}"'
     assert metric(operator.controller, f"kubegraft_rollout_halted{{{labels}}}") == 1
-    assert metric(operator.controller, f'kubegraft_resource_not_ready{{kind="LightrunJavaAgent",{labels}}}') == 1
+    not_ready = f'kubegraft_resource_not_ready{{kind="LightrunJavaAgent",{labels}}}'
+    eventually(lambda: metric(operator.controller, not_ready) == 1)
     assert metric(operator.controller, f'kubegraft_withdrawals_total{{reason="{reason}"}}') >= 1
 
 
@@ -156,7 +158,7 @@ def test_a_stateful_set_really_recovers(live, fate, first):
     progress(live, "Halted", withdrawn=1)
     assert template_of(complete(live, members)) == template
     assert untouched in pods(live)
-    assert "PodDeleted" in live.events(agent())
+    eventually(lambda: "PodDeleted" in live.events(agent()))
 
 
 def test_so_does_one_that_would_make_its_lost_pod_from_the_bad_template_again(live, kubelet):
@@ -172,6 +174,7 @@ def test_so_does_one_that_would_make_its_lost_pod_from_the_bad_template_again(li
     eventually(
         lambda: image_of(stored := complete(live, members)) is None and stored["spec"]["updateStrategy"] == strategy
     )
+    eventually(lambda: "PodDeleted" in live.events(agent()))
     assert live.events(agent()).count("PodDeleted") == 1
 
 
@@ -315,6 +318,7 @@ def test_an_image_that_has_failed_three_times_is_tried_nowhere_else_until_it_has
 def test_a_workload_with_no_pod_left_does_not_wait_for_a_secret_that_has_gone(live, kubelet):
     live.create(paced())
     (app,) = start(live, service(replicas=2))
+    live.settled(agent())  # or the controller may never see the Secret, and take the agent out at once
     live.delete(SECRET)
     live.settled(agent(), "False", "SecretMissing")
     unmountable = {"waiting": {"reason": "CreateContainerConfigError"}}

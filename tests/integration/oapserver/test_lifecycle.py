@@ -92,7 +92,7 @@ def test_edits_to_the_spec_reach_the_children_and_so_do_removals(space):
     oap = space.create(server(config=config, nodeSelector={"disk": "ssd"}, service=service))
     rolling(space, oap)
     node_port = space.get(child(SERVICES))["spec"]["ports"][0]["nodePort"]
-    assert can(space, "sw", "configmaps", space.name)
+    eventually(lambda: can(space, "sw", "configmaps", space.name))
 
     service = {"template": {"externalIPs": ["192.0.2.1"]}, "ingress": {"annotations": {"old": None}}}
     space.patch(oap, {"spec": {"version": "11.0.0", "config": config[:1], "nodeSelector": None, "service": service}})
