@@ -6,8 +6,9 @@ from kube.objects import Key
 from tests.support.chart import of_kind, render
 from tests.support.cli import invoke, reasons
 from tests.support.fleet import image, progress, service, start
-from tests.support.lightrun import JAVA, workload
+from tests.support.lightrun import JAVA, image_of, workload
 from tests.support.owners import PODS_BY_LABEL, argo_rollout, job, start_rollout
+from tests.support.pod_agents import next_pod
 from tests.support.waiting import eventually
 
 
@@ -53,6 +54,7 @@ def test_of_the_namespaces_own_agent_a_viewer_sees_what_an_administrator_does(sh
         "Job/job": ("agent", 0, 1, "Unreachable", "Unreachable"),
     }
     assert shop.lists(expected, user=viewer) == shop.lists(expected)
+    shop.settled(agent)  # the rows need no status, but `explain` warns until the Secret has been checked
     report = shop.ask("explain", "deploy/app", user=viewer)
     assert [check["name"] for check in report["checks"] if check["result"] != "passed"] == ["Webhook"]
     assert [each["name"] for each in shop.ask("status", user=viewer)["items"]] == ["agent"]
@@ -67,6 +69,7 @@ def test_a_cluster_agent_is_known_by_its_traces_and_never_called_absent(shop, vi
     progress(shop, "Removed", pods)
     shop.create(service(), workload(name="python"))
     shop.settled(fleet)
+    eventually(lambda: image_of(next_pod(shop)))
     start_rollout(shop, argo_rollout())
     shop.lists(
         {

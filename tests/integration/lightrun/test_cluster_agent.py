@@ -203,7 +203,10 @@ def test_a_namespace_that_cannot_have_the_copy_is_left_out_and_reported(fleet, o
     fleet.start()
     eventually(lambda: agent_of(other.get(app)))
     assert space.name in condition_of(fleet.settled("False", "SecretNotCopied"), "Ready")["message"]
-    assert "SecretNotCopied" in space.apply(workload(name="new", labels=JAVA)).stderr
+    new = workload(name="new", labels=JAVA)
+    # A first injection is answered from the webhook's cache, which may not have that status yet.
+    eventually(lambda: "SecretNotCopied" in space.apply(new, flags=["--dry-run=server"]).stderr)
+    assert "SecretNotCopied" in space.apply(new).stderr
     assert (revisions(space), fleet.key_in(space)) == (1, "theirs" if obstacle == "foreign" else None)
     space.delete(in_the_way, wait=False)
     fleet.progress("Complete", injected=3)
@@ -308,7 +311,7 @@ def test_pacing_withdrawal_and_switching_off_span_its_namespaces(running, audit)
         good = image_of(fleet.spaces[0].get(service()))
         fleet.change(initContainer={"image": (bad := image("crash"))})
         halted = fleet.progress("Halted", withdrawn=1)
-        ((namespace, name),) = history.touched[bad]
+        ((namespace, name),) = eventually(lambda: history.touched[bad])
         assert halted["status"]["rollout"]["failures"][0]["workload"] == f"{namespace}/Deployment/{name}"
         assert f"rollout retry cluster/{fleet.name}" in condition_of(halted, "Ready")["message"]
         eventually(lambda: image_of(complete(Space(fleet.cluster, name=namespace), service(name=name))) == good)

@@ -30,6 +30,9 @@ def test_nothing_is_restarted_into_pods_that_would_be_refused(live, kind):
     assert (live.get(app)["metadata"]["generation"], pods(live).keys()) == (1, running_pods)
     assert reasons(ask(live.cluster, "explain", f"{kind}/app", "-n", live.name)) == ["PodsRefused"]
 
+    # A first injection is answered from the webhook's cache, which may not have that status yet.
+    deploy = {"spec": {"template": {"metadata": {"annotations": {"probe": "1"}}}}}
+    eventually(lambda: image_of(live.client.dry_run().patch(*live.locate(app), deploy)) is None)
     assert "not injected (PodsRefused)" in live.kubectl("rollout", "restart", f"{kind}/app").stderr
     complete(live, app)
     live.delete(MINIMUM)
