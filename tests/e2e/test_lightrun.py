@@ -122,6 +122,7 @@ def test_a_rotated_secret_reaches_the_jvm_and_a_broken_installer_is_reported(spa
     space.label({"pod-security.kubernetes.io/enforce": "restricted"})
     space.apply(SECRET, AGENT, java("app", securityContext=RESTRICTED))
     assert "secret=key-one" in started(space, "app")
+    space.settled(AGENT)  # only a key that the controller has seen can be rotated
     space.patch(SECRET, {"stringData": {"lightrun_key": "key-two"}})
     eventually(lambda: "secret=key-two" in started(space, "app"), PATIENCE)
 

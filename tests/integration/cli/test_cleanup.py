@@ -10,7 +10,7 @@ from kubegraft.sandbox.installation import NAMESPACE
 from kubegraft.sandbox.sandbox import bare_cluster
 from tests.support.chart import render
 from tests.support.cli import invoke
-from tests.support.fleet import progress, service
+from tests.support.fleet import progress, service, start
 from tests.support.lightrun import SECRET, bare_pod, cluster_agent, image_of, workload
 from tests.support.owners import PODS_BY_LABEL, job
 from tests.support.space import Space
@@ -53,7 +53,7 @@ def test_a_copy_goes_with_its_workloads_and_no_other_secret_does(shop, operator,
 )
 def test_a_copy_stays_for_pods_that_restoring_does_not_replace(shop, operator, stopped, app, change):
     fleet = shop.start_cluster_agent()
-    shop.create(app)
+    start(shop, app)
     progress(shop, "Complete", fleet, updated=1)
     shop.patch(app, {"spec": change})
     with stopped(operator.controller, operator.webhook):
