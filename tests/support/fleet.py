@@ -9,6 +9,7 @@ from kube.objects import annotations_of, condition_of, dig, timestamp, utcnow
 from kube.resources import DEPLOYMENTS, PODS
 from kubegraft.sandbox.kubelet import crash_looping, running, status_of
 from tests.support.lightrun import BY_LABEL, JAVA, agent, image_of, workload
+from tests.support.runtimes import installer_images
 from tests.support.values import merged
 from tests.support.waiting import eventually
 
@@ -41,11 +42,9 @@ FATES = {
 
 
 def by_image(pod):
-    """A pod runs, unless the name of its installer's image or its application's says otherwise."""
-    names = [
-        each.rpartition("/")[2].partition(":")[0]
-        for each in (image_of(pod) or "", pod["spec"]["containers"][0]["image"])
-    ]
+    """A pod runs, unless the name of an installer's image or its application's says otherwise."""
+    used = (*installer_images(pod).values(), pod["spec"]["containers"][0]["image"])
+    names = [each.rpartition("/")[2].partition(":")[0] for each in used]
     return next((FATES[name] for name in names if name in FATES), running)(pod)
 
 

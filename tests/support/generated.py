@@ -1,9 +1,12 @@
 """Workloads and agents for property tests, in the form in which the API server presents them."""
 
+import copy
+
 from hypothesis import strategies as st
 
-from tests.support.lightrun import ARGUMENT, KINDS, agent, workload
-from webhook.injection.agent import Agent
+from tests.support.lightrun import ARGUMENT, KINDS, agent, pod_of, workload
+from tests.support.runtimes import agent_for
+from webhook.injection.agents.lightrun.kinds import agent_of
 
 VARIABLES = st.sampled_from(["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "OTHER"])
 _PIECES = ["-Xmx1g", " ", "  ", "\t", "\n", "é", "$(X)", '"', f"{ARGUMENT}.bak", f"-Dx={ARGUMENT}", "-agentpath:/x.so"]
@@ -18,6 +21,22 @@ def _some(element, **options):
 _ENTRY = st.one_of(
     st.fixed_dictionaries({"name": VARIABLES}, optional={"value": _VALUES, **_UNKNOWN}),
     st.fixed_dictionaries({"name": VARIABLES, "valueFrom": st.just({"secretKeyRef": {"name": "s", "key": "k"}})}),
+)
+_LOADER_PIECES = [
+    "--inspect",
+    " ",
+    ":",
+    "/app",
+    "/",
+    "$(X)",
+    "$$",
+    "é",
+    "--require=/own.cjs",
+    "/agent/lightrun-loader2",
+]
+_LOADER_VALUES = st.lists(st.sampled_from(_LOADER_PIECES), min_size=1, max_size=4).map("".join)
+_LOADER_ENTRY = st.fixed_dictionaries(
+    {"name": st.sampled_from(["NODE_OPTIONS", "PYTHONPATH"])}, optional={"value": _LOADER_VALUES}
 )
 _MOUNT = st.fixed_dictionaries({"name": st.just("data"), "mountPath": st.sampled_from(["/data", "/opt", "/tmp/"])})
 _CONTAINER = st.fixed_dictionaries(
@@ -51,12 +70,22 @@ def workloads(draw):
     return obj
 
 
+@st.composite
+def polyglot_workloads(draw):
+    """Their containers may also declare the variables of Node.js and Python."""
+    obj = copy.deepcopy(draw(workloads()))
+    for container in pod_of(obj)["containers"]:
+        if more := draw(st.lists(_LOADER_ENTRY, max_size=2)):
+            container["env"] = [*container.get("env", ()), *more]
+    return obj
+
+
 def checked(manifest, created="2026-01-01T00:00:00Z", **credentials):
     """An agent whose Secret the controller has found valid, unless `credentials` say otherwise."""
     secret = manifest["spec"].get("secretName", "")
     verdict = {"secretName": secret, "lastValidSecretName": secret, "state": "Valid", **credentials}
     metadata = manifest["metadata"] | {"creationTimestamp": created}
-    return Agent.of(manifest | {"metadata": metadata, "status": {"credentials": verdict}})
+    return agent_of(manifest | {"metadata": metadata, "status": {"credentials": verdict}})
 
 
 @st.composite
@@ -81,3 +110,21 @@ def agents(draw):
         },
     )
     return checked(manifest, rotation=draw(st.sampled_from(["", "abc"])))
+
+
+@st.composite
+def loader_agents(draw, runtimes=("Node", "Python")):
+    manifest = agent_for(
+        draw(st.sampled_from(runtimes)),
+        draw(st.sampled_from(["one", "two"])),
+        containerSelector=draw(st.sampled_from([None, ["app"], ["*r*"], ["*"]])),
+        imageEnvVarValue=draw(st.sampled_from([None, ""]) | _LOADER_VALUES),
+        ignoreEnvFrom=draw(st.booleans()),
+        useSecretsAsMountedFiles=draw(st.booleans()),
+        initContainer={
+            "image": draw(st.sampled_from(["installer:1", "installer:2"])),
+            "imagePullSecrets": draw(st.sampled_from([[], [{"name": "ours"}, {"name": "shared"}]])),
+        },
+    )
+    manifest["spec"]["workloadSelector"] = {}
+    return checked(manifest)

@@ -1,7 +1,6 @@
 """The decision works on pods, and for agents of several kinds at once."""
 
 import copy
-from dataclasses import astuple, fields
 from functools import partial
 
 import pytest
@@ -11,9 +10,7 @@ from tests.support.generated import agents, checked, workloads
 from tests.support.lightrun import ARGUMENT, agent, container, env_of, installer_of, pod_of, workload
 from tests.support.tracer import Tracer, tracer
 from webhook.injection import decision
-from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent
-from webhook.injection.agents.lightrun.names import Names
 
 KINDS, TRACER_OPTION = (LightrunJavaAgent, Tracer), "-javaagent:/tracer/tracer.jar"
 LIGHTRUN, TRACER = checked(agent()), Tracer.of(tracer())
@@ -64,22 +61,3 @@ def test_the_later_kind_gives_way_where_both_do_not_fit(app, lightrun, code):
     result = decide(app, [checked(lightrun), TRACER])
     assert (result.agent, result.skips["t"].code) == ("agent", code)
     assert decide(app, [TRACER]).agent == "t"
-
-
-class SecondLightrunKind(LightrunAgent):
-    definition, runtime, library = LightrunJavaAgent.definition, LightrunJavaAgent.runtime, "/agent/second.jar"
-    names = Names(
-        **{each.name: f"{name}-2" for each, name in zip(fields(Names), astuple(LightrunJavaAgent.names), strict=True)}
-    )
-    annotation_keys = names.workload_annotations
-
-
-def test_another_kind_of_lightrun_agent_is_a_runtime_and_some_names():
-    kinds, app = (LightrunJavaAgent, SecondLightrunKind), workload(container(), container("worker"))
-    volume = {"sharedVolumeName": "second"}
-    second = SecondLightrunKind.of(agent(containerSelector=["worker"], initContainer=volume))
-    injected = decide(app, [LIGHTRUN, second], kinds=kinds).workload
-    assert env_of(injected) == {"JAVA_TOOL_OPTIONS": ARGUMENT}
-    assert env_of(injected, "worker") == {"JAVA_TOOL_OPTIONS": "-javaagent:/lightrun/agent/second.jar"}
-    assert decide(injected, [LIGHTRUN], kinds=kinds).workload == decide(app, [LIGHTRUN]).workload
-    assert restore(injected, kinds=kinds) == app

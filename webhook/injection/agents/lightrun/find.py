@@ -1,7 +1,7 @@
 """Telling what a Lightrun agent has added to a template from what the user wrote.
 
 Any part of an injection may be missing: an apply during an outage resets the variable, and a
-manifest that drops its last volume or init container makes kubectl delete the whole list.
+manifest that drops its last volume, init container or annotation makes kubectl delete them all.
 """
 
 import posixpath
@@ -30,9 +30,18 @@ def _author(names: Names, target: Target) -> str:
     on_template = annotations_of(target.template).get(names.agent_annotation, "")
     if volume is None:
         return on_template
-    if names.config_annotation in str(volume.get("downwardAPI")):
+    if _has_annotation_volume(names, target):
         return on_template or target.annotations.get(names.agent_annotation, "")
     return ""
+
+
+def _has_annotation_volume(names: Names, target: Target) -> bool:
+    """Nobody else makes one, so it is ours even where an apply has dropped the annotations that name the agent."""
+    return names.config_annotation in str(dig(named(target.volumes, names.config_volume), "downwardAPI"))
+
+
+def _has_our_settings(names: Names, target: Target) -> bool:
+    return bool(agent_in(names, target)) or _has_annotation_volume(names, target)
 
 
 def config_map_owner(names: Names, target: Target) -> str:
@@ -47,7 +56,8 @@ def find(
     agent, installer = agent_in(names, target), _installer(names, target)
     template_annotations = annotations_of(target.template)
     annotations = {key: template_annotations[key] for key in names.template_annotations if key in template_annotations}
-    if not (agent or installer or annotations):
+    has_trace = agent or installer or annotations or _has_annotation_volume(names, target)
+    if not (has_trace or (previous and _mounts_without_volume(target, previous.shared_volume))):
         return None
 
     all_options = {each.get("name", ""): runtime.options_in(each, library) for each in target.containers}
@@ -77,6 +87,11 @@ def find(
         evictable=evictable if f",{evictable}," in f",{template_annotations.get(SAFE_TO_EVICT)}," else "",
         is_stamped=names.stamp_annotation in annotations,
     )
+
+
+def _mounts_without_volume(target: Target, volume: str) -> bool:
+    """The API server would refuse that, and with it the deploy."""
+    return not named(target.volumes, volume) and any(named(mounts_of(each), volume) for each in target.containers)
 
 
 def dangling_options(runtime: LanguageRuntime, library: str, target: Target) -> dict[str, list[Option]]:
@@ -117,7 +132,7 @@ def _shared_volume(target: Target, installer: Obj | None, loaded_from: set[str],
 
 
 def _installer(names: Names, target: Target) -> Obj | None:
-    if named(target.volumes, names.config_volume) and not agent_in(names, target):
+    if named(target.volumes, names.config_volume) and not _has_our_settings(names, target):
         return None  # written by hand, around a ConfigMap of the user's own
     installer = named(target.init_containers, names.installer)
     return installer if installer and named(mounts_of(installer), names.config_volume) else None
@@ -125,7 +140,7 @@ def _installer(names: Names, target: Target) -> Obj | None:
 
 def _volumes(names: Names, target: Target, installer: Obj | None, shared: str | None) -> dict[str, Obj]:
     sources = {shared: "emptyDir"}
-    if agent_in(names, target):
+    if _has_our_settings(names, target):
         sources[names.config_volume] = "configMap" if config_map_owner(names, target) else "downwardAPI"
     if installer is None or named(mounts_of(installer), names.secret_volume):
         sources[names.secret_volume] = "secret"
