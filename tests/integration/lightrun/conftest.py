@@ -21,7 +21,7 @@ def can_have_pods(shop):
     """That namespace has its ServiceAccount. Its agents are deleted afterwards, so that none keeps a slot."""
     eventually(lambda: shop.client.find(SERVICE_ACCOUNTS, Key(shop.name, "default")))
     yield
-    shop.kubectl("delete", "lrja", "--all", "--wait=false")
+    shop.kubectl("delete", "lrja,lrna,lrpa", "--all", "--wait=false")
 
 
 @pytest.fixture

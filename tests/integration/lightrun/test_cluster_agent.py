@@ -28,6 +28,7 @@ from tests.support.lightrun import (
     workload,
 )
 from tests.support.policies import broken_webhook
+from tests.support.runtimes import agent_for, installer_images
 from tests.support.space import Space
 from tests.support.values import merged
 from tests.support.waiting import eventually
@@ -373,3 +374,24 @@ def test_a_settled_cluster_agent_writes_nothing(fleet, audit):
     space.label({"unrelated": "label"})
     lease_renewals(space.client)
     assert [write for write in audit.writes(mark) if write[1] in ("secrets", "clusterlightrunagents")] == []
+
+
+def test_the_runtime_can_change_and_an_own_agent_wins_only_within_its_runtime(fleet):
+    space, app = fleet.space(), workload(labels=JAVA)
+    fleet.start(runtime="Node")
+    fleet.settled("False", "WorkloadNotFound")
+    space.create(SECRET, own := agent_for("Java"))
+    space.settled(own, "False", "WorkloadNotFound")
+    assert installer_images(space.create(app)).keys() == {"Java", "Node"}
+    fleet.progress("Complete", injected=1)
+
+    fleet.change(runtime="Python")
+    fleet.progress("Complete", injected=1)
+    eventually(lambda: installer_images(space.get(app)).keys() == {"Java", "Python"})
+
+    fleet.change(runtime="Java")
+    fleet.settled("False", "ClaimedByOtherAgent")
+    eventually(lambda: installer_images(space.get(app)) == {"Java": "installer:1"})
+    space.delete(own)
+    fleet.progress("Complete", injected=1)
+    assert fleet.key_in(space) == "key-one"

@@ -5,9 +5,11 @@ from pydantic import ValidationError
 
 from crds.cluster_agent import CLUSTER_AGENT
 from crds.lightrun import AGENT
+from crds.loader_agents import NODE_AGENT, PYTHON_AGENT
 from crds.model import describe
 from kube.errors import Invalid
 from tests.support.lightrun import BY_LABEL, agent, cluster_agent, short_agent
+from tests.support.runtimes import VARIABLES, agent_for
 from tests.support.space import run
 from tests.support.values import merged
 
@@ -129,12 +131,53 @@ def test_no_default_is_stored(cluster, dry_run):
     ids=lambda spec: next(iter(spec)),
 )
 def test_a_bad_cluster_agent_is_refused_by_name(cluster, operator, spec):
-    bad, field = merged(cluster_agent(), {"spec": spec}), f"spec.{next(iter(spec))}"
+    assert_refused(cluster, CLUSTER_AGENT, merged(cluster_agent(), {"spec": spec}), f"spec.{next(iter(spec))}")
+
+
+CERTIFICATE = "-----BEGIN CERTIFICATE-----\r\nAAAA\r\n-----END CERTIFICATE-----\r\n"
+FOR_LOADERS = {
+    "imageEnvVarValue": "/app",
+    "ignoreEnvFrom": True,
+    "caCertificates": CERTIFICATE * 2,
+    "proxyUrl": "http://proxy.example:3128",
+}
+REFUSED_BY_LOADERS = {
+    "agentEnvVarName": "JAVA_TOOL_OPTIONS",
+    "agentCliFlags": "--a=1",
+    "initContainer": {"sharedVolumeMountPath": "/a:b"},
+    "imageEnvVarValue": "a\nb",
+    "caCertificates": CERTIFICATE + CERTIFICATE.replace("CERTIFICATE", "PRIVATE KEY"),
+    "proxyUrl": "http://user:password@proxy.example:3128",
+}
+LOADER_KINDS = {"Node": NODE_AGENT, "Python": PYTHON_AGENT}
+
+
+def both_scopes(runtime, **spec):
+    own = merged(agent_for(runtime, **spec), {"metadata": {"namespace": "default"}})
+    return [(LOADER_KINDS[runtime], own), (CLUSTER_AGENT, cluster_agent(runtime=runtime, **spec))]
+
+
+def assert_refused(cluster, definition, bad, field):
     with pytest.raises(Invalid, match=field):
-        cluster.plane.client.dry_run().create(CLUSTER_AGENT.resource, bad)
+        cluster.plane.client.dry_run().create(definition.resource, bad)
     with pytest.raises(ValidationError) as by_model:
-        CLUSTER_AGENT.parse(bad)
+        definition.parse(bad)
     assert field in describe(by_model.value, "spec")
+
+
+@pytest.mark.parametrize("runtime", LOADER_KINDS)
+def test_node_and_python_take_their_own_fields_and_refuse_what_would_not_work(cluster, operator, runtime):
+    for definition, good in both_scopes(runtime, agentEnvVarName=VARIABLES[runtime], **FOR_LOADERS):
+        assert cluster.plane.client.dry_run().create(definition.resource, good)["spec"] == good["spec"]
+        assert definition.parse(good).proxy_url
+    for field, value in REFUSED_BY_LOADERS.items():
+        for definition, bad in both_scopes(runtime, **{field: value}):
+            assert_refused(cluster, definition, bad, f"spec.{field}")
+
+
+def test_a_cluster_agent_for_java_refuses_those_fields(cluster, operator):
+    for field, value in FOR_LOADERS.items():
+        assert_refused(cluster, CLUSTER_AGENT, cluster_agent(**{field: value}), f"spec.{field}")
 
 
 def test_a_name_too_long_for_its_config_map_is_refused(dry_run):
