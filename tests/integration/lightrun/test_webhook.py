@@ -8,6 +8,7 @@ import jsonpatch
 import orjson
 import pytest
 
+from crds.catalog import DEFINITIONS
 from kube.objects import Key
 from kubegraft.sandbox.installation import NAMESPACE
 from tests.support.lightrun import (
@@ -174,7 +175,7 @@ def crowded(shop, behind_relay):
     shop.kubectl("delete", "lightrunjavaagents", "--all", "--wait=false")  # or they would slow every later restart
 
 
-def test_checking_a_crowded_namespace_takes_one_short_list_for_each_scope(crowded, behind_relay, audit):
+def test_checking_a_crowded_namespace_takes_one_short_list_for_each_kind(crowded, behind_relay, audit):
     mark = audit.mark()
     admitted(behind_relay[2], workload(name="unwanted"), crowded.name)
 
@@ -182,7 +183,7 @@ def test_checking_a_crowded_namespace_takes_one_short_list_for_each_scope(crowde
         ours = [each for each in audit.requests(mark) if each["user"]["username"].endswith("kubegraft-webhook")]
         return [each["requestURI"].rpartition("/")[2] for each in ours if each["verb"] != "watch"]
 
-    expected = [f"{plural}?limit={CHECKED_VERSIONS}" for plural in ("clusterlightrunagents", "lightrunjavaagents")]
+    expected = sorted(f"{each.resource.plural}?limit={CHECKED_VERSIONS}" for each in DEFINITIONS["lightrun"])
     eventually(lambda: sorted(lists()) == expected)
 
 
