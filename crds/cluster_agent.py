@@ -46,7 +46,7 @@ class ClusterAgentSpec(LoaderSpec):
     """Which namespaces and workloads get the agent, and how it is set up."""
 
     runtime: Literal["Java", "Node", "Python"] = Field(
-        "Java", description="What the selected containers run. Default: Java."
+        "Java", description="What the selected containers run. It cannot be changed. Default: Java."
     )
     namespace_selector: LabelSelector = Field(
         description="The namespaces to work in, by their labels; {} matches them all. Each must also have opted in. "
@@ -64,6 +64,12 @@ class ClusterAgentSpec(LoaderSpec):
     rules = (
         *AgentSpec.rules,
         settings_fit(MAX_INLINE_BYTES, "since every pod carries it"),
+        Rule(
+            "runtime",
+            "cannot be changed; create another agent, and delete this one",
+            f"{_RUNTIME} == {_RUNTIME.replace('self', 'oldSelf')}",
+            lambda _: True,
+        ),
         *(_only_with(runtime, rule) for runtime in VARIABLES for rule in loader_rules(runtime)),
         *(_not_for_java(field, given(field)) for field in ("imageEnvVarValue", "caCertificates", "proxyUrl")),
         _not_for_java("ignoreEnvFrom", "(has(self.ignoreEnvFrom) && self.ignoreEnvFrom)"),

@@ -66,7 +66,7 @@ class ClusterAgentReconciler(AgentLifecycle):
 
         agent = drafted(request)
         progress = self._roll_out(request, agent, clock)
-        # Its spec may have named another runtime before.
+        # A rollback may bring back an earlier agent of this name, which had another runtime.
         left = self._strip(request.key, (kind for kind in self.kinds if kind is not type(agent)), clock)
         outcome = progress.unfinished() or left or self._switched_off(request, agent) or self._obstacle(agent, progress)
         return self._swept(progress.concluded(outcome or _copy_problem(provided) or progress.conclusion()))

@@ -100,21 +100,23 @@ class Nudger:
             return has_changed
         return False
 
-    def mend(self, state: WorkloadState) -> bool:
-        """For a template whose pods cannot start. Returns whether the webhook has mended it, as on any write.
+    def take_out(self, identity: WorkloadKey) -> bool:
+        """Remove a broken injection that the webhook has not mended. The workload gets the agent back in its turn."""
+        state, kind = self._states.get(identity), self._fleet.kind
+        if not (state and state.breaks_pods and state.problem == NOT_APPLIED):
+            return False
 
-        While the webhook is down, the template loses the agent instead, and gets it back in its turn.
-        """
-        if self.send(state, Nudge.UPDATE):
-            return True
-        if (after := self._states.get(state.identity)) and after.problem == NOT_APPLIED and after.breaks_pods:
-            with self._answering(after):
-                obj = self._client.get(after.workload.resource, after.workload.key)
-                found = self._fleet.kind.find(Target.of(obj), None)
-                if found and found.breaks_pods:
-                    obj = writes.restore(self._client, obj, [self._fleet.kind])
-                if (restored := self._take_in(after, obj)) and restored.is_outdated:
-                    restored.problem = NOT_APPLIED
+        def is_broken(obj: Obj) -> bool:
+            found = kind.find(Target.of(obj), None)
+            return found is not None and found.breaks_pods
+
+        with self._answering(state):
+            obj = self._client.get(state.workload.resource, state.workload.key)
+            # If ours is up, and a later webhook breaks what it injects, every write would be in vain and cause another.
+            if is_broken(obj) and not is_broken(writes.restore(self._client.dry_run(), obj, [kind])):
+                if (after := self._take_in(state, writes.restore(self._client, obj, [kind]))) and after.is_outdated:
+                    after.problem = NOT_APPLIED
+                return True
         return False
 
     def tidy(self, state: WorkloadState) -> None:

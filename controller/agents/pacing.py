@@ -46,12 +46,17 @@ def is_unwell(state: WorkloadState) -> bool:
     return state.workload.is_rolling or (bool(state.pods) and not any(pod.is_ready for pod in state.pods))
 
 
-def waits_for_another_kind(state: WorkloadState, caches: Caches, clock: Clock) -> bool:
-    """Two kinds of agents take turns in one workload, so that a failure shows whose it is."""
+def waits_for_another_kind(state: WorkloadState, caches: Caches, clock: Clock, *, is_urgent: bool) -> bool:
+    """Two kinds of agents take turns in one workload, so that a failure shows whose it is.
+
+    What is urgent waits only for a trial, which would otherwise end before a bad agent is withdrawn.
+    """
     pods = [pod for pod in state.pods if not pod.is_finished]
     for other in state.workload.views():
         step = other.step
         if other.agent_kind is state.workload.agent_kind or step is None or not step.ready_before:
+            continue
+        if is_urgent and not (step.action == "Update" and step.was_healthy):
             continue
         spec = caches.rollout_spec(AgentKey(other.agent_kind, agent_key(other.key.namespace, step.agent)))
         soak = spec.soak_seconds if step.action == "Update" else 0

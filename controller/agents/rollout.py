@@ -175,8 +175,8 @@ class RolloutPass:
     # Moving on
 
     def _advance(self, waiting: list[WorkloadState]) -> None:
-        moved = [state for state in waiting if state.breaks_pods and self._nudger.mend(state)]
-        waiting = [state for state in waiting if not (state.breaks_pods or state.refusal or self.suspension)]
+        moved = [state for state in waiting if state.breaks_pods and self._mend(state)]
+        waiting = [state for state in waiting if not (state.breaks_pods or self._must_wait(state))]
         # In random order, so that a few that use up the time of every pass starve no others.
         random.shuffle(waiting)
         leaving = [state for state in waiting if not state.agent]
@@ -188,10 +188,24 @@ class RolloutPass:
         if restored := [state for state in moved if not state.agent]:
             self._event("Restored", f"removed the agent from {names(restored)}")
 
+    def _mend(self, state: WorkloadState) -> bool:
+        """For a template whose pods cannot start. Returns whether the webhook has mended it, as on any write."""
+        if self._nudger.send(state, Nudge.UPDATE):
+            return True
+        if self._nudger.take_out(state.identity):
+            message = f"removed the agent from {state}, whose pods could not start while the webhook did not answer"
+            self._event("Restored", message, warning=True)
+        return False
+
+    def _must_wait(self, state: WorkloadState) -> bool:
+        if state.refusal or self.suspension:
+            return True
+        is_urgent = self.strategy == "Immediate" or (not state.agent and is_unwell(state))
+        return waits_for_another_kind(state, self._fleet.caches, self.clock, is_urgent=is_urgent)
+
     def _turn(self, group: list[WorkloadState], action: str) -> Turn:
         if self.strategy == "Immediate" or not group:
             return Turn(group)
-        group = [state for state in group if not waits_for_another_kind(state, self._fleet.caches, self.clock)]
         change = action, self._name, self._status.revision if action == "Update" else ""
         gone_before = [
             state

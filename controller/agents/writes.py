@@ -24,14 +24,11 @@ from webhook.injection.target import WORKLOADS
 
 
 def send(client: Client, workload: CachedWorkload, nudge: Nudge) -> Obj:
+    kind = workload.agent_kind
     metadata: Obj = {"resourceVersion": workload.version}
     if nudge is Nudge.FINISH:
-        metadata["annotations"] = {
-            step_annotation(workload.agent_kind): None
-        }  # the webhook may no longer see this workload
-    return client.writing_as(nudge.manager(workload.agent_kind)).patch(
-        workload.resource, workload.key, {"metadata": metadata}
-    )
+        metadata["annotations"] = {step_annotation(kind): None}  # the webhook may no longer see this workload
+    return client.writing_as(nudge.manager(kind)).patch(workload.resource, workload.key, {"metadata": metadata})
 
 
 def tidy(client: Client, workload: CachedWorkload) -> Obj:

@@ -26,11 +26,11 @@ def installer_images(obj):
 
 
 def would_start(obj):
-    """Whether every Node.js process finds the file that --require names. It exits otherwise."""
+    """Whether Node.js would find the file that --require names, in each container and the init container `migrate`."""
     pod = pod_of(obj)
     volumes = {each["name"] for each in pod.get("volumes") or ()}
     filled = {mount["name"] for each in pod.get("initContainers") or () for mount in each.get("volumeMounts") or ()}
-    for each in pod["containers"]:
+    for each in (*pod["containers"], *(each for each in pod.get("initContainers") or () if each["name"] == "migrate")):
         folders = {mount["mountPath"] for mount in each.get("volumeMounts") or () if mount["name"] in volumes & filled}
         value = {entry["name"]: entry.get("value", "") for entry in each.get("env") or ()}.get("NODE_OPTIONS", "")
         required = {word.removeprefix("--require=") for word in value.split() if word.endswith("lightrun-loader.cjs")}

@@ -43,9 +43,10 @@ def injection_digest(found: Injection | None) -> str:
     """The same for a template and the pods that are made from it, whatever other webhooks do to those."""
     if found is None or not found.agent:
         return ""
-    options = {name: [(option.variable, option.text) for option in options] for name, options in found.options.items()}
+    options = {name: found.runtime.essence(options) for name, options in found.options.items()}
     image = "" if found.is_stamped else str(dig(found.installer, "image")).partition("@")[0].rpartition("/")[2]
-    return digest([found.author or found.agent, found.annotations, options, image])
+    parts = [found.author or found.agent, found.annotations, options, image]
+    return digest([*parts, "broken"] if found.breaks_pods else parts)
 
 
 def has_same_structure(found: Injection, planned: Injection) -> bool:

@@ -135,7 +135,8 @@ def _choose_each(ranked: dict[AgentKind, list[Agent]], versions: Versions) -> di
     It does not see their pull secrets, so that one which both need stays until both have gone.
     """
     choices: dict[AgentKind, Choice] = {}
-    for kind, agents in ranked.items():
+    # Where both do not fit, the kind that is there already stays.
+    for kind, agents in sorted(ranked.items(), key=lambda item: item[0] not in versions.stored.injections):
         if not agents:
             choices[kind] = Choice()
             continue

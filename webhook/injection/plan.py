@@ -41,6 +41,8 @@ def plan(agent: Agent, additions: Additions, target: Target) -> Injection:
     annotations = additions.annotations
     if pull_secrets := tuple(name for name in dict.fromkeys(additions.pull_secrets) if name not in target.pull_secrets):
         annotations = annotations | {agent.pull_secrets_annotation: ",".join(pull_secrets)}
+    if kept := {agent.runtime.kept_in(option.text) for (option,) in options.values()} - {""}:
+        annotations = annotations | {agent.kept_values_annotation: "\n".join(sorted(kept))}
     return Injection(
         agent=agent.name,
         runtime=agent.runtime,
@@ -62,7 +64,8 @@ def additions_of(agent: Agent, found: Injection) -> Additions:
     mount_path = next(iter(found.mounts.values()))[0]["mountPath"]
     options = [options[-1] for options in found.options.values()]
     option = min(options, key=lambda each: each.variable in agent.runtime.variables)
-    image_value = next(filter(None, (agent.runtime.image_value_in(each.text) for each in options)), None)
+    kept = {agent.runtime.kept_in(each.text) for each in options} - {""}
+    records = agent.pull_secrets_annotation, agent.kept_values_annotation
     return Additions(
         containers=list(found.mounts),
         installer=found.installer,
@@ -70,9 +73,9 @@ def additions_of(agent: Agent, found: Injection) -> Additions:
         shared_volume=found.shared_volume,
         mount_path=mount_path,
         variable=option.variable,
-        inherited=agent.inherited._replace(image_value=image_value) if image_value else agent.inherited,
+        inherited=agent.runtime.inherited_in(kept, agent.inherited),
         flags=agent.runtime.flags_in(option.text, mount_path + agent.library),
-        annotations={key: value for key, value in found.annotations.items() if key != agent.pull_secrets_annotation},
+        annotations={key: value for key, value in found.annotations.items() if key not in records},
         pull_secrets=found.pull_secrets,
         evictable=found.evictable,
     )

@@ -107,19 +107,23 @@ def _able_to_start(target: Target, found: Injection) -> Obj:
 
 
 def _with_lost_options(kind: AgentKind, target: Target, found: Injection) -> Obj:
-    """A later injector may set the variable anew, or hide it behind a second entry. The API server then asks again."""
-    text = kind.recorded_option(target)
-    if not (text and found.installer and kind.pod_annotation in target.annotations):
-        return target.obj
+    """A later injector may set the variable anew, hide it behind a second entry, or put its own option first.
+
+    The API server then asks again.
+    """
+    runtime = kind.runtime
+    recorded = kind.recorded_option(target) if found.installer and kind.pod_annotation in target.annotations else ""
 
     def mended(container: Obj) -> Obj:
         name = container.get("name", "")
-        if name not in found.mounts or any(option.variable for option in found.options.get(name, ())):
+        options = found.options.get(name, ())
+        if name not in found.mounts or any(map(runtime.is_reached, options)):
             return container
-        variable = kind.runtime.choose_variable(container, "", fallback=True)
-        if variable is None:
+        if overtaken := next((option for option in options if option.variable), None):
+            return with_option(container, runtime, overtaken)
+        if not recorded or (variable := runtime.choose_variable(container, "", fallback=True)) is None:
             return container
-        return with_option(container, kind.runtime, Option(variable, kind.runtime.option_for(container, text, None)))
+        return with_option(container, runtime, Option(variable, runtime.option_for(container, recorded, None)))
 
     containers = list(map(mended, target.containers))
     return (

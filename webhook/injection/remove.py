@@ -16,7 +16,9 @@ def remove(target: Target, injections: Sequence[Injection], staying: Sequence[In
     if not injections:
         return target.template
     installers = [injection.installer for injection in injections]
-    init_containers = [each for each in target.init_containers if each not in installers]
+    init_containers = [
+        _container_without(each, injections) for each in target.init_containers if each not in installers
+    ]
     containers = [_container_without(container, injections) for container in target.containers]
 
     still_mounted = {mount.get("name") for each in (*containers, *init_containers) for mount in mounts_of(each)}

@@ -7,6 +7,7 @@ import orjson
 import pytest
 
 from controller.agents.copies import COPY_LABEL
+from kube.errors import Invalid
 from kube.objects import Key, annotations_of, condition_of, dig
 from kube.resources import DEPLOYMENTS, REPLICA_SETS, SECRETS
 from kubegraft.sandbox.installation import NAMESPACE
@@ -376,7 +377,7 @@ def test_a_settled_cluster_agent_writes_nothing(fleet, audit):
     assert [write for write in audit.writes(mark) if write[1] in ("secrets", "clusterlightrunagents")] == []
 
 
-def test_the_runtime_can_change_and_an_own_agent_wins_only_within_its_runtime(fleet):
+def test_an_own_agent_wins_only_within_its_runtime_which_cannot_be_changed(fleet):
     space, app = fleet.space(), workload(labels=JAVA)
     fleet.start(runtime="Node")
     fleet.settled("False", "WorkloadNotFound")
@@ -384,14 +385,9 @@ def test_the_runtime_can_change_and_an_own_agent_wins_only_within_its_runtime(fl
     space.settled(own, "False", "WorkloadNotFound")
     assert installer_images(space.create(app)).keys() == {"Java", "Node"}
     fleet.progress("Complete", injected=1)
-
-    fleet.change(runtime="Python")
-    fleet.progress("Complete", injected=1)
-    eventually(lambda: installer_images(space.get(app)).keys() == {"Java", "Python"})
-
-    fleet.change(runtime="Java")
-    fleet.settled("False", "ClaimedByOtherAgent")
-    eventually(lambda: installer_images(space.get(app)) == {"Java": "installer:1"})
-    space.delete(own)
-    fleet.progress("Complete", injected=1)
     assert fleet.key_in(space) == "key-one"
+    for runtime in ("Python", None):
+        with pytest.raises(Invalid, match="cannot be changed"):
+            fleet.change(runtime=runtime)
+    fleet.change(enabled=False)
+    eventually(lambda: installer_images(space.get(app)) == {"Java": "installer:1"})

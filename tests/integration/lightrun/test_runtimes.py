@@ -2,9 +2,12 @@
 
 import pytest
 
-from kube.objects import Key
-from kube.resources import CONFIG_MAPS
-from tests.support.fleet import complete, image, pods, progress, service, start
+from kube.objects import Key, version_of
+from kube.resources import CONFIG_MAPS, DEPLOYMENTS
+from kubegraft.sandbox.kubelet import SimulatedKubelet, crash_looping, running
+from tests.support.audit import lease_renewals
+from tests.support.fleet import RECREATE, by_image, complete, image, pods, progress, service, start
+from tests.support.injector import other_webhook
 from tests.support.lightrun import JAVA, KINDS, bare_pod, container, env_of, pod_of, restored, revisions, workload
 from tests.support.pod_agents import next_pod
 from tests.support.runtimes import OPTIONS, REQUIRE, VARIABLES, agent_for, declaring, installer_images, would_start
@@ -115,6 +118,29 @@ def test_a_bad_revision_of_one_is_withdrawn_and_the_other_is_not_blamed(live, mi
     live.settled(java)
 
 
+def test_the_removal_of_one_waits_for_the_trial_of_the_other(shop):
+    app, java, node = (
+        service(container(), spec=RECREATE),
+        paced_for("Java", None),
+        paced_for("Node", None, image("crash")),
+    )
+    with SimulatedKubelet(shop.client, shop.name, by_image):
+        shop.apply(java, app)
+        complete(shop, app)
+        progress(shop, "Complete", java, updated=1)
+    # With no kubelet, the trial stays undecided.
+    shop.create(node)
+    eventually(lambda: "Node" in installer_images(shop.get(app)))
+    eventually(lambda: not shop.get(app)["status"].get("readyReplicas"))
+    shop.patch(java, {"spec": {"enabled": False}})
+    shop.settled(java, "Unknown")
+    assert "Java" in installer_images(shop.get(app))
+    with SimulatedKubelet(shop.client, shop.name, by_image):
+        progress(shop, "Halted", node)
+        restored(shop, app)
+    shop.delete(app)
+
+
 # Node.js exits if the file that --require names is missing
 
 
@@ -145,9 +171,54 @@ def test_the_controller_takes_out_what_a_merge_has_broken_while_the_webhook_is_d
             assert not would_start(shop.get(app))
         restored(shop, app)
         shop.settled(manifest, "False", "WebhookNotApplied")
+        eventually(lambda: "Restored" in shop.events(manifest))
     shop.settled(manifest)
     assert env_of(shop.get(app)) == {"NODE_OPTIONS": REQUIRE}
     assert would_start(shop.get(app))
+
+
+def test_a_stateful_set_whose_pod_was_made_in_such_an_outage_recovers(shop, operator, stopped):
+    app, manifest = service(container(), kind="StatefulSet"), agent_for("Node")
+    with SimulatedKubelet(shop.client, shop.name, lambda pod: (running if would_start(pod) else crash_looping)(pod)):
+        shop.apply(manifest, service(container(), kind="StatefulSet", **MIGRATION))
+        complete(shop, app)
+        shop.settled(manifest)
+        with stopped(operator.controller), stopped(operator.webhook):
+            shop.apply(app)
+            eventually(lambda: not all(map(would_start, pods(shop).values())))
+        eventually(
+            lambda: [would_start(pod) and env_of(pod) for pod in pods(shop).values()] == [{"NODE_OPTIONS": REQUIRE}]
+        )
+        complete(shop, app)
+    shop.delete(app)
+
+
+def test_a_later_webhook_that_drops_the_installer_causes_no_write_loop(shop, tmp_path):
+    app, manifest = workload(container(), labels=JAVA), agent_for("Node")
+
+    def without_init_containers(obj):
+        return merged(obj, {"spec": {"template": {"spec": {"initContainers": None}}}})
+
+    with other_webhook(shop, tmp_path, "deployments", without_init_containers, is_later=True):
+        probe = merged(workload(**MIGRATION), {"metadata": {"namespace": shop.name}})
+        eventually(lambda: "initContainers" not in pod_of(shop.client.dry_run().create(DEPLOYMENTS, probe)))
+        shop.apply(manifest, app)
+        shop.settled(manifest, "False", "WebhookNotApplied")
+        revisions(shop)
+        before = version_of(shop.get(app))
+        lease_renewals(shop.client)
+        assert version_of(shop.get(app)) == before
+    shop.delete(manifest)
+
+
+def test_set_env_leaves_the_option_in_no_container_that_lacks_the_file(shop):
+    app, manifest = workload(container(), container("other"), labels=JAVA, **MIGRATION), agent_for("Node")
+    shop.apply(manifest, app)
+    shop.kubectl("set", "env", "deployment/app", f"NODE_OPTIONS={REQUIRE} --inspect")
+    stored = shop.get(app)
+    assert would_start(stored)
+    assert env_of(stored) == {"NODE_OPTIONS": f"--inspect {REQUIRE}"}
+    assert pod_of(stored)["initContainers"][0]["env"] == [{"name": "NODE_OPTIONS", "value": "--inspect"}]
 
 
 def test_a_pod_of_such_a_template_loses_the_option(shop, can_have_pods):

@@ -1,19 +1,22 @@
 """NODE_OPTIONS and PYTHONPATH: the user's value is kept however it arrives, and no option outlives its file."""
 
 import copy
+from dataclasses import replace
 
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from kube.objects import Reason
 from tests.support.generated import checked, loader_agents, polyglot_workloads
 from tests.support.lightrun import JAVA, bare_pod, container, env_of, pod_of, workload
 from tests.support.runtimes import ENV_FROM, LOADER, REQUIRE, VARIABLES, agent_for, declaring, would_start
 from tests.support.states import admit
+from webhook.injection.compare import injection_digest
 from webhook.injection.decision import decide, restore
 from webhook.injection.patch import patch_between
 from webhook.injection.pods import decide_pod
-from webhook.injection.target import template_of
+from webhook.injection.target import Target, template_of
 
 PLAIN, WITH_ENV_FROM = container(), container(envFrom=ENV_FROM)
 PREFIXED = container(envFrom=[ENV_FROM[0] | {"prefix": "APP_"}])
@@ -88,10 +91,42 @@ def test_python_warns_unless_it_is_told_what_the_image_sets(runtime, app, image_
     assert all("spec.imageEnvVarValue" in each.message for each in found)
 
 
-def test_what_a_user_adds_to_an_injected_value_survives_removal():
-    injected = copy.deepcopy(decided("Python", PLAIN, imageEnvVarValue="/app").workload)
-    pod_of(injected)["containers"][0]["env"][0]["value"] += ":/more"
-    assert env_of(restore(injected)) == {"PYTHONPATH": "/app:/more"}
+def with_value(obj, value):
+    edited = copy.deepcopy(obj)
+    pod_of(edited)["containers"][0]["env"][0]["value"] = value
+    return edited
+
+
+@pytest.mark.parametrize("value", [f"{LOADER}:/app:{LOADER}:/more", f"{LOADER}:/app:/more:{LOADER}"])
+def test_a_users_edit_of_an_injected_value_is_kept(value):
+    agents = [checked(agent_for("Python", imageEnvVarValue="/app"))]
+    stored = admit(workload(PLAIN, labels=JAVA), agents)
+    edited = admit(with_value(stored, value), agents, stored)
+    assert env_of(edited) == {"PYTHONPATH": f"{LOADER}:/app:/more"}
+    assert restore(edited) == workload(declaring("Python", "/app:/more"), labels=JAVA)
+
+
+@pytest.mark.parametrize(
+    ("runtime", "overtaken"), [("Node", "{} --require /otel/start.js"), ("Python", "/otel/start:{}:/otel")]
+)
+@pytest.mark.parametrize("image_value", ["", "own"])
+def test_a_pod_that_another_injector_has_added_to_still_counts_as_its_templates(runtime, overtaken, image_value):
+    agent = checked(agent_for(runtime, imageEnvVarValue=image_value))
+    stored = admit(workload(PLAIN, labels=JAVA), [agent])
+    value = overtaken.format(env_of(stored)[VARIABLES[runtime]])
+    pod = decide_pod(with_value(bare_pod() | template_of(stored), value), []).workload
+    assert env_of(pod) == {VARIABLES[runtime]: value if runtime == "Node" else f"{LOADER}:{value}"}
+    assert decide_pod(pod, []).workload == pod
+    assert len({injection_digest(agent.find(Target.of(each), None)) for each in (stored, pod)}) == 1
+
+
+@pytest.mark.parametrize("good", [{}, {"imageEnvVarValue": "/$app"}])
+@pytest.mark.parametrize("bad", [{"imageEnvVarValue": "/typo"}, {"ignoreEnvFrom": True}])
+def test_a_deploy_during_a_halt_takes_the_last_good_value_along(good, bad):
+    stored = admit(workload(WITH_ENV_FROM, labels=JAVA), [checked(agent_for("Python", **good))])
+    halted = replace(checked(agent_for("Python", **bad)), hold=Reason("Halted", ""))
+    deployed = admit(workload(WITH_ENV_FROM | {"image": "app:2"}, labels=JAVA), [halted], stored)
+    assert (env_of(deployed), template_of(deployed)["metadata"]) == (env_of(stored), template_of(stored)["metadata"])
 
 
 def test_a_ca_and_a_proxy_reach_only_the_installer():

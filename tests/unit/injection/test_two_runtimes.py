@@ -14,6 +14,7 @@ from webhook.injection.step import Nudge, Step
 from webhook.injection.target import template_of
 
 APP = workload(container("api"), container("web"), labels=JAVA, replicas=1)
+DEPLOYED = workload(container("api", image="app:2"), container("web"), labels=JAVA, replicas=1)
 
 
 def java(image="java:1", **installer):
@@ -59,8 +60,7 @@ def test_a_nudge_and_its_withdrawal_move_one_kind(kind, expected):
 
 
 def test_a_deploy_takes_both():
-    deployed = workload(container("api", image="app:2"), container("web"), labels=JAVA, replicas=1)
-    assert installer_images(admit(deployed, NEWER, RUNNING)) == {"Java": "java:2", "Node": "node:2"}
+    assert installer_images(admit(DEPLOYED, NEWER, RUNNING)) == {"Java": "java:2", "Node": "node:2"}
 
 
 def test_a_step_of_one_kind_ends_the_trial_of_the_other():
@@ -83,6 +83,7 @@ def test_a_pull_secret_that_both_need_stays_until_both_have_gone():
 
 def test_a_newcomer_that_wants_the_same_volume_gives_way_to_the_agent_that_is_running():
     running = decide(APP, [node(sharedVolumeName="shared")]).workload
-    decision = decide(running, [java(sharedVolumeName="shared"), node(sharedVolumeName="shared")], stored=running)
-    assert decision.workload == running
-    assert decision.choices[LightrunJavaAgent].skips["agent"].code == "NameClash"
+    for submitted in (running, DEPLOYED):
+        decision = decide(submitted, [java(sharedVolumeName="shared"), node(sharedVolumeName="shared")], stored=running)
+        assert installer_images(decision.workload) == {"Node": "node:1"}
+        assert decision.choices[LightrunJavaAgent].skips["agent"].code == "NameClash"

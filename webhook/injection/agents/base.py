@@ -73,6 +73,8 @@ class Agent(ABC):
     """Those that it writes on the object itself, which restart nothing."""
     pull_secrets_annotation: ClassVar[str] = ""
     """Where a template lists the pull secrets that are not the user's."""
+    kept_values_annotation: ClassVar[str] = ""
+    """Where a template lists, one to a line, the values that were written out so that a new variable hides none."""
     pod_annotation: ClassVar[str] = ""
     """Where a pod that was injected as it was created has its agent's `pod_revision`."""
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
@@ -80,9 +80,21 @@ class LanguageRuntime(ABC):
         """The option as it goes into one container, with whatever keeps the value that it would have hidden."""
         return option
 
-    def image_value_in(self, option: str) -> str:
-        """The inverse of `option_for`."""
+    def kept_in(self, option: str) -> str:
+        """What `option_for` has added to an option."""
         return ""
+
+    def inherited_in(self, kept: Collection[str], given: Inherited) -> Inherited:
+        """What `option_for` went by when it kept these values. `given` fills in what they do not show."""
+        return given
+
+    def essence(self, options: list[Option]) -> list[tuple[str, str]]:
+        """What stays the same of a container's options when another injector adds its own."""
+        return [(option.variable, option.text) for option in options]
+
+    def is_reached(self, option: Option) -> bool:
+        """Whether a process acts on an option that was found, given what else its container sets."""
+        return bool(option.variable)
 
     def length_problem(self, variable: str, value: str) -> str:
         """Completes a sentence about a variable whose value is too long. Empty if it is not."""
@@ -92,7 +104,8 @@ class LanguageRuntime(ABC):
         """What else in a container does not go well with an agent."""
         return iter(())
 
-    def options_in(self, container: Obj, library: str) -> list[Option]:
+    def options_in(self, container: Obj, library: str, kept: Collection[str] = ()) -> list[Option]:
+        """`kept` are the values that are on record as added by `option_for`."""
         env: list[Obj] = container.get("env") or []
         found = []
         for index, entry in enumerate(env):

@@ -1,14 +1,16 @@
 """Runtimes that read one variable only, so that there is none to fall back on.
 
 Declaring it hides the value that the image or `envFrom` gives. That value is therefore written out,
-between two copies of the option. A second copy does nothing, and shows removal that all of it is ours.
+between two copies of the option, of which the second does nothing. An annotation records it. As long
+as the variable holds just that, all of it is ours. Once a user has edited it, only the two copies are.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import ClassVar
 
 from kube.objects import Obj
-from webhook.injection.runtimes.base import LanguageRuntime, Option, effective_entry
+from webhook.injection.runtimes.base import Inherited, LanguageRuntime, Option, effective_entry
 
 
 class OneVariableRuntime(LanguageRuntime):
@@ -19,6 +21,10 @@ class OneVariableRuntime(LanguageRuntime):
     @property
     def _variable(self) -> str:
         return self.variables[0]
+
+    @property
+    def _reference(self) -> str:
+        return f"$({self._variable})"
 
     def flags_in(self, option: str, file: str) -> str:
         return ""
@@ -32,26 +38,30 @@ class OneVariableRuntime(LanguageRuntime):
     def option_for(self, container: Obj, option: str, image_value: str | None) -> str:
         if effective_entry(container, self._variable):
             return option
-        hidden = [f"$({self._variable})"] if self._may_come_from_env_from(container) else []
+        hidden = [self._reference] if self._may_come_from_env_from(container) else []
         hidden += [image_value.replace("$", "$$")] if image_value else []
         return self.separator.join([option, *hidden, option]) if hidden else option
 
-    def image_value_in(self, option: str) -> str:
-        enclosed = option.split(self.separator)[1:-1]
-        if enclosed[:1] == [f"$({self._variable})"]:
-            del enclosed[0]
-        return self.separator.join(enclosed).replace("$$", "$")
+    def kept_in(self, option: str) -> str:
+        return self.separator.join(option.split(self.separator)[1:-1])
 
-    def options_in(self, container: Obj, library: str) -> list[Option]:
-        """Once a user has added to such a value, what the copies enclose is theirs too."""
+    def inherited_in(self, kept: Collection[str], given: Inherited) -> Inherited:
+        referring = [each for each in kept if each.startswith(self._reference)]
+        image_value = referring[0][len(self._reference) + 1 :] if referring else min(kept, default="")
+        return Inherited(image_value.replace("$$", "$"), given.ignores_env_from and not referring)
+
+    def essence(self, options: list[Option]) -> list[tuple[str, str]]:
+        return sorted({(option.variable, option.folder) for option in options})
+
+    def options_in(self, container: Obj, library: str, kept: Collection[str] = ()) -> list[Option]:
         by_entry: dict[int, list[Option]] = {}
         for option in super().options_in(container, library):
             by_entry.setdefault(option.entry, []).append(option)
         found = []
         for entry, options in by_entry.items():
-            value, first, last = container["env"][entry]["value"], options[0], options[-1]
-            is_enclosed = first.text == last.text and (first.span[0], last.span[1]) == (0, len(value))
-            found += [replace(first, text=value, span=(0, len(value)))] if is_enclosed else options
+            value, first = container["env"][entry]["value"], options[0]
+            is_ours = any(value == self.separator.join([first.text, each, first.text]) for each in kept)
+            found += [replace(first, text=value, span=(0, len(value)))] if is_ours else options
         return found
 
     def _may_come_from_env_from(self, container: Obj) -> bool:

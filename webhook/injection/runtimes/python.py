@@ -12,7 +12,7 @@ import re
 from functools import cache
 
 from kube.objects import Obj
-from webhook.injection.runtimes.base import effective_entry
+from webhook.injection.runtimes.base import Option, effective_entry
 from webhook.injection.runtimes.one_variable import OneVariableRuntime
 
 
@@ -33,6 +33,9 @@ class Python(OneVariableRuntime):
     def option_for(self, container: Obj, option: str, image_value: str | None) -> str:
         entry = effective_entry(container, self._variable)
         return f"{option}/" if entry and not entry.get("value") else super().option_for(container, option, image_value)
+
+    def is_reached(self, option: Option) -> bool:
+        return super().is_reached(option) and option.span[0] == 0
 
     def add(self, value: str | None, option: str) -> str:
         return f"{option}:{value}" if value else option

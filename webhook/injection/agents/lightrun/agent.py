@@ -65,10 +65,9 @@ class LightrunAgent(Agent):
 
     def __init_subclass__(cls) -> None:
         if hasattr(cls, "names"):
-            cls.pull_secrets_annotation, cls.pod_annotation = (
-                cls.names.pull_secrets_annotation,
-                cls.names.pod_annotation,
-            )
+            cls.pull_secrets_annotation = cls.names.pull_secrets_annotation
+            cls.kept_values_annotation = cls.names.kept_values_annotation
+            cls.pod_annotation = cls.names.pod_annotation
             cls.annotation_keys = cls.annotation_keys or cls.names.workload_annotations
 
     def __hash__(self) -> int:

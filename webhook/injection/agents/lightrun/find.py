@@ -60,7 +60,8 @@ def find(
     if not (has_trace or (previous and _mounts_without_volume(target, previous.shared_volume))):
         return None
 
-    all_options = {each.get("name", ""): runtime.options_in(each, library) for each in target.containers}
+    kept = _kept_values(names, target, previous)
+    all_options = {each.get("name", ""): runtime.options_in(each, library, kept) for each in target.containers}
     loaded_from = {option.folder for options in all_options.values() for option in options}
     recorded = target.annotations.get(names.option_annotation) or ""
     recorded_folders = {match["folder"] for match in runtime.pattern(library).finditer(recorded)}
@@ -94,11 +95,22 @@ def _mounts_without_volume(target: Target, volume: str) -> bool:
     return not named(target.volumes, volume) and any(named(mounts_of(each), volume) for each in target.containers)
 
 
-def dangling_options(runtime: LanguageRuntime, library: str, target: Target) -> dict[str, list[Option]]:
-    """By container, the options that load the library from a folder where nothing is mounted."""
-    dangling = {}
-    for container in target.containers:
-        if options := runtime.options_in(container, library):
+def _kept_values(names: Names, target: Target, previous: Injection | None) -> list[str]:
+    key = names.kept_values_annotation
+    listed = annotations_of(target.template).get(key) or (previous and previous.annotations.get(key))
+    return listed.split("\n") if listed else []
+
+
+def dangling_options(
+    names: Names, runtime: LanguageRuntime, library: str, target: Target, previous: Injection | None
+) -> dict[str, list[Option]]:
+    """By container, the options that load the library from a folder where nothing is mounted.
+
+    Init containers count, since `kubectl set env` gives a variable to those too.
+    """
+    dangling, kept = {}, _kept_values(names, target, previous)
+    for container in (*target.containers, *target.init_containers):
+        if container.get("name") != names.installer and (options := runtime.options_in(container, library, kept)):
             mounted = [posixpath.join(mount.get("mountPath") or "/", "") for mount in mounts_of(container)]
             if found := [each for each in options if not (each.folder + library).startswith(tuple(mounted))]:
                 dangling[container.get("name", "")] = found

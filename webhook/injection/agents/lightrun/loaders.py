@@ -24,7 +24,8 @@ class LoaderAgent(LightrunAgent):
     @classmethod
     def find(cls, target: Target, previous: Injection | None) -> Injection | None:
         """No image has our loader of its own. So an option that nothing delivers is ours, whatever else has gone."""
-        found, dangling = super().find(target, previous), find.dangling_options(cls.runtime, cls.library, target)
+        found = super().find(target, previous)
+        dangling = find.dangling_options(cls.names, cls.runtime, cls.library, target, previous)
         if not dangling:
             return found
         if found is None:

@@ -23,6 +23,7 @@ class Names:
     config_annotation: str
     metadata_annotation: str
     pull_secrets_annotation: str
+    kept_values_annotation: str
 
     # On both.
     agent_annotation: str
@@ -49,6 +50,7 @@ class Names:
             config_annotation=f"lightrun.com/agent-config{suffix}",
             metadata_annotation=f"lightrun.com/agent-metadata{suffix}",
             pull_secrets_annotation=f"lightrun.com/image-pull-secrets{suffix}",
+            kept_values_annotation=f"lightrun.com/kept-values{suffix}",
             agent_annotation=f"lightrun.com/{kind.lower()}",
             variable_annotation=f"lightrun.com/patched-env-name{suffix}",
             option_annotation=f"lightrun.com/patched-env-value{suffix}",
@@ -58,8 +60,9 @@ class Names:
 
     @property
     def template_annotations(self) -> tuple[str, ...]:
-        settings = self.config_annotation, self.metadata_annotation, self.pull_secrets_annotation
-        return self.agent_annotation, self.hash_annotation, self.rotation_annotation, self.stamp_annotation, *settings
+        digests = self.hash_annotation, self.rotation_annotation, self.stamp_annotation
+        records = self.pull_secrets_annotation, self.kept_values_annotation
+        return self.agent_annotation, *digests, self.config_annotation, self.metadata_annotation, *records
 
     def evictable(self, shared_volume: str) -> str:
         """The second name is no emptyDir. It tells our entries from a user's own listing of the first."""

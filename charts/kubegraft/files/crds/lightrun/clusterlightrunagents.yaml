@@ -562,7 +562,7 @@ spec:
                 - message: must be http://HOST:PORT, without a user or a password, which every pod template would show
                   rule: self.matches(r'''^(?:(http://[-._A-Za-z0-9]+:[0-9]{1,5}/?)?)$''')
               runtime:
-                description: 'What the selected containers run. Default: Java.'
+                description: 'What the selected containers run. It cannot be changed. Default: Java.'
                 enum:
                 - Java
                 - Node
@@ -652,6 +652,9 @@ spec:
             - fieldPath: .agentConfig
               message: must be at most 32768 bytes together with agentTags, since every pod carries it; shorten it
               rule: 'false || !has(self.agentConfig) || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum() + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))).sum() : 0) <= 32768'
+            - fieldPath: .runtime
+              message: cannot be changed; create another agent, and delete this one
+              rule: '(has(self.runtime) ? self.runtime : ''Java'') == (has(oldSelf.runtime) ? oldSelf.runtime : ''Java'')'
             - fieldPath: .agentEnvVarName
               message: must be NODE_OPTIONS for Node; leave it out
               rule: '(has(self.runtime) ? self.runtime : ''Java'') != ''Node'' || (!(has(self.agentEnvVarName) && size(self.agentEnvVarName) > 0) || self.agentEnvVarName == ''NODE_OPTIONS'')'
