@@ -7,8 +7,9 @@ FAULTS ?= 200
 SEED ?= 1
 FUZZ_SECONDS ?= 600
 IMAGE ?= localhost/kubegraft:0.1.0
+INSTALLER_PREFIX ?= localhost/kubegraft-installer-
 
-.PHONY: help demo sandbox test e2e bench chaos fuzz image lint format generate lock clean
+.PHONY: help demo sandbox test e2e loaders bench chaos fuzz image images lint format generate lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,7 +24,11 @@ test: lint ## Lint, then run every test that needs no root
 	$(BIN)/pytest -q -n $(TEST_WORKERS) --dist worksteal
 
 e2e: $(VENV)/.installed-dev ## Build the image and test it on a real node (root, Debian)
+	$(if $(E2E),,$(BIN)/python -m tests.loaders)
 	$(BIN)/python -m tests.e2e $(E2E)
+
+loaders: $(VENV)/.installed-dev ## The part of e2e that needs no node; LOADERS=node for one runtime
+	$(BIN)/python -m tests.loaders $(LOADERS)
 
 bench: $(VENV)/.installed-dev ## Measure speed and memory; BENCH=--json for a report
 	@$(BIN)/python -m benchmarks $(BENCH)
@@ -37,6 +42,12 @@ fuzz: $(VENV)/.installed-dev ## Fuzz each parser for FUZZ_SECONDS
 
 image: ## Build the image as IMAGE, for this machine's processor
 	docker build --tag $(IMAGE) .
+
+images: ## Build each agent's installer as INSTALLER_PREFIX<runtime>:<agent version>
+	for file in images/*/Dockerfile; do \
+		tag=$(INSTALLER_PREFIX)$$(basename $$(dirname $$file)):$$(sed -n 's/^ARG AGENT_VERSION=//p' $$file); \
+		docker build --file $$file --tag $$tag images || exit; \
+	done
 
 lint: $(VENV)/.installed-dev ## Check style, types and import layers
 	$(BIN)/ruff check .

@@ -1,0 +1,2 @@
+// NODE_OPTIONS=--require names this file. It starts no agent yet.
+'use strict';
