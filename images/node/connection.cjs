@@ -2,15 +2,16 @@
 // The agent's own check also trusts a built-in pin, hashes EC keys in its own way, and can be switched off.
 'use strict';
 
+const { setTimeout } = require('timers');
+
 // A pending connect keeps a finished script alive even when it is unref'd. This allows for one lost SYN.
 const CONNECT_MS = 2500;
 // The agent never gives up on a request. Its longest is the poll, which the server ends far sooner.
 const SILENCE_MS = 5 * 60 * 1000;
 
-const { setTimeout } = require('timers');
-
 function endpoint(url) {
-  return { host: url.hostname.replace(/^\[|\]$/g, ''), port: Number(url.port) || (url.protocol === 'http:' ? 80 : 443) };
+  const host = url.hostname.replace(/^\[|\]$/g, '');
+  return { host, port: Number(url.port) || (url.protocol === 'http:' ? 80 : 443) };
 }
 
 function parseUrl(text, what) {
@@ -46,21 +47,25 @@ module.exports = function pinnedRequest({ server, key, pin, ca, proxy, say }) {
   }
 
   async function dial(url) {
-    const socket = net.connect(endpoint(url)).unref();
+    const socket = net.connect(endpoint(url));
     const giveUp = () => socket.connecting && socket.destroy(new Error('timed out connecting'));
-    const timer = setTimeout(giveUp, CONNECT_MS).unref();
-    socket.once('lookup', () => timer.refresh());
+    const startClock = () => setTimeout(giveUp, CONNECT_MS).unref();
+    if (net.isIP(endpoint(url).host)) startClock();
+    else socket.once('lookup', startClock);
     socket.setTimeout(SILENCE_MS, () => socket.destroy(new Error('the server is silent')));
     await once(socket, 'connect');
     // From here on, whatever wraps the socket reports its errors.
-    return socket.on('error', () => {});
+    socket.on('error', () => {});
+    // Only now, because Node.js makes a new handle for each address that it tries.
+    return socket.unref();
   }
 
   async function secure(socket, url, checkServerIdentity) {
     const { host } = endpoint(url);
     const servername = net.isIP(host) ? undefined : host;
     // rejectUnauthorized is spelled out to overrule the application's NODE_TLS_REJECT_UNAUTHORIZED.
-    const secured = tls.connect({ socket, host, servername, secureContext, checkServerIdentity, rejectUnauthorized: true });
+    const trust = { secureContext, checkServerIdentity, rejectUnauthorized: true };
+    const secured = tls.connect({ socket, host, servername, ...trust });
     try {
       await once(secured, 'secureConnect');
     } catch (error) {

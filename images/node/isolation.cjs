@@ -36,7 +36,9 @@ function agentGlobals() {
     Request: undefined,
     Response: undefined,
   };
-  globals.global = globals.globalThis = overlay(globalThis, globals);
+  // Not an overlay: a Proxy checks each answer against its target, and that is a look too.
+  const view = new Proxy(globals, { get: (own, name) => (name in own ? own : globalThis)[name] });
+  globals.global = globals.globalThis = view;
   return globals;
 }
 

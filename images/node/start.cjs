@@ -47,17 +47,21 @@ function hasOwnAgent() {
 module.exports = async function start(launch, say) {
   if (hasOwnAgent()) throw new Error('the application loads its own copy');
   const server = setting('server');
+  const workingDirectory = sourceFolder(launch);
+  const logs = logFolder();
   // These win over agent.config.
   const options = {
     apiEndpoint: server,
     // The connection adds the real key, so the agent cannot log it.
     lightrunSecret: 'withheld',
+    // Unused, but without a file that exists the agent logs a warning.
+    caPath: require.resolve('lightrun/build/src/resources/lightrun-self-signed.pem'),
     agentConfigFile: settingFile('agent.config'),
     metadata: { filename: settingFile('agent.metadata.json') },
-    workingDirectory: sourceFolder(launch),
+    workingDirectory,
     // By default the agent knows only .js.
     javascriptFileExtensions: ['.js', '.cjs', '.mjs'],
-    agentLog: { agentLogTargetDir: logFolder() },
+    agentLog: { agentLogTargetDir: logs },
   };
   const request = pinnedRequest({
     server,
@@ -76,5 +80,10 @@ module.exports = async function start(launch, say) {
   }
   // The agent merges its default tag, Production, into an empty list.
   load('lightrun/build/src/agent/config').defaultConfig.metadata.registration.tags = [];
-  load('lightrun').start(options);
+  const lightrun = load('lightrun');
+  lightrun.start(options);
+  await new Promise((resolve, reject) => {
+    const failed = () => reject(new Error(`it could not start; see its log in ${logs}`));
+    lightrun.get().once('started', resolve).once('initError', failed);
+  });
 };
