@@ -13,12 +13,14 @@ from pathlib import Path
 from tests.e2e.host import building, obstacle
 from tests.e2e.images import NODE_INSTALLER, nodejs
 from tests.loaders.installer import unpack
+from tests.loaders.node_app import SUPPORTED, TOO_OLD
 
 HERE = Path(__file__).parent
 
 
 def prepare_node():
-    nodejs()
+    for version in (TOO_OLD, *SUPPORTED):
+        nodejs(version)
 
 
 # For each runtime: its installer, and what fetches all else that its tests need while there is a network.
@@ -43,7 +45,8 @@ def main(arguments):
         # The shell stays as the first process, to collect the orphans of applications that are killed.
         shell = ["bash", "-c", 'ip link set lo up && "$@"; exit', "-"]
         named = any(Path(argument.partition("::")[0]).is_file() for argument in arguments)
-        pytest = [sys.executable, "-m", "pytest", *arguments, *([] if named else files)]
+        # Much of each test is spent waiting for an agent's delayed start.
+        pytest = [sys.executable, "-m", "pytest", "-n", "3", *arguments, *([] if named else files)]
         env = os.environ | {"INSTALLER_ROOTS": roots}
         return subprocess.run([*isolated, *shell, *pytest], env=env, check=False).returncode
 

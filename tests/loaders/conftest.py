@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.loaders.node_app import Pod
 from tests.support.lightrun_server import LightrunServer
 from tests.support.waiting import TIMEOUT
 
@@ -32,3 +33,9 @@ def folder():
 def server():
     with LightrunServer() as server:
         yield server
+
+
+@pytest.fixture
+def node_pod(folder, server):
+    with Pod(folder, server) as pod:
+        yield pod

@@ -73,11 +73,11 @@ class LightrunServer:
             serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
         )
         self.pin, self.ca_pem = hashlib.sha256(public).hexdigest(), authority.certificate_pem.decode()
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         with tempfile.NamedTemporaryFile() as file:
             file.write(leaf.certificate_pem + leaf.key_pem)
             file.flush()
-            self._tls.load_cert_chain(file.name)
+            self.tls.load_cert_chain(file.name)
 
         self._http = ThreadingHTTPServer((host, port), self._serve)
         self.address = f"{host}:{self._http.server_port}"
@@ -115,7 +115,7 @@ class LightrunServer:
 
     def _serve(self, connection, client, _http):
         # The handshake is in the connection's own thread, so that a silent client holds up no other.
-        with suppress(OSError), self._tls.wrap_socket(connection, server_side=True) as secured:
+        with suppress(OSError), self.tls.wrap_socket(connection, server_side=True) as secured:
             _Handler(secured, client, self)
         with self._changed:
             self.connections += 1
