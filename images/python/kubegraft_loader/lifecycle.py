@@ -1,0 +1,100 @@
+"""When the agent starts, and what happens to it at a fork and at exit."""
+
+import atexit
+
+# Both must first be imported here, in the main thread. `threading` takes the importing thread for the main
+# one. `logging` locks at a fork, and must do so after we have our turn, so its hook must be the older.
+import logging  # noqa: F401
+import os
+import re
+import sys
+import threading
+import warnings
+from typing import TYPE_CHECKING
+
+from . import log, threads
+from .shadowing import guard
+
+if TYPE_CHECKING:
+    from .agent import Agent
+
+# A process that ends sooner, such as a probe, never loads the agent. Nor does the agent slow a start.
+DELAY_SECONDS = 1
+# The longest that a fork or an exit waits for our threads. Loading, their longest step, takes a tenth of this
+# on a tenth of a processor.
+PATIENCE_SECONDS = 20
+FORK_WARNING = ("ignore", re.compile("This process .* is multi-threaded"), DeprecationWarning, None, 0)
+
+
+class Lifecycle:
+    def __init__(self, build: str) -> None:
+        self._build = build
+        self._agent: Agent | None = None
+        self._given_up = False
+        self._forking = threads.local()
+
+    def start_soon(self, *, forked: bool = False) -> None:
+        threads.start(lambda: self._start(forked))
+
+    def _start(self, forked: bool) -> None:
+        threads.sleep(DELAY_SECONDS)
+        try:
+            with guard:
+                from . import agent, settings
+
+                if forked and settings.agent_config().get("should_allow_forked_agents") in ("false", "False", "0"):
+                    return
+                self._agent = self._agent or agent.Agent(self._build)
+                self._agent.enable()
+        except Exception as error:
+            self._give_up(error)
+
+    def _give_up(self, reason: object) -> None:
+        self._given_up = True
+        log.left_out(reason)
+
+    def before_fork(self) -> None:
+        self._forking.has_turn = False  # a signal may end the wait
+        self._forking.has_turn = threads.turn.acquire(timeout=PATIENCE_SECONDS)
+        if sys.version_info >= (3, 12):
+            _hide_fork_warning(threading.active_count() == 1)
+
+    def after_fork_in_parent(self) -> None:
+        if self._forking.has_turn:
+            threads.turn.release()
+
+    def after_fork_in_child(self) -> None:
+        threads.free_locks()
+        caller = sys._getframe().f_back
+        # subprocess forks only to run another program.
+        if self._given_up or (caller and caller.f_globals.get("__name__") == "subprocess"):
+            return
+        try:
+            if not getattr(self._forking, "has_turn", False):
+                raise RuntimeError("it was busy when this process was forked")
+            if self._agent:
+                self._agent.forget_parent()
+            self.start_soon(forked=True)
+        except Exception as error:
+            self._give_up(error)
+
+
+def _hide_fork_warning(hidden: bool) -> None:
+    """Python warns of a fork in a process with threads. It should not when they are only ours."""
+    filters: list[object] = warnings.filters  # type: ignore[assignment]
+    if FORK_WARNING in filters:
+        filters.remove(FORK_WARNING)
+    if hidden:
+        filters.insert(0, FORK_WARNING)
+
+
+def begin(build: str) -> None:
+    lifecycle = Lifecycle(build)
+    lifecycle.start_soon()
+    os.register_at_fork(
+        before=lifecycle.before_fork,
+        after_in_parent=lifecycle.after_fork_in_parent,
+        after_in_child=lifecycle.after_fork_in_child,
+    )
+    # This runs after the application's handlers, and our threads never get the turn back.
+    atexit.register(threads.turn.acquire, timeout=PATIENCE_SECONDS)
