@@ -14,18 +14,17 @@ ARG PYTHON_VERSIONS="3.10 3.11 3.12"
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 WORKDIR /agent/builds
 # The loader does the work of the agent's other dependencies: httplib2, cryptography and psutil.
-# google-re2 has no wheel for musl. PyYAML without its optional library suits every Python.
+# PyYAML without its optional library suits every Python.
 RUN set -e; python3 -m venv /opt/tools; \
     fetch() { \
-      folder=$1 python=$2 platform=$3; shift 3; \
+      folder=$1 python=$2; shift 2; \
       /opt/tools/bin/pip install --quiet --no-deps --no-compile --only-binary :all: \
-        --target "$folder" --python-version "$python" --platform "$platform" "$@"; \
+        --target "$folder" --python-version "$python" --platform manylinux2014_x86_64 "$@"; \
     }; \
     for version in ${PYTHON_VERSIONS}; do \
-      fetch "$version-glibc" "$version" manylinux2014_x86_64 "lightrun==${AGENT_VERSION}" "google-re2==${RE2_VERSION}"; \
-      fetch "$version-musl" "$version" musllinux_1_1_x86_64 "lightrun==${AGENT_VERSION}"; \
+      fetch "$version" "$version" "lightrun==${AGENT_VERSION}" "google-re2==${RE2_VERSION}"; \
     done; \
-    fetch any 3.11 manylinux2014_x86_64 "pyyaml==${YAML_VERSION}"; \
+    fetch any 3.11 "pyyaml==${YAML_VERSION}"; \
     rm -r any/_yaml any/yaml/*.so
 WORKDIR /agent
 COPY python/lightrun-loader/*.py lightrun-loader/

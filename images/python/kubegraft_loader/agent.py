@@ -10,7 +10,7 @@ from types import SimpleNamespace as Namespace
 from typing import Any
 
 from . import log, settings, sources, threads
-from .imports import Importer, altered
+from .imports import Importer, copy_of
 
 # These use what Python 3.12 deprecates.
 NOISY = ("lightrun.breakpoints_manager", "lightrun.module_explorer", "lightrun.python_breakpoint")
@@ -34,7 +34,7 @@ def _substitutes() -> dict[str, Any]:
     return {
         "sys": _Sys(),
         "threading": threads,
-        "time": altered(time, sleep=threads.sleep),
+        "time": copy_of(time, sleep=threads.sleep),
         # Its exit handler would keep the process alive for as long as the server takes to answer.
         "atexit": Namespace(register=lambda handler: None),
         # The real one starts `uname`, a child that the application might reap as its own.
@@ -62,15 +62,13 @@ class Agent:
         if config.get("enable_pii_redaction") in ("true", "True", "1"):
             if find_spec("_re2"):  # a second copy of this library would break the first
                 substitutes["re2"] = import_module("re2")
-            elif os.path.exists(f"{build}/re2.py"):
-                packages |= {"re2": build, "_re2": build}
             else:
-                raise RuntimeError("enable_pii_redaction needs google-re2, which has no build for musl")
+                packages |= {"re2": build, "_re2": build}
         importer = Importer(packages, substitutes, print=log.write)
 
         self._transport = importer.load("transport")
         client = self._transport.Client(route)
-        importer.substitutes["httplib2"] = altered(self._transport, Http=lambda **_: client)
+        importer.substitutes["httplib2"] = copy_of(self._transport, Http=lambda **_: client)
         if "re2" in packages:
             importer.load("re2")  # the agent would go on without it
         self._lightrun = importer.load("lightrun")

@@ -5,10 +5,10 @@ own, so the application finds no package that it did not install, and the agent 
 """
 
 import builtins
-import fnmatch
 import os
 import sys
 from collections.abc import Sequence
+from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import module_from_spec, resolve_name, spec_from_file_location
 from types import SimpleNamespace
 from typing import Any
@@ -76,13 +76,12 @@ class Importer:
         return module if fromlist else self.load(top)
 
 
-def altered(module: object, **members: object) -> SimpleNamespace:
+def copy_of(module: object, **members: object) -> SimpleNamespace:
     """A substitute that is the module as it is now, but for `members`."""
     return SimpleNamespace(**vars(module) | members)
 
 
 def _file_of(folder: str, name: str) -> str:
-    """The empty string if there is none. Pythons on musl disagree on a library's suffix, so any will do."""
-    libraries = fnmatch.filter(os.listdir(folder), f"{name}.*.so")
-    files = (os.path.join(folder, file) for file in (f"{name}/__init__.py", f"{name}.py", *libraries))
+    """The empty string if there is none."""
+    files = (f"{folder}/{name}{ending}" for ending in ("/__init__.py", ".py", *EXTENSION_SUFFIXES))
     return next(filter(os.path.isfile, files), "")

@@ -3,7 +3,7 @@
 import atexit
 
 # Both must first be imported here, in the main thread. `threading` takes the importing thread for the main
-# one. `logging` locks at a fork, and must do so after we have our turn, so its hook must be the older.
+# one. `logging` locks at a fork, and must do so after we have `work_lock`, so its hook must be the older.
 import logging  # noqa: F401
 import os
 import re
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # A process that ends sooner, such as a probe, never loads the agent. Nor does the agent slow a start.
 DELAY_SECONDS = 1
-# The longest that a fork or an exit waits for our threads. Loading, their longest step, takes a tenth of this
+# The longest that a fork or an exit waits for our threads. Loading, their longest step, takes a few seconds
 # on a tenth of a processor.
 PATIENCE_SECONDS = 20
 FORK_WARNING = ("ignore", re.compile("This process .* is multi-threaded"), DeprecationWarning, None, 0)
@@ -54,14 +54,14 @@ class Lifecycle:
         log.left_out(reason)
 
     def before_fork(self) -> None:
-        self._forking.has_turn = False  # a signal may end the wait
-        self._forking.has_turn = threads.turn.acquire(timeout=PATIENCE_SECONDS)
+        self._forking.has_lock = False  # a signal may end the wait
+        self._forking.has_lock = threads.work_lock.acquire(timeout=PATIENCE_SECONDS)
         if sys.version_info >= (3, 12):
             _hide_fork_warning(threading.active_count() == 1)
 
     def after_fork_in_parent(self) -> None:
-        if self._forking.has_turn:
-            threads.turn.release()
+        if self._forking.has_lock:
+            threads.work_lock.release()
 
     def after_fork_in_child(self) -> None:
         threads.free_locks()
@@ -70,7 +70,7 @@ class Lifecycle:
         if self._given_up or (caller and caller.f_globals.get("__name__") == "subprocess"):
             return
         try:
-            if not getattr(self._forking, "has_turn", False):
+            if not getattr(self._forking, "has_lock", False):
                 raise RuntimeError("it was busy when this process was forked")
             if self._agent:
                 self._agent.forget_parent()
@@ -96,5 +96,5 @@ def begin(build: str) -> None:
         after_in_parent=lifecycle.after_fork_in_parent,
         after_in_child=lifecycle.after_fork_in_child,
     )
-    # This runs after the application's handlers, and our threads never get the turn back.
-    atexit.register(threads.turn.acquire, timeout=PATIENCE_SECONDS)
+    # This runs after the application's handlers, and our threads never get the lock back.
+    atexit.register(threads.work_lock.acquire, timeout=PATIENCE_SECONDS)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import threads
-from .imports import altered
+from .imports import copy_of
 
 
 def index_on_demand(module_search: Any, lightrun_config: Any, base_dir: str | None) -> None:
@@ -21,13 +21,13 @@ def index_on_demand(module_search: Any, lightrun_config: Any, base_dir: str | No
         if (folders := list(sys.path)) != indexed:
             # Of two files with one name, the agent prefers the one in here.
             lightrun_config.config["base_dir"] = base_dir or os.path.abspath(folders[0])
-            threads.waiting(build_index)
+            threads.unlocked(build_index)
             indexed[:] = folders
         return search(path)
 
     module_search.InitSearch = lambda: None
     module_search.Search = search_fresh_index
-    module_search.os = altered(os, walk=_walk)
+    module_search.os = copy_of(os, walk=_walk)
 
 
 def _walk(top: str) -> Iterator[tuple[str, list[str], list[str]]]:

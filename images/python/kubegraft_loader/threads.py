@@ -3,7 +3,7 @@
 Its threads are native ones that `threading` does not list, so an application that joins every thread still
 ends, and gevent's patches do not reach them. They take no signals, and report errors only to our log.
 
-A thread holds `turn` except while it waits. Whoever takes that lock knows that none of them is in the
+A thread holds `work_lock` except while it waits. Whoever takes that lock knows that none of them is in the
 middle of an import or inside OpenSSL, where a fork would hang the child and an exit could crash.
 """
 
@@ -25,26 +25,26 @@ RETRY_SECONDS = 5
 # These are all taken now, before the application can patch them.
 poll, local, _RLock = select.poll, _thread._local, _thread.RLock
 
-turn = _RLock()
-_locks: "weakref.WeakSet[object]" = weakref.WeakSet([turn])
+work_lock = _RLock()
+_locks: "weakref.WeakSet[object]" = weakref.WeakSet([work_lock])
 
 
-def waiting(call: Callable[..., object], *arguments: object) -> object:
+def unlocked(call: Callable[..., object], *arguments: object) -> object:
     """Make a call that may take long, without holding up a fork or an exit."""
-    turn.release()
+    work_lock.release()
     try:
         return call(*arguments)
     finally:
-        turn.acquire()
+        work_lock.acquire()
 
 
 def sleep(seconds: float) -> None:
-    waiting(_sleep, seconds)
+    unlocked(_sleep, seconds)
 
 
 def start(work: Callable[[], object]) -> None:
     def run() -> None:
-        with turn:
+        with work_lock:
             while True:
                 try:
                     work()
@@ -99,6 +99,6 @@ class Event:
         self._unset.acquire(blocking=False)
 
     def wait(self, timeout: float) -> bool:
-        if is_set := bool(waiting(self._unset.acquire, True, timeout)):
+        if is_set := bool(unlocked(self._unset.acquire, True, timeout)):
             self.set()
         return is_set

@@ -7,7 +7,7 @@ It is loaded as the agent's modules are, so `http` and `ssl` below are the priva
 """
 
 import base64
-import encodings.idna  # noqa: F401 - the first lookup of a name would import it, when it is not our turn
+import encodings.idna  # noqa: F401 - the first lookup of a name would import it, outside `work_lock`
 import errno
 import hashlib
 import http.client
@@ -36,7 +36,7 @@ class WrongPin(OSError):
 
 
 class _Socket(ssl.SSLSocket):
-    """Never blocks inside OpenSSL, so that it gives up the turn only outside it."""
+    """Never blocks inside OpenSSL, so that it holds `work_lock` for as long as it is in there."""
 
     def do_handshake(self, *arguments: Any) -> Any:
         return self._when_ready(super().do_handshake, *arguments)
@@ -56,7 +56,7 @@ class _Socket(ssl.SSLSocket):
                 poll.register(self, select.POLLIN)
             except ssl.SSLWantWriteError:
                 poll.register(self, select.POLLOUT)
-            if not threads.waiting(poll.poll, TIMEOUT_SECONDS * 1000):
+            if not threads.unlocked(poll.poll, TIMEOUT_SECONDS * 1000):
                 raise TimeoutError("the server did not answer")
 
 
@@ -72,7 +72,7 @@ class _Connection(http.client.HTTPConnection):
             self.host, self.port = proxy.host, proxy.port
 
     def connect(self) -> None:
-        threads.waiting(super().connect)
+        threads.unlocked(super().connect)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode, context.sslsocket_class = False, ssl.CERT_NONE, _Socket
         self.sock.setblocking(False)

@@ -11,7 +11,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 HOME = os.path.dirname(HERE)
 
 # Programs that run beside an application, by the name of their script or module, less any version.
-HELPERS = frozenset(
+SKIPPED = frozenset(
     """
     pip __pip-runner__ _in_process setup ensurepip venv virtualenv compileall pipenv pipx poetry pdm conda
     supervisord supervisorctl aws az gcloud gsutil
@@ -47,8 +47,8 @@ def is_wanted(kind, target):
         return False
     if kind == "c":  # an exec probe, unless it is the container's own command
         return os.getpid() == 1 or target.startswith(WORKERS)
-    name = os.path.splitext(os.path.basename(target))[0].rstrip("0123456789.")
-    return target not in ("", "-") and name not in HELPERS
+    name = target if kind == "m" else os.path.splitext(os.path.basename(target))[0]
+    return target not in ("", "-") and name.rstrip("0123456789.") not in SKIPPED
 
 
 def build():
@@ -62,12 +62,12 @@ def build():
     if processor != "x86_64":
         raise RuntimeError("it needs an x86_64 processor, and this is " + processor)
     try:
-        libc = "glibc" if os.confstr("CS_GNU_LIBC_VERSION") else "musl"
+        os.confstr("CS_GNU_LIBC_VERSION")
     except (ValueError, OSError):
-        libc = "musl"
-    folder = os.path.join(HOME, "builds", version + "-" + libc)
+        raise RuntimeError("it needs glibc, and this image has another C library")
+    folder = os.path.join(HOME, "builds", version)
     if not os.path.isdir(folder):
-        raise RuntimeError("it has no build for Python " + version + " on " + libc)
+        raise RuntimeError("it has no build for Python " + version)
     return folder
 
 
@@ -75,7 +75,7 @@ def restore_path():
     # type: () -> None
     """Take out of sys.path what the webhook added. The variable stays, for the application's children."""
     sys.path[:] = [entry for entry in sys.path if entry != HERE and os.path.basename(entry) != "$(PYTHONPATH)"]
-    if [os.path.normpath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":")] == [HERE, ".", HERE]:
+    if os.environ.get("PYTHONPATH") == HERE + "::" + HERE:
         sys.path.remove(os.getcwd())  # envFrom gave an empty value, which between two colons means this folder
 
 
