@@ -75,7 +75,7 @@ def restore_path():
     # type: () -> None
     """Take out of sys.path what the webhook added. The variable stays, for the application's children."""
     sys.path[:] = [entry for entry in sys.path if entry != HERE and os.path.basename(entry) != "$(PYTHONPATH)"]
-    if os.environ.get("PYTHONPATH") == HERE + "::" + HERE:
+    if [entry and os.path.normpath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":")] == [HERE, "", HERE]:
         sys.path.remove(os.getcwd())  # envFrom gave an empty value, which between two colons means this folder
 
 
