@@ -28,6 +28,10 @@ JAVA_WITH_OPTIONS = "localhost/java-app-with-options:1"
 PYTHON = "localhost/debian-python:1"
 NODE = "localhost/debian-node:22"
 NODE_INSTALLER = _installer_name("node")
+PYTHON_INSTALLER = _installer_name("python")
+PYTHON_APP = "localhost/python-app:1"
+# A file and line of that image, where `quantity` is 6 and `total` is 42.
+PYTHON_BREAKPOINT = ("shop.py", 6)
 
 
 def nodejs(major=22):
@@ -91,6 +95,12 @@ def _java_with_options(builder, context):
     builder.build(JAVA_WITH_OPTIONS, context)
 
 
+def _python_app(builder, context):
+    shutil.copytree(SOURCES / "python", context, dirs_exist_ok=True)
+    shutil.copy(ROOT / "requirements/dev.txt", context / "constraints.txt")
+    builder.build_online(PYTHON_APP, context)
+
+
 def _kubegraft(builder, _context):
     """The real Dockerfile."""
     builder.build_online(KUBEGRAFT, ROOT, f"--build-arg=BUILD_IMAGE={PYTHON}")
@@ -122,4 +132,6 @@ RECIPES = {
     JAVA_WITH_OPTIONS: Recipe(_java_with_options, bases=[JAVA]),
     KUBEGRAFT: Recipe(_kubegraft, _kubegraft_sources(), [PYTHON]),
     NODE_INSTALLER: _real_installer("node", NODE),
+    PYTHON_INSTALLER: _real_installer("python", PYTHON),
+    PYTHON_APP: Recipe(_python_app, [SOURCES / "python", ROOT / "requirements/dev.txt"], [PYTHON]),
 }

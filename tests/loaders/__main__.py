@@ -11,7 +11,8 @@ import tempfile
 from pathlib import Path
 
 from tests.e2e.host import building, obstacle
-from tests.e2e.images import NODE_INSTALLER, nodejs
+from tests.e2e.images import NODE_INSTALLER, PYTHON_INSTALLER, nodejs
+from tests.loaders import pythons
 from tests.loaders.installer import unpack
 from tests.loaders.node_app import SUPPORTED, TOO_OLD
 
@@ -26,6 +27,7 @@ def prepare_node():
 # For each runtime: its installer, and what fetches all else that its tests need while there is a network.
 RUNTIMES = {
     "node": (NODE_INSTALLER, prepare_node),
+    "python": (PYTHON_INSTALLER, pythons.fetch_all),
 }
 
 

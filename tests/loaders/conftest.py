@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.loaders.node_app import Pod
+from tests.loaders.python_pod import PythonPod
 from tests.support.lightrun_server import LightrunServer
 from tests.support.waiting import TIMEOUT
 
@@ -38,4 +39,10 @@ def server():
 @pytest.fixture
 def node_pod(folder, server):
     with Pod(folder, server) as pod:
+        yield pod
+
+
+@pytest.fixture
+def pod(folder, server):
+    with PythonPod(folder, server) as pod:
         yield pod
