@@ -71,7 +71,7 @@ class Pod(ExitStack):
             "com_lightrun_server": f"https://{self.server.address}",
             "company_key": KEY,
             "pinned_certs": pin or self.server.pin,
-            "agent_log_target_dir": str(self.agent / "logs"),
+            "agent_log_target_dir": f"{self.agent}/logs/",
         }
         path = ":".join(filter(None, [f"{self.app}/plain", str(self.libraries("agent")), path]))
         return self.start(*arguments, path=path, PLAIN_SETTINGS=repr(settings), **options)
@@ -135,7 +135,7 @@ class Process:
         self._popen.stdin.flush()
 
     def ask(self, expression):
-        self.send(f"('answer', {(mark := os.urandom(4).hex())!r}, {expression})", "eval")
+        self.send(f"('answer', {(mark := os.urandom(4).hex())!r}, ({expression}))", "eval")
         answer = eventually(lambda: [line for line in self.stdout.split("\n")[:-1] if mark in line] or self._ended())
         assert isinstance(answer, list), self.stderr
         return ast.literal_eval(answer[0])[2]

@@ -1,6 +1,5 @@
 """The real Python agent does its work: it registers, finds the application's files and returns snapshots."""
 
-import json
 import os
 import shutil
 
@@ -9,6 +8,9 @@ import pytest
 from tests.loaders.python_pod import LEFT_OUT, USER, VARIABLES
 from tests.loaders.pythons import DEFAULT, SUPPORTED
 from tests.support.waiting import eventually
+
+NOT_FOUND = "couldn't be found"
+LOG = {"action": "LOG", "logMessageFormat": "total is $0", "expressions": ["total"], "pipingStatus": "BOTH"}
 
 
 @pytest.mark.parametrize("version", SUPPORTED)
@@ -30,7 +32,7 @@ def test_the_default_is_the_host_name_and_no_tags(pod):
 def test_control_the_plain_agent_does_not_find_the_applications_files(pod):
     status = pod.set_breakpoint(pod.registration(pod.start_plain().pid))
     assert status["isError"]
-    assert "not found" in status["description"]["format"]
+    assert NOT_FOUND in status["description"]["format"]
 
 
 def test_files_are_found_from_the_root_folder_without_searching_all_of_it(pod):
@@ -40,7 +42,7 @@ def test_files_are_found_from_the_root_folder_without_searching_all_of_it(pod):
     assert pod.snapshot(app, path="repository/src/shop.py") == VARIABLES
     (agent,) = pod.server.agents
     eventually(lambda: len(agent.reports) == 2)
-    assert "not found" in pod.set_breakpoint(agent, "stray.py", 1)["description"]["format"]
+    assert NOT_FOUND in pod.set_breakpoint(agent, "stray.py", 1)["description"]["format"]
 
 
 def test_a_breakpoint_waits_for_a_module_in_a_folder_that_the_application_added(pod):
@@ -57,8 +59,7 @@ def test_a_breakpoint_waits_for_a_module_in_a_folder_that_the_application_added(
 
 def test_a_dynamic_log_goes_to_standard_output(pod):
     app = pod.start()
-    action = {"action": "LOG", "logMessageFormat": "total is $0", "expressions": ["total"], "pipingStatus": "BOTH"}
-    pod.set_breakpoint(pod.registration(app.pid), condition="quantity == 6", **action)
+    pod.set_breakpoint(pod.registration(app.pid), condition="quantity == 6", **LOG)
     assert app.ask("price(5), price(6)") == (35, 42)
     (line,) = (line for line in app.stdout.splitlines() if "LOGPOINT" in line)
     assert "total is 42" in line
@@ -109,18 +110,20 @@ def test_the_servers_blocklist_is_obeyed(pod, monkeypatch):
     _serve_policy(pod.server, monkeypatch, "/blacklist", {"blacklist": ["shop"]})
     status = pod.set_breakpoint(pod.registration(pod.start().pid))
     assert status["isError"]
-    assert "list" in json.dumps(status).lower()
+    assert "blacklist" in status["description"]["format"].lower()
 
 
 @pytest.mark.parametrize("own_re2", [False, True])
-def test_the_servers_redaction_is_obeyed(pod, monkeypatch, own_re2):
-    _serve_policy(pod.server, monkeypatch, "/redaction", [{"name": "n", "type": "BY_NAME", "pattern": "^tot"}])
+def test_dynamic_logs_are_redacted(pod, monkeypatch, own_re2):
+    _serve_policy(pod.server, monkeypatch, "/redaction", [{"name": "n", "type": "BY_VALUE", "pattern": "4[0-9]"}])
     pod.install(config="enable_pii_redaction=true")
     if own_re2:
         for file in (pod.agent / "builds" / DEFAULT).glob("*re2.*[oy]"):
             shutil.copy(file, pod.app)
     app = pod.start()
-    assert pod.snapshot(app) == VARIABLES | {"total": "REDACTED"}
+    pod.set_breakpoint(pod.registration(app.pid), **LOG)
+    assert app.ask("price(6)") == 42
+    assert "total is REDACTED" in app.stdout
     if own_re2:
         assert app.ask("__import__('re2').sub('b+', '-', 'abbc')") == "a-c"
 
@@ -134,10 +137,10 @@ def test_the_log_is_one_bounded_file_in_the_volume(pod):
     assert "registered successfully" in log.read_text()
 
 
-def test_it_needs_nothing_writable(pod):
+def test_a_read_only_temporary_folder_does_no_harm(pod):
     app = pod.start(
-        setup=f"mount --bind -o ro {pod.agent} {pod.agent}; mount --rbind /tmp /tmp; mount -o remount,bind,ro /tmp"
+        setup=f"mount --bind {pod.agent} {pod.agent}; mount --rbind /tmp /tmp; mount -o remount,bind,ro /tmp"
     )
-    assert app.ask(f"[os.access(each, os.W_OK) for each in ('/tmp', '{pod.agent}/logs')]") == [False, False]
+    assert not app.ask("os.access('/tmp', os.W_OK)")
     assert pod.snapshot(app) == VARIABLES
     assert (app.end(), app.stderr) == (0, "")

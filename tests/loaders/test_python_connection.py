@@ -97,8 +97,10 @@ def test_an_unreachable_server_is_tried_again_quietly(pod):
 def test_control_the_plain_agent_outlives_sigterm_while_the_server_hangs(pod):
     app = pod.start_plain()
     pod.registration(app.pid)
+    assert app.ask("price(6)") == 42
     pod.server.hanging = True
     app.send_signal(signal.SIGTERM)
+    app.send("pass")  # Python does not see a signal that comes just before it blocks
     eventually(lambda: "/deregister" in pod.server.paths[-1])
     assert app.poll() is None
 

@@ -15,7 +15,7 @@ from tests.loaders.python_pod import LEFT_OUT, VARIABLES
 from tests.loaders.pythons import SUPPORTED
 from tests.support.waiting import TIMEOUT, eventually
 
-GUNICORN = ("-m", "gunicorn", "--workers=2", "--bind=127.0.0.1:0", "service:app")
+GUNICORN = ("-m", "gunicorn", "--workers=2", "--bind=127.0.0.1:0", "--no-control-socket", "service:app")
 
 
 def children(process):
@@ -99,7 +99,7 @@ def test_uvicorns_workers_register_and_its_resource_tracker_does_not(pod):
 
 @pytest.mark.parametrize("version", SUPPORTED)
 def test_a_fork_while_the_agent_is_busy_waits_for_it(pod, version):
-    app = pod.start("-Werror", "fork_during_import.py", version=version)
+    app = pod.start("-Werror", "fork_while_busy.py", version=version)
     pod.registration(int(eventually(lambda: app.stdout)))
     pod.registration(app.pid)
     assert (app.end(), app.stderr) == (0, "")
@@ -109,7 +109,7 @@ def test_a_fork_does_not_wait_for_ever(pod):
     pod.install()
     lifecycle = pod.agent / "kubegraft_loader/lifecycle.py"
     lifecycle.write_text(re.sub(r"PATIENCE_SECONDS = \d+", "PATIENCE_SECONDS = 0.1", lifecycle.read_text()))
-    app = pod.start("fork_during_import.py", "stuck")
+    app = pod.start("fork_while_busy.py", "stuck")
     eventually(lambda: app.stdout)
     pod.registration(app.pid)
     assert (app.end(), app.stderr) == (0, f"{LEFT_OUT}it was busy when this process was forked\n")

@@ -90,3 +90,14 @@ def test_other_standard_names_cost_nothing(pod):
     app = pod.start()
     assert pod.snapshot(app) == VARIABLES
     assert app.ask("__import__('secrets').OWN")
+
+
+def test_under_gevent_the_application_may_import_what_the_agent_is_importing(pod):
+    app = pod.start("import_after_agent.py", path=f"{{L}}:{pod.libraries('servers')}")
+    assert eventually(lambda: app.stdout or app.stderr) == "whole\n"
+    pod.registration(app.pid)
+    assert (app.end(), app.stderr) == (0, "")
+
+
+def test_the_agent_waits_while_the_application_imports_a_standard_module(pod):
+    assert pod.snapshot(pod.start("import_before_agent.py")) == VARIABLES

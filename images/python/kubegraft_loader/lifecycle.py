@@ -1,5 +1,6 @@
 """When the agent starts, and what happens to it at a fork and at exit."""
 
+import _imp
 import atexit
 
 # Both must first be imported here, in the main thread. `threading` takes the importing thread for the main
@@ -10,6 +11,8 @@ import re
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from . import log, threads
@@ -39,7 +42,7 @@ class Lifecycle:
     def _start(self, forked: bool) -> None:
         threads.sleep(DELAY_SECONDS)
         try:
-            with guard:
+            with _exclusive_imports(), guard:
                 from . import agent, settings
 
                 if forked and settings.agent_config().get("should_allow_forked_agents") in ("false", "False", "0"):
@@ -77,6 +80,24 @@ class Lifecycle:
             self.start_soon(forked=True)
         except Exception as error:
             self._give_up(error)
+
+
+@contextmanager
+def _exclusive_imports() -> Iterator[None]:
+    """Holds up the application's imports, from a moment when it is in the middle of no standard module.
+
+    Two threads that import the same module may be handed half of it. Under gevent, the second one crashes.
+    """
+    under_way = sys.modules["_frozen_importlib"]._module_locks
+    _imp.acquire_lock()
+    while any(name.partition(".")[0] in sys.stdlib_module_names for name in list(under_way)):
+        _imp.release_lock()
+        threads.sleep(0.05)
+        _imp.acquire_lock()
+    try:
+        yield
+    finally:
+        _imp.release_lock()
 
 
 def _hide_fork_warning(hidden: bool) -> None:

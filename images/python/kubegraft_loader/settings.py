@@ -18,7 +18,7 @@ FIXED = {
     "is_serverless": True,  # its only effect is that the agent sets no signal handlers
     "lightrun_wait_for_init": False,  # the application never waits for the agent
     "agent_log_level": "none",  # see `log`
-    "agent_log_target_dir": HOME,
+    "agent_log_target_dir": f"{HOME}/logs/",  # it tries a file there even so, and adds no slash to the name
 }
 
 
@@ -54,7 +54,8 @@ def route(config: dict[str, str]) -> Route:
     key = read("key")
     if not (key.isascii() and key.isprintable()):  # http.client would quote it in its error
         raise RuntimeError("the key holds a character that a header cannot carry")
-    return Route(read("server"), [pin.strip().lower() for pin in read("pin").split(",")], _proxy(config))
+    server = read("server").partition("/")[0]  # the agent ignores a path too
+    return Route(server, [pin.strip().lower() for pin in read("pin").split(",")], _proxy(config))
 
 
 def for_agent(config: dict[str, str], route: Route) -> dict[str, object]:

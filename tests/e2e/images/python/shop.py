@@ -3,4 +3,4 @@
 
 def price(quantity):
     total = quantity * 7
-    return total  # the breakpoint's line
+    return total  # noqa: RET504 - the breakpoint's line
