@@ -70,6 +70,7 @@ def test_an_unsupported_version_runs_without_it(pod, version):
     [
         ("os.uname = lambda: ('Linux', '', '', '', 'aarch64')", "it needs an x86_64 processor, and this is aarch64"),
         ("sys.maxsize = 2**31 - 1", "it needs an x86_64 processor, and this is 32-bit"),
+        ("sys.orig_argv = []", "Python is embedded in another program, such as uWSGI"),
         ("sys.implementation.name = 'pypy'", "it needs CPython, and this is pypy"),
         (
             "os.confstr = lambda _, real=os.confstr: real('unknown')",

@@ -25,6 +25,8 @@ def program():
     # type: () -> tuple[str, str]
     """What was asked of Python: ("c", code), ("m", module) or ("", script). sys.argv does not tell yet."""
     if hasattr(sys, "orig_argv"):
+        if not sys.orig_argv:  # such a program forks and holds the interpreter's lock in ways of its own
+            raise RuntimeError("Python is embedded in another program, such as uWSGI")
         words = sys.orig_argv[1:]
     else:
         with open("/proc/self/cmdline", "rb") as command:
