@@ -76,6 +76,13 @@ def test_the_pin_holds_behind_a_proxy(pod):
     assert pod.server.authorizations == []
 
 
+def test_a_proxy_that_it_cannot_use_is_not_bypassed(pod):
+    pod.install(LIGHTRUN_PROXY="https://127.0.0.1:1")
+    app = pod.start()
+    assert eventually(lambda: app.stderr) == f"{LEFT_OUT}the proxy's URL must be http://HOST:PORT\n"
+    assert (app.end(), pod.server.connections) == (0, 0)
+
+
 def test_the_applications_proxy_is_not_the_agents(pod):
     with ConnectProxy(pod.server.address) as proxy:
         pod.registration(pod.start(HTTPS_PROXY=proxy.url, https_proxy=proxy.url).pid)

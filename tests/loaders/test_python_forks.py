@@ -129,6 +129,14 @@ def test_each_generation_has_its_own_agent_and_none_of_its_parents_breakpoints(p
     assert (app.end(), app.stderr) == (0, "")
 
 
+def test_a_child_can_exit_at_once(pod):
+    """Python aborts if it exits while a thread is yet to begin, and only one that has begun has a frame."""
+    app = pod.start(version="3.10")
+    for _ in range(10):
+        assert app.ask("os.wait()[1] if os.fork() else sys.exit(len(sys._current_frames()) != 2)") == 0
+    assert (app.end(), app.stderr) == (0, "")
+
+
 def test_agent_config_can_keep_the_agent_out_of_forks(pod):
     pod.install(config="should_allow_forked_agents=false")
     app = pod.start()

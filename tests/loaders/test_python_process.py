@@ -10,6 +10,7 @@ STATE = """(
     [int(each) for each in signal.pthread_sigmask(signal.SIG_BLOCK, ())],
     [thread.name for thread in threading.enumerate()],
     repr(logging.root.handlers),
+    len(logging._handlerList),
     repr(warnings.filters),
     {name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
     sys.path,

@@ -1,8 +1,10 @@
 """Loads Lightrun's agent, unmodified, among substitutes for whatever it would disturb. Runs in our thread."""
 
+import logging
 import os
 import sys
 import time
+import weakref
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -85,6 +87,9 @@ class Agent:
         # The agent allows for one fork, but not for a fork of that. So each process is its first.
         self._lightrun._main_pid, self._lightrun._is_main_process_initialized = None, False
         self._lightrun.enable(**self._settings)
+        # Left on logging's list, its handlers would print a traceback at exit under gevent.
+        for handler in self._lightrun.log_collector.lightrun_logger.handlers:
+            logging._removeHandlerRef(weakref.ref(handler))  # type: ignore[attr-defined]
 
     def forget_parent(self) -> None:
         """In a forked child, the parent's breakpoints would fire, with no thread to report or remove them."""

@@ -73,7 +73,9 @@ def for_agent(config: dict[str, str], route: Route) -> dict[str, object]:
 def _proxy(config: dict[str, str]) -> Proxy | None:
     user = config.get("proxy_username")
     credentials = f"{user}:{config.get('proxy_password', '')}" if user else ""
-    if (url := urlsplit(read("proxy"))).hostname:
+    if read("proxy"):
+        if (url := urlsplit(read("proxy"))).scheme != "http" or not url.hostname:
+            raise RuntimeError("the proxy's URL must be http://HOST:PORT")
         return Proxy(url.hostname, url.port or 80, credentials)
     if host := config.get("proxy_host"):
         return Proxy(host, int(config.get("proxy_port", 80)), credentials)

@@ -43,7 +43,10 @@ def sleep(seconds: float) -> None:
 
 
 def start(work: Callable[[], object]) -> None:
+    (starting := allocate_lock()).acquire()
+
     def run() -> None:
+        starting.release()
         with work_lock:
             while True:
                 try:
@@ -58,6 +61,7 @@ def start(work: Callable[[], object]) -> None:
     try:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         start_new_thread(run, ())
+        starting.acquire()  # Python aborts if it exits before a new thread has begun
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 

@@ -57,9 +57,11 @@ def build():
     # type: () -> str
     """The folder with the agent's build for this interpreter."""
     version = "%d.%d" % sys.version_info[:2]
-    implementation = sys.implementation.name if hasattr(sys, "implementation") else "cpython"
-    if implementation != "cpython":
-        raise RuntimeError("it needs CPython, and this is " + implementation)
+    folder = os.path.join(HOME, "builds", version)
+    if not os.path.isdir(folder):
+        raise RuntimeError("it has no build for Python " + version)
+    if sys.implementation.name != "cpython":
+        raise RuntimeError("it needs CPython, and this is " + sys.implementation.name)
     processor = os.uname()[4] if sys.maxsize > 2**32 else "32-bit"
     if processor != "x86_64":
         raise RuntimeError("it needs an x86_64 processor, and this is " + processor)
@@ -67,9 +69,6 @@ def build():
         os.confstr("CS_GNU_LIBC_VERSION")
     except (ValueError, OSError):
         raise RuntimeError("it needs glibc, and this image has another C library")
-    folder = os.path.join(HOME, "builds", version)
-    if not os.path.isdir(folder):
-        raise RuntimeError("it has no build for Python " + version)
     return folder
 
 
