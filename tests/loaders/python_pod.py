@@ -27,7 +27,7 @@ exec setpriv --reuid={USER} --regid={USER} --clear-groups "$@"
 """
 
 
-class Pod(ExitStack):
+class PythonPod(ExitStack):
     """Kills its processes when its `with` block ends."""
 
     def __init__(self, folder, server):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.loaders.python_pod import LEFT_OUT, VARIABLES, Pod
+from tests.loaders.python_pod import LEFT_OUT, VARIABLES, PythonPod
 from tests.support.connect_proxy import ConnectProxy
 from tests.support.lightrun_server import KEY, LightrunServer
 from tests.support.waiting import eventually
@@ -32,7 +32,7 @@ def test_with_a_wrong_pin_nothing_is_sent_whatever_the_config_says(pod):
 
 
 def test_one_of_several_pins_is_enough_and_no_ca_is_needed(folder):
-    with LightrunServer(key=ec.generate_private_key(ec.SECP256R1())) as server, Pod(folder, server) as pod:
+    with LightrunServer(key=ec.generate_private_key(ec.SECP256R1())) as server, PythonPod(folder, server) as pod:
         pod.install(pin=f"{WRONG_PIN}, {server.pin.upper()}", LIGHTRUN_CA="")
         assert pod.snapshot(pod.start()) == VARIABLES
 
