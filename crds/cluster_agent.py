@@ -18,10 +18,10 @@ from crds.lightrun import (
     AgentStatus,
     settings_fit,
 )
-from crds.loader_agents import VARIABLES, LoaderSpec, loader_rules
+from crds.loader_agents import NODE_AGENT, PYTHON_AGENT, VARIABLES, LoaderSpec, loader_rules
 from crds.model import Matches, Rule, given
 from crds.status import StatusPart
-from kube.objects import Key
+from kube.objects import Obj
 from kube.resources import Resource
 
 # Before the name of the Secret, in the name of each copy. Templates refer to those, so it is a stored format.
@@ -114,6 +114,8 @@ CLUSTER_AGENT = Definition(
 )
 
 
-def definition_for(agent: Key) -> Definition[AgentSpec, AgentStatus] | Definition[ClusterAgentSpec, ClusterAgentStatus]:
-    """A cluster agent's key has no namespace."""
-    return AGENT if agent.namespace else CLUSTER_AGENT
+AGENT_DEFINITIONS = (AGENT, NODE_AGENT, PYTHON_AGENT, CLUSTER_AGENT)
+
+
+def definition_for(agent: Obj) -> Definition[AgentSpec, AgentStatus] | Definition[ClusterAgentSpec, ClusterAgentStatus]:
+    return next(each for each in AGENT_DEFINITIONS if each.resource.kind == agent["kind"])

@@ -105,7 +105,7 @@ def retry(client: Client, agent: Obj) -> None:
 
 
 def _resource(agent: Obj) -> Resource:
-    return definition_for(Key.of(agent)).resource
+    return definition_for(agent).resource
 
 
 def _show(progress: Progress, shown: Progress | None) -> Progress:

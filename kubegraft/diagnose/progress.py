@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from crds.cluster_agent import definition_for
 from crds.rollout import RETRY_ANNOTATION, ROLLED_OUT
-from kube.objects import Key, Obj, annotations_of, is_deleting
+from kube.objects import Obj, annotations_of, is_deleting
 from webhook.injection.reasons import Code
 
 
@@ -17,7 +17,7 @@ class Progress(NamedTuple):
     def of(cls, agent: Obj | None) -> "Progress":
         if agent is None:
             return cls("The agent has been deleted.", is_done=True)
-        status = definition_for(Key.of(agent)).read_status(agent)
+        status = definition_for(agent).read_status(agent)
         condition, retry = status.condition(ROLLED_OUT), annotations_of(agent).get(RETRY_ANNOTATION)
         is_seen = condition and condition.observed_generation == agent["metadata"]["generation"]
         if not (condition and is_seen) or (retry and retry != status.rollout.retry and not is_deleting(agent)):

@@ -72,7 +72,7 @@ def _declared(items: Sequence[Item], namespace: str) -> dict[Key, Declared]:
     declared: dict[Key, Declared] = {}
     for item, definition in meant:
         obj, key = item.obj, Key((item.namespace or namespace) if definition.resource.namespaced else "", item.name)
-        spec = definition_for(key).parse(obj)
+        spec = definition_for(obj).parse(obj)
         if key in declared and declared[key].spec != spec:
             first = declared[key].item.problem((), "")
             refuse([item.problem((), f"it is also at {first.file}:{first.line}, with another spec; remove one")])

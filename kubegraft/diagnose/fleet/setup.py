@@ -32,7 +32,7 @@ class Setup:
         for obj in agents:
             agent = Agent.of(obj)
             self.agents[agent.key] = agent
-            self._statuses[agent.key] = definition_for(agent.key).read_status(obj)
+            self._statuses[agent.key] = definition_for(obj).read_status(obj)
             self._index.add(agent.key, index_terms(agent.key, agent.selector))
 
     @classmethod
