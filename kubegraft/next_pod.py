@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from kube.objects import Obj, dig, labels_of
+from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.base import Agent
 from webhook.injection.labels import DISABLED, INJECTION_LABEL
-from webhook.injection.pods import would_select
+from webhook.injection.pods import as_submitted, would_select
 
 # A CronJob's template is three fields down, and a PyTorchJob's or a RayCluster's no further than four.
 _DEPTH = 4
@@ -38,6 +39,13 @@ def next_pod(owner: Obj, template: Obj, namespace: str) -> Obj:
         reference = {"apiVersion": str(owner.get("apiVersion")), "kind": str(owner.get("kind")), "name": name}
         metadata["ownerReferences"] = [reference | {"controller": True}]
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template.get("spec")}
+
+
+def without_admitted_agents(pod: Obj) -> Obj:
+    """Without any of those that it was given as it was created."""
+    for kind in AGENT_KINDS:
+        pod = as_submitted(pod, kind)
+    return pod
 
 
 def own_labels(obj: Obj) -> dict[str, str]:

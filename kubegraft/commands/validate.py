@@ -21,10 +21,13 @@ def command(filenames: tuple[str, ...], recursive: bool, output: str | None) -> 
         raise click.ClickException("the input holds no objects; did the step that writes it fail?")
     checked, problems = validation.check_all(items)
     problems, skipped = [*unreadable, *problems], len(items) - checked
+    warnings = validation.warnings(items)
     if output:
-        errors = [problem._asdict() for problem in problems]
-        terminal.write_data({"checked": checked, "skipped": skipped, "errors": errors}, output)
+        found = {"errors": [each._asdict() for each in problems], "warnings": [each._asdict() for each in warnings]}
+        terminal.write_data({"checked": checked, "skipped": skipped, **found}, output)
     else:
+        for warning in warnings:
+            terminal.warn(str(warning))
         for problem in problems:
             click.echo(problem)
         summary = terminal.paint(counted(len(problems), "error"), "red" if problems else "green")

@@ -3,26 +3,43 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from crds.cluster_agent import CLUSTER_AGENT, definition_for
-from crds.lightrun import AGENT, AgentSpec, AgentStatus, Credentials
+from crds.cluster_agent import AGENT_DEFINITIONS, definition_for
+from crds.lightrun import AgentSpec, AgentStatus, Credentials
 from kube import selectors
 from kube.objects import Key, Obj, dig, labels_of
 from kubegraft.offline import validation
 from kubegraft.offline.inputs import Item
 from kubegraft.offline.streams import refuse
 from kubegraft.offline.workloads import metadata_problems
-from webhook.injection.agents.lightrun.java import LightrunJavaAgent
+from webhook.injection.agents.lightrun.agent import LightrunAgent
+from webhook.injection.agents.lightrun.kinds import LightrunKind, agent_of
 from webhook.injection.agents.lightrun.names import SECRET_KEYS
 from webhook.injection.labels import ENABLED, INJECTION_LABEL
+from webhook.injection.select import agent_key
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+class AgentId(NamedTuple):
+    kind: LightrunKind
+    key: Key
+
+    @classmethod
+    def of(cls, agent: LightrunAgent) -> "AgentId":
+        return cls(type(agent), agent.key)
+
+    @classmethod
+    def named(cls, kind: LightrunKind, namespace: str, name: str) -> "AgentId":
+        """The one that an object of this namespace means by that name."""
+        return cls(kind, agent_key(namespace, name))
 
 
 @dataclass(frozen=True)
 class Declared:
     item: Item
-    agent: LightrunJavaAgent
+    agent: LightrunAgent
     spec: AgentSpec
 
 
@@ -31,17 +48,17 @@ class Agents:
         """`namespace` is that of objects which name none."""
         self.declared = _declared(items, namespace)
         self._labels: dict[str, dict[str, str]] = {}
-        if any(not key.namespace for key in self.declared):
+        if any(each.agent.is_cluster for each in self.declared.values()):
             for item in (each for each in items if each.is_a("v1", "Namespace")):
                 refuse([*item.repeats(), *metadata_problems(item)])
                 self._labels[item.name] = self._labels.get(item.name, {}) | labels_of(item.obj)
 
-    def around(self, namespace: str) -> tuple[list[LightrunJavaAgent], list[LightrunJavaAgent]]:
+    def around(self, namespace: str) -> tuple[list[LightrunAgent], list[LightrunAgent]]:
         """Those that work in a namespace, and the cluster agents of which the input does not tell."""
         reach = [(each.agent, self._reaches(each.agent, namespace)) for each in self.declared.values()]
         return [agent for agent, does in reach if does], [agent for agent, does in reach if does is None]
 
-    def _reaches(self, agent: LightrunJavaAgent, namespace: str) -> bool | None:
+    def _reaches(self, agent: LightrunAgent, namespace: str) -> bool | None:
         if not agent.is_cluster:
             return agent.key.namespace == namespace
         # Every namespace counts as enabled, and the API server labels each with its name.
@@ -60,8 +77,8 @@ class Agents:
         return None if unknown else True
 
 
-def _declared(items: Sequence[Item], namespace: str) -> dict[Key, Declared]:
-    meant = [(item, found) for item in items if (found := validation.definition_of(item, [AGENT, CLUSTER_AGENT]))]
+def _declared(items: Sequence[Item], namespace: str) -> dict[AgentId, Declared]:
+    meant = [(item, found) for item in items if (found := validation.definition_of(item, AGENT_DEFINITIONS))]
     refuse(problem for item, found in meant for problem in (*item.repeats(), *validation.check(item, found)))
     refuse(
         item.problem(("metadata", "name"), "is required, since workloads and the ConfigMap go by it")
@@ -69,18 +86,19 @@ def _declared(items: Sequence[Item], namespace: str) -> dict[Key, Declared]:
         if not item.name
     )
     secrets = {Key(item.namespace or namespace, item.name): item.obj for item in items if item.is_a("v1", "Secret")}
-    declared: dict[Key, Declared] = {}
+    # By the kind of the resource: two cluster agents of one name are one object, whatever their runtimes.
+    declared: dict[tuple[str, Key], Declared] = {}
     for item, definition in meant:
         obj, key = item.obj, Key((item.namespace or namespace) if definition.resource.namespaced else "", item.name)
         spec = definition_for(obj).parse(obj)
-        if key in declared and declared[key].spec != spec:
-            first = declared[key].item.problem((), "")
+        if (earlier := declared.get((obj["kind"], key))) and earlier.spec != spec:
+            first = earlier.item.problem((), "")
             refuse([item.problem((), f"it is also at {first.file}:{first.line}, with another spec; remove one")])
         # A cluster agent's Secret is never found: which namespace is kubegraft's own is not known here.
         status = _status(obj, spec, secrets.get(Key(key.namespace, spec.secret_name)))
-        agent = LightrunJavaAgent.of(obj | {"metadata": obj["metadata"] | key._asdict(), "status": status.as_stored()})
-        declared[key] = Declared(item, agent, spec)
-    return declared
+        agent = agent_of(obj | {"metadata": obj["metadata"] | key._asdict(), "status": status.as_stored()})
+        declared[obj["kind"], key] = Declared(item, agent, spec)
+    return {AgentId.of(each.agent): each for each in declared.values()}
 
 
 def _status(agent: Obj, spec: AgentSpec, secret: Obj | None) -> AgentStatus:

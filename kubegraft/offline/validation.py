@@ -6,10 +6,11 @@ from typing import Any
 
 from pydantic import create_model
 
-from crds.cluster_agent import CLUSTER_AGENT
+from crds.cluster_agent import AGENT_DEFINITIONS, CLUSTER_AGENT
 from crds.core import is_namespace_name, is_object_name
 from crds.definition import AnyDefinition
-from crds.lightrun import AGENT
+from crds.lightrun import GROUP
+from crds.loader_agents import PYTHON_AGENT
 from crds.model import FreeForm, Model
 from kube.objects import Obj, dig
 from kube.resources import Resource
@@ -60,11 +61,30 @@ def check_all(items: Sequence[Item]) -> tuple[int, list[Problem]]:
     return checked, list(dict.fromkeys(problems))
 
 
+def warnings(items: Sequence[Item]) -> list[Problem]:
+    """About what is valid, but may harm an application."""
+    message = (
+        "is not set, so in a container that does not declare PYTHONPATH the agent hides any that the image sets; "
+        'set it to the value of the image, or to "" if it has none'
+    )
+    return [
+        item.problem(("spec", "imageEnvVarValue"), message)
+        for item in items
+        if _is_python_agent(item) and dig(item.obj, "spec", "imageEnvVarValue") is None
+    ]
+
+
+def _is_python_agent(item: Item) -> bool:
+    if item.is_a(CLUSTER_AGENT.resource.api_version, CLUSTER_AGENT.resource.kind):
+        return bool(dig(item.obj, "spec", "runtime") == "Python")
+    return item.is_a(PYTHON_AGENT.resource.api_version, PYTHON_AGENT.resource.kind)
+
+
 def _candidates(items: Sequence[Item]) -> list[AnyDefinition]:
     """Most inputs hold only agents and Kubernetes' own kinds, and need not wait for the other models to load."""
-    groups = {str(item.obj.get("apiVersion")).partition("/")[0] for item in items} - {AGENT.resource.group}
+    groups = {str(item.obj.get("apiVersion")).partition("/")[0] for item in items} - {GROUP}
     if all("." not in group or group.endswith(".k8s.io") for group in groups):
-        return [AGENT, CLUSTER_AGENT]
+        return list(AGENT_DEFINITIONS)
     from crds.catalog import DEFINITIONS
 
     return [definition for kind in DEFINITIONS.values() for definition in kind]

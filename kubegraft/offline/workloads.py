@@ -43,11 +43,16 @@ class _Resources(Model):
     requests: dict[str, FreeForm] = {}
 
 
+class _Source(Model):
+    prefix: str = ""
+
+
 class _Container(Model):
     name: str
     command: list[FreeForm] = []
     args: list[FreeForm] = []
     env: list[_Variable] = []
+    env_from: list[_Source] = []
     volume_mounts: list[_Mount] = []
     volume_devices: list[_Device] = []
     resources: _Resources | None = None
