@@ -89,4 +89,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="kubegraft")
 def main() -> None:
-    """Inject the Lightrun Java agent into Kubernetes workloads as they are admitted."""
+    """Inject Lightrun's Java, Node.js and Python agents into Kubernetes workloads as they are admitted."""

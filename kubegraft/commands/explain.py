@@ -7,14 +7,22 @@ from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.explain import objects, report
 from kubegraft.diagnose.explain.pods import OwnPods
 from kubegraft.settings import ClusterSettings, options
+from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS
 
 
 @click.command("explain")
 @click.argument("subject", metavar="KIND/NAME", nargs=-1)
 @flags.namespace("The object's namespace. Default: the context's.")
+@click.option(
+    "--runtime",
+    type=click.Choice([kind.runtime_name for kind in LIGHTRUN_KINDS], case_sensitive=False),
+    help="Explain a workload for this runtime's agents alone. Default: each whose agents want it or have it.",
+)
 @flags.output("Print the explanation as data.")
 @options(ClusterSettings)
-def command(subject: tuple[str, ...], namespace: str, output: str | None, kubeconfig: str, context: str) -> None:
+def command(
+    subject: tuple[str, ...], namespace: str, runtime: str | None, output: str | None, kubeconfig: str, context: str
+) -> None:
     """Say why a workload is or is not injected, or why a Feature is not ready.
 
     \b
@@ -29,7 +37,7 @@ def command(subject: tuple[str, ...], namespace: str, output: str | None, kubeco
     else:
         connection = Connection.connect(kubeconfig, context)
         obj = objects.fetch(connection.client, resource, Key(namespace or connection.client.namespace, name))
-    report.show(connection, obj, output)
+    report.show(connection, obj, output, runtime)
 
 
 def _owner_of_pods(

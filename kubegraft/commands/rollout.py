@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from crds.cluster_agent import CLUSTER_AGENT, definition_for
+from crds.cluster_agent import AGENT_DEFINITIONS, definition_for
 from crds.lightrun import AGENT
 from crds.rollout import RETRY_ANNOTATION
 from kube.client import Client
@@ -16,6 +16,7 @@ from kubegraft import flags, terminal
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.explain import objects
 from kubegraft.diagnose.following import follow
+from kubegraft.diagnose.lookup import agent_named
 from kubegraft.diagnose.progress import Progress
 from kubegraft.settings import ClusterSettings, Duration, options
 
@@ -27,6 +28,7 @@ def command() -> None:
     \b
     kubegraft rollout status lrja/all-java -n shop
     kubegraft rollout retry all-java -n shop
+    kubegraft rollout resume lrna/web -n shop
     kubegraft rollout pause cluster/fleet
     """
 
@@ -49,12 +51,14 @@ def _on_an_agent(act: Callable[..., None]) -> Callable[..., None]:
     def run(subject: tuple[str, ...], namespace: str, kubeconfig: str, context: str, **values: Any) -> None:
         has_kind = len(subject) > 1 or "/" in subject[0]
         resource, name = objects.parse(subject if has_kind else (AGENT.resource.plural, *subject))
-        if resource not in (AGENT.resource, CLUSTER_AGENT.resource):
+        if resource not in (each.resource for each in AGENT_DEFINITIONS):
             raise click.UsageError(
-                f"name an agent, such as lrja/checkout or cluster/fleet; for a {resource.kind}, use kubectl"
+                "name an agent, such as lrja/checkout, lrna/web, lrpa/api or cluster/fleet; "
+                f"for a {resource.kind}, use kubectl"
             )
         client = Connection.connect(kubeconfig, context).client
-        act(client, objects.fetch(client, resource, Key(namespace or client.namespace, name)), **values)
+        key = Key(namespace or client.namespace, name)
+        act(client, objects.fetch(client, resource, key) if has_kind else agent_named(client, key), **values)
 
     return run
 

@@ -1,9 +1,9 @@
 """Whether there are agents that ask for something which is switched off."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from crds.cluster_agent import CLUSTER_AGENT
-from crds.lightrun import AGENT
 from kube.client import Client
 from kube.errors import NotFound
 from kube.objects import Key, Obj, dig, is_deleting
@@ -13,6 +13,7 @@ from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.doctor.installation import Installation, discover
 from kubegraft.diagnose.doctor.processes import reinstall
 from kubegraft.diagnose.registration import NO_POD_ENTRY, POD_ROUTE, entry_for
+from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS
 from webhook.injection.select import CLUSTER_PREFIX
 
 
@@ -26,7 +27,8 @@ def _pod_selectors(connection: Connection, installation: Installation) -> Iterat
     if installation.registration is None or entry_for(installation.registration, POD_ROUTE):
         return
     client = connection.client
-    agents = [obj for each in installation.controller.namespaces for obj in _listed(client, AGENT.resource, each)]
+    places = product(LIGHTRUN_KINDS, installation.controller.namespaces)
+    agents = [obj for kind, namespace in places for obj in _listed(client, kind.definition.resource, namespace)]
     agents += _listed(client, CLUSTER_AGENT.resource) if installation.has_cluster_agents else []
     in_force = (obj for obj in agents if dig(obj, "spec", "enabled") is not False and not is_deleting(obj))
     if idle := [_name(obj) for obj in in_force if dig(obj, "spec", "podSelector") is not None]:
@@ -58,4 +60,4 @@ def _listed(client: Client, resource: Resource, namespace: str = "") -> list[Obj
 
 def _name(agent: Obj) -> str:
     key = Key.of(agent)
-    return str(key) if key.namespace else CLUSTER_PREFIX + key.name
+    return f"{agent['kind']} {key}" if key.namespace else CLUSTER_PREFIX + key.name

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 
 from controller.kinds import KINDS
 from crds.definition import AnyDefinition
+from crds.loader_agents import NODE_AGENT, PYTHON_AGENT
 from kube.objects import Key, Obj, condition_holds, dig, is_deleting
 from kube.resources import CRDS
 from kubegraft.bundle import CHART
 from kubegraft.diagnose.checks import Check, failed, passed, some, warning
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.doctor.installation import Installation
+
+# All else works without these, so a cluster whose CRDs are installed by hand need not have them.
+_OPTIONAL = (NODE_AGENT.resource, PYTHON_AGENT.resource)
 
 
 def check_crds(connection: Connection, installation: Installation) -> Iterator[Check]:
@@ -23,6 +27,8 @@ def check_crds(connection: Connection, installation: Installation) -> Iterator[C
 
 def check_crd(definition: AnyDefinition, crd: Obj | None, cure: str, *, must_be_ours: bool) -> Check:
     resource = definition.resource
+    if crd is None and resource in _OPTIONAL:
+        return warning("CRD", "CrdMissing", f"{resource} is not installed, so there can be no {resource.kind}", cure)
     if crd is None or is_deleting(crd):
         return failed("CRD", "CrdMissing", f"{resource} is {'being deleted' if crd else 'not installed'}", cure)
     version: Obj = next((each for each in crd["spec"]["versions"] if each["name"] == resource.version), {})

@@ -6,21 +6,23 @@ again with the earlier ones taken away, and a user hears of all of them at once.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from crds.lightrun import Credentials
-from kube.objects import Key, labels_of
+from kube.objects import Key
 from kube.resources import CONFIG_MAPS, MUTATING_WEBHOOKS, NAMESPACES
+from kubegraft.agent_names import qualified
 from kubegraft.diagnose.checks import Check, failed, passed, unknown, unless_forbidden, warning
 from kubegraft.diagnose.explain.fixes import Fixes, shared_by, spec_caveat
 from kubegraft.diagnose.fleet.setup import Setup
 from kubegraft.diagnose.registration import why_unseen
-from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
-from webhook.injection.decision import Decision
+from webhook.injection.agents.lightrun.agent import LightrunAgent as Agent
+from webhook.injection.choose import Choice
 from webhook.injection.labels import ENABLED, INJECTION_LABEL
 from webhook.injection.reasons import Code
 from webhook.injection.target import Target
 
-Decide = Callable[[Sequence[Agent]], Decision]
+Decide = Callable[[Sequence[Agent]], Choice]
 # Refusals that are about the agent as a whole, each with the name of its check.
 _OF_THE_AGENT: dict[str, str] = {
     Code.HALTED: "Rollout",
@@ -28,6 +30,12 @@ _OF_THE_AGENT: dict[str, str] = {
     Code.PODS_REFUSED: "Rollout",
     Code.DISABLED: "Agent",
 }
+
+
+class Findings(NamedTuple):
+    shared: list[Check]
+    """Those that hold whatever the kind of agent."""
+    own: list[Check]
 
 
 @dataclass(frozen=True)
@@ -63,20 +71,20 @@ class AgentChecks:
             cure = self.fixes.connection.kubectl("label", "--overwrite", "namespace", name, label)
             yield failed("Namespace", Code.NAMESPACE_NOT_ENABLED.value, message, cure)
 
-    def of_agents(self, carried: str, unwanted: Callable[[], Check]) -> Iterator[Check]:
+    def of_agents(self, carried: str, unwanted: Callable[[], Iterator[Check]]) -> Iterator[Check]:
         """`carried` is the agent that it has or has lost. `unwanted` says why no agent wants it, if none does."""
-        namespace, decision = self.target.namespace, self.decide(self.setup.agents_for(self.target))
-        if decision.agent in ("", carried) and (refusal := self.setup.refusal_of(namespace, carried)):
+        namespace, choice = self.target.namespace, self.decide(self.setup.agents_for(self.target))
+        if choice.agent in ("", carried) and (refusal := self.setup.refusal_of(namespace, carried)):
             yield unknown("Agent", f"what agent {carried} asks for now is not known: {refusal}")
-            yield from self._rivals(decision, carried)
+            yield from self._rivals(choice, carried)
             return
-        name = decision.agent or next(iter(decision.skips), "")
+        name = choice.agent or next(iter(choice.skips), "")
         agent = self.setup.agent(namespace, name) if name else None
         if agent is None:
-            yield from self._without_agent(unwanted)
+            yield from unwanted()
             return
-        yield passed("Agent", _claim(agent, has_rivals=bool(decision.skips.keys() - {name})))
-        yield from self._rivals(decision, name)
+        yield passed("Agent", _claim(agent, has_rivals=bool(choice.skips.keys() - {name})))
+        yield from self._rivals(choice, name)
         if agent.spec is None:
             code = Code.INVALID_SPEC.value
             yield failed("Spec", code, agent.spec_problem, self.fixes.for_reason(code, agent))
@@ -86,29 +94,10 @@ class AgentChecks:
             yield from unless_forbidden("ConfigMap", lambda: self._config_map(agent))
         yield from self._fits(agent)
 
-    def _without_agent(self, unwanted: Callable[[], Check]) -> Iterator[Check]:
-        namespace = self.target.namespace
-        for agent in self.setup.agents.values():
-            is_elsewhere = namespace in self.setup.labels and not self.setup.works_in(agent, namespace)
-            if agent.is_cluster and is_elsewhere and _would_select(agent, self.target):
-                message = (
-                    f"{agent.name} would select it, but its namespaceSelector does not match the labels of "
-                    f"{namespace}. Whoever can create a pod in a selected namespace can read the key"
-                )
-                yield failed("Agent", "NamespaceNotSelected", message, self.fixes.show(agent))
-                return
-        check = unwanted()
-        if not (refusal := self.setup.cluster_refusal):
-            yield check
-            return
-        # With an agent that cannot be read, "none wants it" would be a guess.
-        yield replace(check, result="warning", message=f"going by the agents that you may read, {check.message}")
-        yield unknown("Agent", f"whether a cluster agent wants it is not known: {refusal}")
-
-    def _rivals(self, decision: Decision, name: str) -> Iterator[Check]:
-        for rival, (code, message) in decision.skips.items():
+    def _rivals(self, choice: Choice, name: str) -> Iterator[Check]:
+        for rival, (code, message) in choice.skips.items():
             if rival != name:
-                yield warning("Agent", code, f"{rival} wants it too: {message}")
+                yield warning("Agent", code, f"{qualified(self.setup.kind, rival)} wants it too: {message}")
 
     def _secret(self, agent: Agent) -> Check:
         if agent.credentials is None:
@@ -138,8 +127,8 @@ class AgentChecks:
         """As if the Secret and the ConfigMap were in order."""
         found = agent.credentials or Credentials(secret_name=agent.valid_spec.secret_name)
         cured = {"config_map_problem": "", "credentials": found.model_copy(update={"state": "Valid"})}
-        decision = self.decide([replace(agent, status=agent.status.model_copy(update=cured), blocked={})])
-        if (refusal := decision.skips.get(agent.name)) is None:
+        choice = self.decide([replace(agent, status=agent.status.model_copy(update=cured), blocked={})])
+        if (refusal := choice.skips.get(agent.name)) is None:
             yield passed("Containers", "nothing in the pod template is in the way")
         else:
             code, message = refusal
@@ -153,15 +142,7 @@ class AgentChecks:
             yield failed(
                 _OF_THE_AGENT.get(code, "Containers"), code, message + caveat, self.fixes.for_reason(code, agent)
             )
-        yield from (warning("Containers", *remark) for remark in decision.remarks)
-
-
-def _would_select(agent: Agent, target: Target) -> bool:
-    if agent.deleting:
-        return False
-    if agent.selects_pods:
-        return agent.matches_pod(labels_of(target.template))
-    return agent.matches(target.kind, target.name, target.labels)
+        yield from (warning("Containers", *remark) for remark in choice.remarks)
 
 
 def _claim(agent: Agent, *, has_rivals: bool) -> str:
@@ -169,4 +150,5 @@ def _claim(agent: Agent, *, has_rivals: bool) -> str:
     how = "names it" if selector is None or selector.named else "selects it by label"
     if agent.selects_pods:
         how = "selects its pods by label, as they are created"
-    return f"{agent.name} {how}" + (f", with priority {agent.priority}" if agent.priority or has_rivals else "")
+    priority = f", with priority {agent.priority}" if agent.priority or has_rivals else ""
+    return f"{qualified(type(agent), agent.name)} {how}{priority}"

@@ -7,14 +7,16 @@ import json
 from dataclasses import dataclass
 
 from crds.core import LabelSelector
-from kube.objects import Key, Obj, dig, labels_of
+from kube.objects import Key, Obj, labels_of
+from kubegraft.agent_names import qualified
 from kubegraft.diagnose.connection import Connection
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.installer import mounted_secret
+from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS
 from webhook.injection.agents.lightrun.names import SECRET_KEYS
 from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.reasons import Code
-from webhook.injection.target import Target, template_of
+from webhook.injection.target import Target
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Fixes:
 
     def rollout(self, verb: str, agent: LightrunAgent) -> str:
         where = () if agent.is_cluster else ("-n", agent.key.namespace)
-        return self.connection.kubegraft("rollout", verb, agent.name, *where)
+        return self.connection.kubegraft("rollout", verb, qualified(type(agent), agent.name), *where)
 
     def show(self, agent: LightrunAgent) -> str:
         return self.kubectl("describe", _resource(agent))
@@ -69,20 +71,27 @@ class Fixes:
                 return self.patch(resource, {"spec": {"enabled": True}})
             case _ if spec.pod_selector:
                 pass
-            case Code.NO_MATCHING_CONTAINER | Code.UNSUPPORTED_POD if _selects(agent):
+            case Code.NO_MATCHING_CONTAINER | Code.UNSUPPORTED_POD if _selects(agent) and not self._taken(agent):
                 return self.kubectl("label", "--overwrite", self.subject, f"{INJECTION_LABEL}={DISABLED}")
             case _ if _selects(agent):
                 pass
             case Code.NO_MATCHING_CONTAINER:
-                first = dig(template_of(self.workload), "spec", "containers")[0]["name"]
+                names = [each["name"] for each in Target.of(self.workload).containers]
+                first = min(names, key=lambda name: name in self._taken(agent))
                 return self.patch(resource, {"spec": {"containerSelector": [first]}})
-            case Code.VARIABLE_NOT_LITERAL if not spec.agent_env_var_fallback:
+            case Code.VARIABLE_NOT_LITERAL if len(agent.runtime.variables) > 1 and not spec.agent_env_var_fallback:
                 return self.patch(resource, {"spec": {"agentEnvVarFallback": True}})
             case Code.VALUE_TOO_LONG:
                 return self.patch(resource, {"spec": {"agentEnvVarName": "JDK_JAVA_OPTIONS"}})
             case Code.NAME_CLASH | Code.UNSUPPORTED_POD | Code.UNMATCHED_CONTAINERS:
                 return self.kubectl("edit", resource, self.subject)
         return self.kubectl("edit", self.subject)
+
+    def _taken(self, agent: LightrunAgent) -> set[str]:
+        """The containers that load an agent of another kind, which they would lose if the workload opted out."""
+        target = Target.of(self.workload)
+        others = (kind.find(target, None) for kind in LIGHTRUN_KINDS if kind is not type(agent))
+        return {name for found in others if found for name in found.options}
 
     def for_near_miss(self, agent: LightrunAgent) -> str:
         """Make an agent want this workload. Empty if its labels or containers say that it is something else."""
@@ -109,12 +118,14 @@ class Fixes:
 
 def shared_by(agent: LightrunAgent) -> str:
     """Ends a message whose cure is for the agent as a whole."""
-    return f". The command affects every workload that {agent.name} selects" if _selects(agent) else ""
+    name = qualified(type(agent), agent.name)
+    return f". The command affects every workload that {name} selects" if _selects(agent) else ""
 
 
 def spec_caveat(agent: LightrunAgent) -> str:
     """Ends a message that may advise a change to the spec."""
-    return f". A change to {agent.name} may restart every workload that it selects" if _selects(agent) else ""
+    name = qualified(type(agent), agent.name)
+    return f". A change to {name} may restart every workload that it selects" if _selects(agent) else ""
 
 
 def _selects(agent: LightrunAgent) -> bool:

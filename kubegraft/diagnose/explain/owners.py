@@ -2,24 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from kube.errors import Forbidden
 from kube.objects import Obj, with_metadata
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, unless_forbidden, warning
-from kubegraft.diagnose.explain.agents import AgentChecks
+from kubegraft.diagnose.explain.agents import AgentChecks, Findings
 from kubegraft.diagnose.explain.fixes import Fixes
 from kubegraft.diagnose.explain.pods import OwnPods, fault_check
+from kubegraft.diagnose.explain.unwanted import Unwanted
 from kubegraft.diagnose.fleet.owners import AWAITING_RESTART, INHERITED
-from kubegraft.diagnose.fleet.pods import PodState
+from kubegraft.diagnose.fleet.pods import PodState, choose_for_pod
 from kubegraft.diagnose.fleet.setup import Setup
 from kubegraft.diagnose.registration import POD_ROUTE
 from kubegraft.next_pod import is_out_of_reach, next_pod, pod_templates
 from kubegraft.terminal import counted
-from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
-from webhook.injection.decision import Decision
 from webhook.injection.labels import DISABLED, INJECTION_LABEL
-from webhook.injection.pods import as_submitted, decide_pod, unreachable
+from webhook.injection.pods import as_submitted
 from webhook.injection.reasons import Code
 from webhook.injection.target import Target
 
@@ -27,6 +26,8 @@ _RESTARTABLE = ("Deployment", "StatefulSet", "DaemonSet")
 
 
 class PodExplanation:
+    """For one kind of agent."""
+
     def __init__(self, setup: Setup, fixes: Fixes, pods: OwnPods) -> None:
         self._setup, self._fixes, self._pods = setup, fixes, pods
         self._namespace = Target.of(fixes.workload).namespace
@@ -36,46 +37,44 @@ class PodExplanation:
         expected = (next_pod(fixes.workload, each, self._namespace) for _, each in pod_templates(fixes.workload))
         self._sample = known[0] if known else next(expected, None)
         """Its newest pod, or else the one that it would have next."""
-        self.agent = next(filter(None, (Agent.agent_in(Target.of(pod)) for pod in known)), "")
+        self.kind = setup.kind
+        self.agent = next(filter(None, (self.kind.agent_in(Target.of(pod)) for pod in known)), "")
         """The agent that its pods have, or had."""
 
-    def checks(self) -> list[Check]:
+    def is_concerned(self) -> bool:
+        """Whether its pods have an agent of this kind, or one matches them."""
+        if self._sample is None:
+            return False
+        states = self._pods.states(self._setup) or [PodState.of(self._sample, self._setup)]
+        if self.agent or any(pod.is_selected for pod in states):
+            return True
+        agents = self._setup.agents_in(self._namespace)
+        return any(is_out_of_reach(each, self._sample, self._fixes.workload) for each in agents)
+
+    def findings(self, candidates: Sequence[Setup]) -> Findings:
+        """If no agent wants its pods, the one that was meant to is looked for among the `candidates`."""
         if self._sample is None:
             message = "it has no pod template and no pods of its own; `kubegraft workloads` lists the owners of pods"
-            return [*unless_forbidden("Pods", lambda: [] if self._pods.all() else [skipped("Pods", message)])]
+            podless = unless_forbidden("Pods", lambda: [] if self._pods.all() else [skipped("Pods", message)])
+            return Findings([*podless], [])
         state = PodState.of(self._sample, self._setup)
         if state.agent and state.revision is None:
-            return [warning("Agent", *INHERITED), *unless_forbidden("Pods", self._faults)]
+            return Findings([], [warning("Agent", *INHERITED), *unless_forbidden("Pods", self._faults)])
 
-        pod = with_metadata(as_submitted(self._sample, Agent), "labels", {INJECTION_LABEL: None})
-
-        def decide(agents: Sequence[Agent]) -> Decision:
-            return decide_pod(pod, agents)
-
-        common = AgentChecks(self._setup, self._fixes, Target.of(pod), decide)
-        return [
-            *common.of_namespace(POD_ROUTE),
-            self._not_opted_out(Target.of(self._sample)),
-            *common.of_agents(self.agent, lambda: self._unwanted(pod)),
+        pod = Target.of(with_metadata(as_submitted(self._sample, self.kind), "labels", {INJECTION_LABEL: None}))
+        common = AgentChecks(self._setup, self._fixes, pod, partial(choose_for_pod, pod.obj, kind=self.kind))
+        shared = [*common.of_namespace(POD_ROUTE), self._not_opted_out(Target.of(self._sample))]
+        own = [
+            *common.of_agents(self.agent, Unwanted(candidates, self._fixes, pod).checks),
             *unless_forbidden("Pods", self._pod_checks),
         ]
+        return Findings(shared, own)
 
     def _not_opted_out(self, pod: Target) -> Check:
         if not pod.has_opted_out:
             return passed("Workload", "its pods have not opted out")
         message = f"its pods have the label {INJECTION_LABEL}={DISABLED}; remove that where they come from"
         return failed("Workload", Code.OPTED_OUT.value, message, self._fixes.kubectl("edit", self._fixes.subject))
-
-    def _unwanted(self, pod: Obj) -> Check:
-        here = [each for each in self._setup.agents.values() if self._setup.works_in(each, self._namespace)]
-        cure = self._fixes.kubectl("apply", "-f", "AGENT.yaml")
-        for agent in here:
-            if is_out_of_reach(agent, pod, self._fixes.workload):
-                return failed("Agent", *unreachable(agent.name), cure)
-        selecting = [each.name for each in here if each.selects_pods]
-        others = f"; those here are for others: {some(selecting)}" if selecting else ""
-        message = f"no agent has a spec.podSelector that matches its pods{others}; write one"
-        return failed("Agent", Code.NO_AGENT.value, message, cure)
 
     @cached_property
     def _states(self) -> list[PodState]:

@@ -13,9 +13,10 @@ from kube.resources import JOBS, PODS
 from kube.rollout import Rollout
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, warning
 from kubegraft.diagnose.explain.fixes import Fixes
-from kubegraft.diagnose.fleet.pods import failure_of, is_live
+from kubegraft.diagnose.fleet.pods import PodState, failure_of, is_live
+from kubegraft.diagnose.fleet.setup import Setup
 from kubegraft.terminal import counted
-from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
+from webhook.injection.agents.lightrun.kinds import LightrunKind
 from webhook.injection.compare import injection_digest
 from webhook.injection.reasons import Code
 from webhook.injection.target import Target, is_workload
@@ -32,6 +33,13 @@ class OwnPods:
 
     def live(self) -> list[Obj]:
         return list(filter(is_live, self._listed))
+
+    def states(self, setup: Setup) -> list[PodState]:
+        """Of the live ones. There are none for a user who may not list them."""
+        try:
+            return [PodState.of(pod, setup) for pod in self.live()]
+        except Forbidden:
+            return []
 
     @cached_property
     def _listed(self) -> list[Obj]:
@@ -62,11 +70,11 @@ class OwnPods:
             return []
 
 
-def pod_checks(pods: list[Obj], fixes: Fixes) -> Iterator[Check]:
+def pod_checks(pods: list[Obj], fixes: Fixes, kind: LightrunKind) -> Iterator[Check]:
     workload = fixes.workload
-    injection = _digest(workload)
+    injection = _digest(workload, kind)
     # Without an injection in the template, only the pods that still have one are our business.
-    failures = (failure_of(pod) for pod in pods if Agent.agent_in(Target.of(pod)))
+    failures = (failure_of(pod, kind) for pod in pods if kind.agent_in(Target.of(pod)))
     faults = [fault_check(failure, fixes) for failure in failures if failure]
     if injection and (refused := Rollout.of(workload).refused):
         faults.append(
@@ -74,7 +82,7 @@ def pod_checks(pods: list[Obj], fixes: Fixes) -> Iterator[Check]:
         )
     yield from faults[:1]
 
-    if stale := sorted(Key.of(pod).name for pod in pods if _digest(pod) != injection):
+    if stale := sorted(Key.of(pod).name for pod in pods if _digest(pod, kind) != injection):
         what = "lack the current revision of the agent" if injection else "still have the agent"
         message = f"{len(stale)} of {counted(len(pods), 'pod')} {what}: {some(stale)}"
         yield warning("Pods", "RolloutPending", message, _way_to_replace(stale[0], fixes))
@@ -93,8 +101,8 @@ def fault_check(failure: Failure, fixes: Fixes) -> Check:
     return failed("Pods", failure.reason, failure.message, fixes.kubectl(*words))
 
 
-def _digest(obj: Obj) -> str:
-    return injection_digest(Agent.find(Target.of(obj), None))
+def _digest(obj: Obj, kind: LightrunKind) -> str:
+    return injection_digest(kind.find(Target.of(obj), None))
 
 
 def _way_to_replace(pod: str, fixes: Fixes) -> str:

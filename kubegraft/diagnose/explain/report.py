@@ -5,57 +5,56 @@ from dataclasses import asdict
 import click
 
 from crds.feature import FEATURE, FEATURE_SET
-from crds.lightrun import AGENT
-from kube.errors import Forbidden
 from kube.objects import Key, Obj, dig
 from kubegraft import terminal
+from kubegraft.agent_names import qualified
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.explain import features, releases
-from kubegraft.diagnose.explain.fixes import Fixes
-from kubegraft.diagnose.explain.owners import PodExplanation
-from kubegraft.diagnose.explain.pods import OwnPods
-from kubegraft.diagnose.explain.workloads import TemplateExplanation
-from kubegraft.diagnose.fleet.listing import goes_by_pods
-from kubegraft.diagnose.fleet.pods import PodState
-from kubegraft.diagnose.fleet.setup import Setup
-from kubegraft.diagnose.registration import home_of
+from kubegraft.diagnose.explain.injection import Explanation, explain
 from kubegraft.diagnose.states import RESOURCES, ResourceState
-from webhook.injection.target import is_workload
+from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS
 
 
-def show(connection: Connection, obj: Obj, output: str | None) -> None:
+def show(connection: Connection, obj: Obj, output: str | None, runtime: str | None = None) -> None:
+    """With a `runtime`, a workload is explained for that kind of agent alone."""
     if not any((obj["apiVersion"], obj["kind"]) == (each.api_version, each.kind) for each in RESOURCES):
-        _workload(connection, obj, output)
+        kinds = [kind for kind in LIGHTRUN_KINDS if runtime in (None, kind.runtime_name)]
+        explanation = explain(connection, obj, kinds)
+        if output:
+            terminal.write_data(_as_data(obj, explanation), output)
+        else:
+            _workload(obj, explanation, runtime)
     elif obj["kind"] in (FEATURE.resource.kind, FEATURE_SET.resource.kind):
         _feature(connection, obj, output)
     else:
         _resource(obj, output)
 
 
-def _workload(connection: Connection, obj: Obj, output: str | None) -> None:
-    explanation, key = _explanation(connection, obj), Key.of(obj)
-    checks, agent = explanation.checks(), explanation.agent
-    if output:
-        summary = {"kind": obj["kind"], **key._asdict(), "injected": bool(agent), "agent": agent}
-        terminal.write_data(summary | {"checks": [check.as_data() for check in checks]}, output)
-        return
-    click.echo(f"{obj['kind']} {key} is {f'injected with agent {agent}' if agent else 'not injected'}.\n")
-    for check in checks:
+def _as_data(obj: Obj, explanation: Explanation) -> Obj:
+    checks = [check.as_data() for check in explanation.shared]
+    for kind, own in explanation.by_kind.items():
+        checks += [check.as_data() | {"runtime": kind.runtime_name} for check in own]
+    return {
+        "kind": obj["kind"],
+        **Key.of(obj)._asdict(),
+        "injected": bool(explanation.agents),
+        "agent": next(iter(explanation.agents.values()), ""),
+        "agents": [{"name": name, "runtime": kind.runtime_name} for kind, name in explanation.agents.items()],
+        "checks": checks,
+    }
+
+
+def _workload(obj: Obj, explanation: Explanation, runtime: str | None) -> None:
+    agents = " and ".join(f"agent {qualified(kind, name)}" for kind, name in explanation.agents.items())
+    lack = f"not injected with a {runtime} agent" if runtime else "not injected"
+    click.echo(f"{obj['kind']} {Key.of(obj)} is {f'injected with {agents}' if agents else lack}.\n")
+    for check in explanation.shared:
         check.show()
-
-
-def _explanation(connection: Connection, obj: Obj) -> TemplateExplanation | PodExplanation:
-    """A workload is explained by its template, unless it is its pods that have an agent or would get one."""
-    setup = Setup.read(connection.client, Key.of(obj).namespace)
-    setup.require(AGENT.resource)
-    fixes, pods = Fixes(connection, obj, home_of(setup.registrations)), OwnPods(connection.client, obj)
-    if not is_workload(obj):
-        return PodExplanation(setup, fixes, pods)
-    try:
-        states = [PodState.of(pod, setup) for pod in pods.live()]
-    except Forbidden:
-        states = []
-    return (PodExplanation if goes_by_pods(obj, states, setup) else TemplateExplanation)(setup, fixes, pods)
+    for kind, own in explanation.by_kind.items():
+        if own and len(explanation.by_kind) > 1:
+            click.echo(f"\n{kind.runtime_name}:")
+        for check in own:
+            check.show()
 
 
 def _feature(connection: Connection, obj: Obj, output: str | None) -> None:

@@ -41,6 +41,7 @@ def owner_row(
         kind=owner.kind,
         name=owner.name,
         agent=agent,
+        runtime=setup.kind.runtime_name,
         image=",".join(sorted({pod.image for pod in concerned if pod.image})),
         current=current,
         pods=len(concerned),

@@ -1,5 +1,6 @@
 """What one pod has, and what it would get if it were created again. It is small, so that a fleet's pods fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from controller.agents.blame import installer_failure
@@ -9,9 +10,10 @@ from crds.rollout import Failure
 from kube.objects import Obj, Reason, dig, is_deleting, utcnow
 from kubegraft.diagnose.fleet.setup import Setup
 from kubegraft.next_pod import is_out_of_reach
-from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
+from webhook.injection.agents.lightrun.agent import LightrunAgent as Agent
+from webhook.injection.agents.lightrun.kinds import LightrunKind
 from webhook.injection.apply import Injection
-from webhook.injection.choose import rank
+from webhook.injection.choose import Choice, rank
 from webhook.injection.compare import injection_digest
 from webhook.injection.decision import not_enabled
 from webhook.injection.pods import as_submitted, decide_pod
@@ -20,6 +22,8 @@ from webhook.injection.target import WORKLOADS, Target
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PodState:
+    """As one kind of agent sees it."""
+
     name: str
     agent: str
     image: str
@@ -38,9 +42,9 @@ class PodState:
 
     @classmethod
     def of(cls, pod: Obj, setup: Setup) -> "PodState":
-        target = Target.of(pod)
-        found = Agent.find(target, None) if Agent.agent_in(target) else None
-        revision, agents = target.annotations.get(Agent.pod_annotation), setup.agents_for(target)
+        target, kind = Target.of(pod), setup.kind
+        found = kind.find(target, None) if kind.agent_in(target) else None
+        revision, agents = target.annotations.get(kind.pod_annotation), setup.agents_for(target)
         winner, skips = _decide(target, agents, setup) if revision is not None or not found else ("", {})
         missing = [] if target.workload.kind in WORKLOADS else [each for each in agents if is_out_of_reach(each, pod)]
         won = [each for each in agents if each.name == winner]
@@ -50,7 +54,7 @@ class PodState:
             image=image_of(found),
             injection=injection_digest(found),
             revision=revision,
-            failure=failure_of(pod) if found and "uid" in pod["metadata"] else None,
+            failure=failure_of(pod, kind) if found and "uid" in pod["metadata"] else None,
             winner=winner,
             skips=skips,
             is_current=bool(found and found.is_whole) and any(each.pod_revision == revision for each in won),
@@ -71,10 +75,16 @@ def image_of(found: Injection | None) -> str:
     return str(dig(found.installer, "image") or "") if found else ""
 
 
-def failure_of(pod: Obj) -> Failure | None:
+def failure_of(pod: Obj, kind: LightrunKind) -> Failure | None:
     if (cached := CachedPod.of(pod)) is None:
         return None
-    return installer_failure(cached, Clock(utcnow())) or (cached.crash if cached.is_crashing else None)
+    seen = cached.seen_by(kind)
+    return installer_failure(seen, Clock(utcnow())) or (seen.crash if seen.is_crashing else None)
+
+
+def choose_for_pod(pod: Obj, agents: Sequence[Agent], kind: LightrunKind) -> Choice:
+    """Whatever other kinds have added to the pod stays, and may be in the way."""
+    return decide_pod(pod, agents, [kind]).choices[kind]
 
 
 def _decide(pod: Target, agents: list[Agent], setup: Setup) -> tuple[str, dict[str, Reason]]:
@@ -82,5 +92,5 @@ def _decide(pod: Target, agents: list[Agent], setup: Setup) -> tuple[str, dict[s
         return "", {}
     if not setup.is_enabled(pod.namespace):
         return "", {each.name: not_enabled(pod.namespace) for each in sorted(selecting, key=rank)}
-    decision = decide_pod(as_submitted(pod.obj, Agent), selecting)
-    return decision.agent, decision.skips
+    choice = choose_for_pod(as_submitted(pod.obj, setup.kind), selecting, setup.kind)
+    return choice.agent, choice.skips

@@ -1,4 +1,4 @@
-"""One workload's line in the list, and the words for its state."""
+"""The line in the list for one workload and one kind of agent, and the words for its state."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -30,6 +30,7 @@ class Row:
     kind: str
     name: str
     agent: str
+    runtime: str
     image: str
     """Of the installer that it has now."""
     current: int | None
@@ -44,6 +45,7 @@ class Row:
             "kind": self.kind,
             "name": self.name,
             "agent": self.agent,
+            "runtime": self.runtime,
             "image": self.image,
             "currentPods": self.current,
             "pods": self.pods,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from crds.cluster_agent import CLUSTER_AGENT, definition_for
-from crds.lightrun import AGENT, AgentStatus
+from crds.cluster_agent import AGENT_DEFINITIONS, CLUSTER_AGENT, definition_for
+from crds.lightrun import AgentStatus
 from kube.client import Client
 from kube.discovery import Discovery
 from kube.errors import Forbidden, NotFound
@@ -11,55 +11,71 @@ from kube.index import Index
 from kube.objects import Key, Obj, labels_of
 from kube.resources import MUTATING_WEBHOOKS, NAMESPACES, Resource
 from kubegraft.diagnose.registration import covers, entry_for, registrations
-from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
+from webhook.injection.agents.lightrun.agent import LightrunAgent as Agent
+from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS, LightrunKind, kind_of
+from webhook.injection.choose import Choice
+from webhook.injection.decision import decide_between
 from webhook.injection.labels import ENABLED, INJECTION_LABEL
 from webhook.injection.reasons import Code
 from webhook.injection.select import agent_key, index_terms, search_terms
-from webhook.injection.target import Target
+from webhook.injection.target import Target, template_of
+from webhook.injection.versions import Versions
 
 Refusals = dict[Resource, Forbidden]
 
 
+def read_setups(client: Client, namespace: str) -> list["Setup"]:
+    """One for each kind of agent. An empty namespace means all of them."""
+    refusals: Refusals = {}
+    agents: list[Obj] = []
+    namespaces: list[Obj] = []
+    registered: list[Obj] = []
+    discovery = Discovery(client)
+    for resource in (each.resource for each in AGENT_DEFINITIONS):
+        try:
+            agents += client.items(resource, namespace)
+        except NotFound:
+            continue  # its CRD is not installed
+        except Forbidden as error:
+            if discovery.serves(resource):
+                refusals[resource] = error
+    try:
+        # A RoleBinding can let a user get their own namespace, but never list any.
+        namespaces += [client.get(NAMESPACES, Key("", namespace))] if namespace else client.items(NAMESPACES)
+    except Forbidden as error:
+        refusals[NAMESPACES] = error
+    try:
+        registered += registrations(client)
+    except Forbidden as error:
+        refusals[MUTATING_WEBHOOKS] = error
+    labels = {Key.of(each).name: labels_of(each) for each in namespaces}
+    return [
+        Setup(kind, (each for each in agents if kind_of(each) is kind), labels, registered, refusals)
+        for kind in LIGHTRUN_KINDS
+    ]
+
+
 class Setup:
+    """For one kind of agent. Only the agents differ between the kinds."""
+
     def __init__(
-        self, agents: Iterable[Obj], namespaces: Iterable[Obj], registered: Sequence[Obj], refusals: Refusals
+        self,
+        kind: LightrunKind,
+        agents: Iterable[Obj],
+        labels: dict[str, dict[str, str]],
+        registered: Sequence[Obj],
+        refusals: Refusals,
     ) -> None:
-        self.registrations, self.refusals = registered, refusals
-        self.labels = {Key.of(each).name: labels_of(each) for each in namespaces}
+        """`labels` are those of each namespace."""
+        self.kind, self.labels, self.registrations, self.refusals = kind, labels, registered, refusals
         self.agents: dict[Key, Agent] = {}
         self._statuses: dict[Key, AgentStatus] = {}
         self._index = Index()
         for obj in agents:
-            agent = Agent.of(obj)
+            agent = kind.of(obj)
             self.agents[agent.key] = agent
             self._statuses[agent.key] = definition_for(obj).read_status(obj)
             self._index.add(agent.key, index_terms(agent.key, agent.selector))
-
-    @classmethod
-    def read(cls, client: Client, namespace: str) -> "Setup":
-        """An empty namespace means all of them."""
-        refusals: Refusals = {}
-        agents: list[Obj] = []
-        namespaces: list[Obj] = []
-        registered: list[Obj] = []
-        for resource in AGENT.resource, CLUSTER_AGENT.resource:
-            try:
-                agents += client.items(resource, namespace)
-            except NotFound:
-                continue
-            except Forbidden as error:
-                if Discovery(client).serves(resource):
-                    refusals[resource] = error
-        try:
-            # A RoleBinding can let a user get their own namespace, but never list any.
-            namespaces += [client.get(NAMESPACES, Key("", namespace))] if namespace else client.items(NAMESPACES)
-        except Forbidden as error:
-            refusals[NAMESPACES] = error
-        try:
-            registered += registrations(client)
-        except Forbidden as error:
-            refusals[MUTATING_WEBHOOKS] = error
-        return cls(agents, namespaces, registered, refusals)
 
     def require(self, resource: Resource) -> None:
         """Raises Forbidden if that could not be read."""
@@ -74,7 +90,9 @@ class Setup:
 
     def agents_for(self, target: Target) -> list[Agent]:
         """Those that work in its namespace, and may want it or have it."""
-        namespace, current = target.namespace, Agent.agent_in(target)
+        if not self.agents:
+            return []
+        namespace, current = target.namespace, self.kind.agent_in(target)
         keys = {
             key
             for scope in (namespace, "")
@@ -82,6 +100,15 @@ class Setup:
             for key in self._index[term]
         }
         return [self.agents[key] for key in sorted(keys) if self.works_in(self.agents[key], namespace)]
+
+    def agents_in(self, namespace: str) -> list[Agent]:
+        return [each for each in self.agents.values() if self.works_in(each, namespace)]
+
+    def decide(self, workload: Obj, agents: Sequence[Agent], *, enabled: bool = True) -> tuple[Choice, Obj]:
+        """This kind's choice for a stored workload, and the template that results. Other kinds keep what they have."""
+        versions = Versions.of(workload, workload, LIGHTRUN_KINDS)
+        decision = decide_between(versions, agents, enabled=enabled, kinds=LIGHTRUN_KINDS, only=self.kind)
+        return decision.choices[self.kind], template_of(decision.workload)
 
     def works_in(self, agent: Agent, namespace: str) -> bool:
         if not agent.is_cluster:
@@ -92,7 +119,12 @@ class Setup:
         """What keeps us from knowing what the agent of that name asks for in a namespace."""
         if not name:
             return None
-        return self.refusals.get(AGENT.resource) if agent_key(namespace, name).namespace else self.cluster_refusal
+        return self.own_refusal if agent_key(namespace, name).namespace else self.cluster_refusal
+
+    @property
+    def own_refusal(self) -> Forbidden | None:
+        """What keeps us from knowing a namespace's own agents."""
+        return self.refusals.get(self.kind.definition.resource)
 
     @property
     def cluster_refusal(self) -> Forbidden | None:

@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from kubegraft.agent_names import DEFAULT_KIND
 from kubegraft.diagnose.fleet.rows import Row, State
 from kubegraft.terminal import counted, one_line, paint
 
-_HEADINGS = ("NAMESPACE", "WORKLOAD", "AGENT", "IMAGE", "CURRENT", "STATE", "REASON")
+_HEADINGS = ("NAMESPACE", "WORKLOAD", "AGENT", "RUNTIME", "IMAGE", "CURRENT", "STATE", "REASON", "MESSAGE")
 _COLOURS = {State.CURRENT: "green", State.PENDING: "yellow", State.FAILING: "red", State.UNREACHABLE: "red"}
 
 
 def lines(rows: Sequence[Row], *, with_namespace: bool, with_message: bool) -> Iterator[str]:
     """Padded by hand: rich takes seconds to lay out thousands of rows."""
-    headings = [*_HEADINGS[0 if with_namespace else 1 :], *(["MESSAGE"] if with_message else [])]
+    with_runtime = any(row.runtime != DEFAULT_KIND.runtime_name for row in rows)
+    is_shown = {"NAMESPACE": with_namespace, "RUNTIME": with_runtime, "MESSAGE": with_message}
+    headings = [heading for heading in _HEADINGS if is_shown.get(heading, True)]
     table = [{heading: heading for heading in headings}, *map(_cells, rows)]
     widths = {heading: max(len(cells[heading]) for cells in table) for heading in headings}
     for cells, colour in zip(table, ["", *(_COLOURS.get(row.state, "") for row in rows)], strict=True):
@@ -28,5 +31,6 @@ def summary(rows: Sequence[Row]) -> str:
 
 def _cells(row: Row) -> dict[str, str]:
     share = "/".join("?" if number is None else str(number) for number in (row.current, row.pods))
-    values = row.namespace, f"{row.kind}/{row.name}", row.agent, row.image or "-", share, row.state, *row.reason
-    return dict(zip((*_HEADINGS, "MESSAGE"), map(one_line, values), strict=True))
+    workload, image = f"{row.kind}/{row.name}", row.image or "-"
+    values = row.namespace, workload, row.agent, row.runtime, image, share, row.state, *row.reason
+    return dict(zip(_HEADINGS, map(one_line, values), strict=True))

@@ -14,7 +14,8 @@ from kubegraft.diagnose.fleet.rows import State, Verdict
 from kubegraft.diagnose.fleet.setup import Setup
 from kubegraft.diagnose.registration import why_unseen
 from webhook.injection.admission import REFUSED
-from webhook.injection.agents.lightrun.java import LightrunJavaAgent as Agent
+from webhook.injection.agents.lightrun.agent import LightrunAgent as Agent
+from webhook.injection.agents.lightrun.kinds import LightrunKind
 from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.reasons import DELIBERATE_SKIPS, Code
 from webhook.injection.select import subject
@@ -30,9 +31,9 @@ def unreadable(agent: str) -> Verdict:
     return State.INJECTED, Reason(UNREADABLE, message)
 
 
-def withdrawn_from(workload: Obj) -> str:
+def withdrawn_from(workload: Obj, kind: LightrunKind) -> str:
     """The agent that was last taken back from it. The workload records that, so its own users can see it."""
-    step = Step.of(workload, Agent)
+    step = Step.of(workload, kind)
     return step.agent if step and step.action == "Withdraw" else ""
 
 
