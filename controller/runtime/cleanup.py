@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from kube.client import Client
-from kube.errors import NotFound
+from kube.discovery import Discovery
+from kube.errors import Forbidden, NotFound
 from kube.objects import Key, Obj
 from kube.resources import Resource
 
@@ -57,6 +58,10 @@ class Cleanup:
                 yield from self.client.items(resource, namespace)
             except NotFound:
                 return  # its CRD is not installed
+            except Forbidden:
+                if Discovery(self.client).serves(resource):
+                    raise
+                return
 
     def _release(self, resource: Resource, key: Key, finalizer: str) -> None:
         metadata = self.client.get(resource, key)["metadata"]
