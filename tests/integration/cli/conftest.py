@@ -8,7 +8,8 @@ from kubegraft.sandbox.installation import NAMESPACE
 from kubegraft.sandbox.kubelet import SimulatedKubelet
 from tests.support.cli import invoke
 from tests.support.fleet import by_image, image
-from tests.support.lightrun import SECRET, cluster_agent, opt_in, short_agent
+from tests.support.lightrun import SECRET, cluster_agent, opt_in
+from tests.support.runtimes import agent_for
 from tests.support.space import Space
 from tests.support.values import merged
 from tests.support.waiting import eventually
@@ -29,8 +30,8 @@ class Shop(Space):
         self.home.create(self.secret)
         eventually(lambda: self.client.find(SERVICE_ACCOUNTS, Key(self.name, "default")))
 
-    def start_agent(self, name="agent", **spec):
-        return self._start(short_agent(name, **_quick(spec)))
+    def start_agent(self, name="agent", runtime="Java", **spec):
+        return self._start(agent_for(runtime, name, **_quick(spec)))
 
     def start_cluster_agent(self, suffix="", **spec):
         return self._start(cluster_agent(self.name + suffix, self.labels, secretName=self.name, **_quick(spec)))

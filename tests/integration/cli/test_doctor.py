@@ -13,6 +13,7 @@ from kubegraft.sandbox.installation import NAMESPACE, RELEASE
 from tests.support.cli import ask, reasons
 from tests.support.lightrun import container, opt_in, short_agent, workload
 from tests.support.owners import PODS_BY_LABEL
+from tests.support.runtimes import agent_for
 from tests.support.space import run
 from tests.support.waiting import eventually
 
@@ -103,7 +104,8 @@ def test_a_release_under_other_names_is_discovered_with_its_faults(space):
                 "renamed-controller may not "
                 + ", ".join(f"{v} cronjobs in {space.name}" for v in ("list", "patch", "watch")),
                 "renamed-webhook may not "
-                + ", ".join(f"{v} lightrunjavaagents in {space.name}" for v in ("get", "list", "watch")),
+                + ", ".join(f"{v} lightrunjavaagents in {space.name}" for v in ("get", "list", "watch"))
+                + f", get lightrunnodeagents in {space.name} and 5 more",
             ]
             return report
 
@@ -161,8 +163,10 @@ def test_what_is_switched_off_is_not_asked_for_until_an_agent_needs_it(space):
         report = eventually(examined)
         assert "clusterlightrunagents" not in str(messages(report, "CRD"))
         assert len(messages(report, "Registration")) == 1
-        space.create(short_agent(**PODS_BY_LABEL))
-        assert reasons(doctor(space.cluster, space.name))[-1] == "PodInjectionOff"
+        space.create(short_agent(**PODS_BY_LABEL), agent_for("Node", **PODS_BY_LABEL))
+        report = doctor(space.cluster, space.name)
+        assert reasons(report)[-1] == "PodInjectionOff"
+        assert all(f"Lightrun{each}Agent {space.name}/agent" in str(report) for each in ("Java", "Node"))
 
 
 @contextmanager

@@ -122,8 +122,8 @@ def test_a_user_with_few_rights_gets_one_line_or_as_much_as_they_may_see(space):
     space.kubectl("create", "role", "dev", "--verb=get,list", "--resource=deployments,lightrunjavaagents")
     space.kubectl("create", "rolebinding", "dev", "--role=dev", f"--serviceaccount={space.name}:dev")
     report = json.loads(eventually(lambda: invoke("explain", "deploy/app", "-ojson", *flags).stdout))
-    # A cluster agent that this user cannot read may want it, so having none of its own is no failure.
-    assert (reasons(report), reasons(report, "warning"), len(reasons(report, "unknown"))) == ([], ["NoAgent"], 3)
+    # An agent that this user cannot read may want it, so having none of its own is no failure.
+    assert (reasons(report), reasons(report, "warning"), len(reasons(report, "unknown"))) == ([], ["NoAgent"], 5)
     assert "Feature is left out" in invoke("status", *flags).stderr
     assert "there is no Deployment gone" in invoke("explain", "deploy/gone", *flags, status=1).stderr
 

@@ -71,7 +71,7 @@ def test_an_example_names_its_generated_secret_and_a_real_image(kustomize, examp
         assert spec["workloadName"] == name_of(built["Deployment"]) == "staging-checkout"
 
 
-@pytest.mark.parametrize("kind", [AGENT, CLUSTER_AGENT])
+@pytest.mark.parametrize("kind", [AGENT, "LightrunNodeAgent", "LightrunPythonAgent", CLUSTER_AGENT])
 def test_every_field_is_reached(kustomize, layer, kind):
     objects = [agent(kind, workloadName="web", deploymentName="web"), workload(name="web")]
     built = kustomize(layer("app", objects, EVERYTHING | COMPONENT))

@@ -11,6 +11,8 @@ from tests.support.owners import PODS_BY_LABEL, argo_rollout, job, start_rollout
 from tests.support.pod_agents import next_pod
 from tests.support.waiting import eventually
 
+OWN_AGENTS = "lightrunjavaagents", "lightrunnodeagents", "lightrunpythonagents"
+
 
 @pytest.fixture
 def viewer(shop):
@@ -35,8 +37,8 @@ def test_the_role_grants_no_writing_and_nothing_that_may_hold_a_password(shop, v
 @pytest.mark.parametrize(
     ("values", "readable"),
     [
-        ({}, {"lightrunjavaagents", "clusterlightrunagents", "oapservers", "featuresets"}),
-        ({"kinds": {"lightrun": {"clusterAgents": False}}}, {"lightrunjavaagents", "oapservers", "featuresets"}),
+        ({}, {*OWN_AGENTS, "clusterlightrunagents", "oapservers", "featuresets"}),
+        ({"kinds": {"lightrun": {"clusterAgents": False}}}, {*OWN_AGENTS, "oapservers", "featuresets"}),
         ({"kinds": {"lightrun": {"enabled": False}, "feature": {"enabled": False}}}, {"oapservers"}),
         ({"rbac": {"aggregateToView": False}}, set()),
     ],

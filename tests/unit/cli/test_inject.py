@@ -12,6 +12,7 @@ from tests.support.cli import invoke, printed
 from tests.support.lightrun import (
     ARGUMENT,
     BY_LABEL,
+    JAVA,
     KINDS,
     SECRET,
     agent,
@@ -24,6 +25,7 @@ from tests.support.lightrun import (
     workload,
 )
 from tests.support.owners import PODS_BY_LABEL, RAY, job
+from tests.support.runtimes import agent_for, declaring
 from tests.support.values import merged
 from webhook.injection.target import template_of
 
@@ -229,7 +231,13 @@ def selected_pods():
     ]
 
 
-@pytest.mark.parametrize("make_stream", [injected_template, selected_pods])
+def other_runtimes():
+    app = workload(container(envFrom=[{"prefix": "A_"}]), declaring("Node", "-a", "web"), labels=JAVA)
+    python = agent_for("Python", imageEnvVarValue="/app")
+    return [cluster_agent(runtime="Node", containerSelector=["*"]), python, app]
+
+
+@pytest.mark.parametrize("make_stream", [injected_template, selected_pods, other_runtimes])
 @pytest.mark.parametrize("odd", [None, 1, b"x", "text", [None], {"a": [1]}], ids=repr)
 def test_no_value_of_the_wrong_type_causes_a_traceback(odd, make_stream):
     """Straight to the functions: a thousand runs through YAML would take too long."""

@@ -10,11 +10,12 @@ from kube.errors import Forbidden
 from kube.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, NAMESPACES, PODS
 from kubegraft.diagnose.fleet import table
 from kubegraft.diagnose.fleet.listing import list_workloads
-from kubegraft.sandbox.kubelet import crash_looping
-from tests.support.lightrun import ENABLED, JAVA, bare_pod, cluster_agent, short_agent, workload
+from kubegraft.sandbox.kubelet import crash_looping, running
+from tests.support.lightrun import ENABLED, JAVA, bare_pod, cluster_agent, container, short_agent, workload
 from tests.support.owners import PODS_BY_LABEL, with_java_pods
+from tests.support.runtimes import agent_for
 from tests.support.values import merged
-from webhook.injection.agents.lightrun.java import LightrunJavaAgent
+from webhook.injection.agents.lightrun.kinds import agent_of
 from webhook.injection.decision import decide
 from webhook.injection.pods import decide_pod
 from webhook.injection.target import template_of
@@ -62,12 +63,12 @@ def checked(agent, state="Valid"):
     return stored(agent) | {"status": {"credentials": {"secretName": "lightrun", "state": state}}}
 
 
-def injected(app, agent):
-    return decide(app, [LightrunJavaAgent.of(agent)]).workload
+def injected(app, *agents):
+    return decide(app, map(agent_of, agents)).workload
 
 
 def admitted(pod, agent):
-    return decide_pod(pod, [LightrunJavaAgent.of(agent)]).workload
+    return decide_pod(pod, [agent_of(agent)]).workload
 
 
 def pod_from(app, name="app-5c-a"):
@@ -131,6 +132,34 @@ def test_states(case):
     assert summaries(objects) == [expected]
 
 
+PULLING = {"initContainer": {"imagePullSecrets": [{"name": "registry"}]}}
+JVM, NODE = checked(short_agent(**PULLING)), checked(agent_for("Node", containerSelector=["web"], **PULLING))
+MIXED = stored(workload(container(), container("web"), labels=JAVA))
+BOTH, HALF = injected(MIXED, JVM, NODE), injected(MIXED, JVM)
+
+
+def with_web_crashing(pod):
+    status = crash_looping(pod)
+    status["containerStatuses"][0] = running(pod)["containerStatuses"][0]
+    return pod | {"status": status}
+
+
+BESIDE_JAVA = {
+    "current": ([NODE, BOTH, pod_from(BOTH)], "agent 1/1 Current Injected"),
+    "not its turn": ([NODE, HALF, pod_from(HALF)], "agent 0/1 Pending Waiting"),
+    "rolling": ([NODE, BOTH, pod_from(HALF)], "agent 0/1 Pending RolloutPending"),
+    "deleted": ([BOTH, pod_from(BOTH)], "agent 0/1 Pending Removing"),
+    "no Secret": ([checked(NODE, "Missing"), HALF, pod_from(HALF)], "agent 0/1 Failing SecretMissing"),
+    "crashing": ([NODE, BOTH, with_web_crashing(pod_from(BOTH))], "agent 1/1 Failing PodsCrashing"),
+}
+
+
+@pytest.mark.parametrize("case", BESIDE_JAVA)
+def test_the_state_of_a_namesake_for_node_leaves_that_of_the_java_agent_alone(case):
+    objects, expected = BESIDE_JAVA[case]
+    assert summaries([JVM, *objects]) == ["agent 1/1 Current Injected", expected]
+
+
 @pytest.mark.parametrize(
     "objects",
     [[APP, pod_from(APP)], [OWN, PLAIN, pod_from(PLAIN)], [checked(cluster_agent(namespaces={"a": "b"})), APP, POD]],
@@ -172,3 +201,10 @@ def test_the_table_lines_up_and_marks_what_is_unknown(monkeypatch):
         "shop        Deployment/app   agent   installer:1   ?/?       Injected   PodsNotReadable",
         "shop        Deployment/b     agent   -             ?/?       Pending    Waiting",
     ]
+
+
+def test_the_table_names_the_runtime_once_it_is_not_all_java(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    rows = list_workloads(Cluster([JVM, NODE, BOTH]), "").rows
+    cells = [line.split()[1:3] for line in table.lines(rows, with_namespace=False, with_message=False)]
+    assert cells == [["AGENT", "RUNTIME"], ["agent", "Java"], ["agent", "Node"]]
