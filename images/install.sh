@@ -8,7 +8,7 @@
 #   agent/settings/agent.metadata.json    the name and tags; never an empty file
 #   agent/logs/                           writable by any user
 #
-# Each value has a file of its own, so nothing needs escaping.
+# Each value has a file of its own, so nothing needs escaping. The argument is the loader that the pod expects.
 set -eu
 # The application may run as any user and group.
 umask 022
@@ -22,6 +22,8 @@ from_secret() {
   [ -r "/etc/lightrun/secret/$1" ] || fail "$2 is not set, and /etc/lightrun/secret/$1 is missing or unreadable"
   cat "/etc/lightrun/secret/$1"
 }
+
+[ -e "${1:-/agent}" ] || fail "this image has no $1; set initContainer.image to the installer for this runtime"
 
 # printf is built into the shell, so the key is on no command line. $(...) drops trailing newlines.
 key=$(printf %s "${LIGHTRUN_KEY:-}")

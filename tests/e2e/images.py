@@ -29,8 +29,10 @@ PYTHON = "localhost/debian-python:1"
 NODE = "localhost/debian-node:22"
 NODE_INSTALLER = _installer_name("node")
 PYTHON_INSTALLER = _installer_name("python")
+NODE_APP = "localhost/node-app:1"
 PYTHON_APP = "localhost/python-app:1"
-# A file and line of that image, where `quantity` is 6 and `total` is 42.
+# A file and line of each, where `quantity` is 6 and `total` is 42.
+NODE_BREAKPOINT = ("shop.js", 4)
 PYTHON_BREAKPOINT = ("shop.py", 6)
 
 
@@ -95,6 +97,11 @@ def _java_with_options(builder, context):
     builder.build(JAVA_WITH_OPTIONS, context)
 
 
+def _node_app(builder, context):
+    shutil.copytree(SOURCES / "node", context, dirs_exist_ok=True)
+    builder.build(NODE_APP, context)
+
+
 def _python_app(builder, context):
     shutil.copytree(SOURCES / "python", context, dirs_exist_ok=True)
     shutil.copy(ROOT / "requirements/dev.txt", context / "constraints.txt")
@@ -133,5 +140,6 @@ RECIPES = {
     KUBEGRAFT: Recipe(_kubegraft, _kubegraft_sources(), [PYTHON]),
     NODE_INSTALLER: _real_installer("node", NODE),
     PYTHON_INSTALLER: _real_installer("python", PYTHON),
+    NODE_APP: Recipe(_node_app, [SOURCES / "node"], [NODE]),
     PYTHON_APP: Recipe(_python_app, [SOURCES / "python", ROOT / "requirements/dev.txt"], [PYTHON]),
 }

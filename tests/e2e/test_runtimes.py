@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import orjson
 import pytest
 import urllib3
-from tests.support.lightrun_server import KEY, LightrunServer
 
 from kube.resources import PODS
 from tests.e2e import images
 from tests.e2e.release import HOST, PATIENCE, ready_pods
 from tests.support.lightrun import SECRET, bare_pod, cluster_agent, container, opt_in, revisions, workload
+from tests.support.lightrun_server import KEY, LightrunServer
 from tests.support.pod_agents import next_pod
 from tests.support.runtimes import ENV_FROM, agent_for, installer_images
 from tests.support.waiting import eventually

@@ -47,11 +47,12 @@ class Installer:
         """`volume` is made here, and stands for the pod's emptyDir."""
         folder = Path(os.environ["INSTALLER_ROOTS"], runtime)
         self.root, self.image = folder / "root", json.loads((folder / "image.json").read_text())["config"]
+        self.runtime = runtime
         self.volume, self.agent = volume, volume / "agent"
         (volume / "cm").mkdir(parents=True)
         volume.chmod(0o777)
 
-    def run(self, env, settings, secret, user=None):
+    def run(self, env, settings, secret, user=None, command=None):
         """With exactly these variables, files in /tmp/cm and files of the Secret. The last are for group 0 alone."""
         for file in (self.volume / "cm").iterdir():
             file.unlink()
@@ -62,10 +63,16 @@ class Installer:
             for name, text in secret.items():
                 Path(mounted, name).write_text(text)
                 Path(mounted, name).chmod(0o440)
-            arguments = [self.root, self.volume, mounted, user or f"{self.image['User']}:0", *self.image["Cmd"]]
-            command = ["unshare", "--mount", "sh", "-ec", _CONTAINER, "-", *arguments]
+            arguments = [
+                self.root,
+                self.volume,
+                mounted,
+                user or f"{self.image['User']}:0",
+                *(command or self.image["Cmd"]),
+            ]
+            contained = ["unshare", "--mount", "sh", "-ec", _CONTAINER, "-", *arguments]
             env = {"PATH": "/usr/bin:/bin"} | env
-            return subprocess.run(command, env=env, capture_output=True, text=True, timeout=TIMEOUT, check=False)
+            return subprocess.run(contained, env=env, capture_output=True, text=True, timeout=TIMEOUT, check=False)
 
     def install(self, server, *, config="", name="", tags=(), pin=None, **env):
         """For a stand-in server, whose CA is trusted unless LIGHTRUN_CA says otherwise."""

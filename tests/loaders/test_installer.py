@@ -6,6 +6,10 @@ import stat
 import pytest
 
 from tests.loaders.installer import Installer, built_runtimes, metadata
+from tests.support.generated import checked
+from tests.support.lightrun import JAVA, container, pod_of, workload
+from tests.support.runtimes import agent_for
+from webhook.injection.decision import decide
 
 KEY = r"""k&e|y\1 $HOME `id` "%s" '="""
 ENV = {"LIGHTRUN_SERVER": "lightrun.invalid:8443/company"}
@@ -48,6 +52,15 @@ def test_variables_win_over_files_and_need_no_group(installer):
     assert installer.run(ENV | env, SETTINGS, SECRET, "1234:1234").returncode == 0
     expected = {"key": "other", "pin": "def", "ca.pem": "A\nB\n", "proxy": "http://p:1"}
     assert settings_of(installer).items() >= expected.items()
+
+
+@pytest.mark.parametrize("runtime", ["Node", "Python"])
+def test_the_injected_command_works_only_in_the_image_of_its_runtime(installer, runtime):
+    injected = decide(workload(container(), labels=JAVA), [checked(agent_for(runtime))]).workload
+    result = installer.run(ENV, SETTINGS, SECRET, command=pod_of(injected)["initContainers"][0]["command"])
+    is_right = installer.runtime == runtime.lower()
+    assert (result.returncode, installer.agent.exists()) == (0 if is_right else 1, is_right)
+    assert ("set initContainer.image" in result.stderr) != is_right
 
 
 def test_an_empty_metadata_file_means_no_name_and_no_tags(installer):

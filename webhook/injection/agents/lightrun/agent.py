@@ -225,7 +225,8 @@ class LightrunAgent(Agent):
     def additions_for(self, mode: CredentialsMode, pod: Obj) -> Additions:
         spec, names, checked = self.valid_spec, self.names, self.status.credentials
         settings = annotation_volume(names) if self.inline_settings else config_map_volume(names, self.name)
-        installer, volumes = installer_for(names, spec, mode, pod), volumes_for(names, spec, mode, settings)
+        installer = installer_for(names, self.library, spec, mode, pod)
+        volumes = volumes_for(names, spec, mode, settings)
         annotations = {
             names.agent_annotation: self.name,
             names.hash_annotation: self.spec_hash if self.inline_settings else self.published_hash,

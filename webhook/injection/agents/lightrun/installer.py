@@ -32,11 +32,14 @@ def mounted_secret(spec: AgentSpec) -> str:
     return COPY_PREFIX + spec.secret_name if isinstance(spec, ClusterAgentSpec) else spec.secret_name
 
 
-def installer_for(names: Names, spec: AgentSpec, mode: CredentialsMode, pod: Obj) -> Obj:
-    """`pod` is the `relevant_part` of one."""
+def installer_for(names: Names, library: str, spec: AgentSpec, mode: CredentialsMode, pod: Obj) -> Obj:
+    """`library` is what it must deliver, and `pod` is the `relevant_part` of one."""
     settings = spec.init_container
     env: list[Obj] = [{"name": "LIGHTRUN_SERVER", "value": spec.server_hostname}]
+    command: Obj = {}
     if isinstance(spec, LoaderSpec):
+        # So another runtime's image fails here, where the blame is plain, and not in the application.
+        command = {"command": ["/bin/sh", "/install.sh", library]}
         optional = {"LIGHTRUN_CA": spec.ca_certificates, "LIGHTRUN_PROXY": spec.proxy_url}
         env += [{"name": name, "value": value} for name, value in optional.items() if value]
     mounts: list[Obj] = [
@@ -54,6 +57,7 @@ def installer_for(names: Names, spec: AgentSpec, mode: CredentialsMode, pod: Obj
         "name": names.installer,
         "image": settings.image,
         **({"imagePullPolicy": settings.image_pull_policy} if settings.image_pull_policy else {}),
+        **command,
         "env": env,
         "resources": _resources(spec, pod),
         "securityContext": security_context_for(spec, pod),
