@@ -133,7 +133,7 @@ def test_the_removal_of_one_waits_for_the_trial_of_the_other(shop):
     eventually(lambda: "Node" in installer_images(shop.get(app)))
     eventually(lambda: not shop.get(app)["status"].get("readyReplicas"))
     shop.patch(java, {"spec": {"enabled": False}})
-    shop.settled(java, "Unknown")
+    progress(shop, "Progressing", java, waiting=1)
     assert "Java" in installer_images(shop.get(app))
     with SimulatedKubelet(shop.client, shop.name, by_image):
         progress(shop, "Halted", node)
