@@ -23,7 +23,18 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    "name", ["getting-started", "injection", "fleet", "pods", "node-and-python", "armada-chart", "installer", "feature", "oap-server"]
+    "name",
+    [
+        "getting-started",
+        "injection",
+        "fleet",
+        "pods",
+        "node-and-python",
+        "armada-chart",
+        "installer",
+        "feature",
+        "oap-server",
+    ],
 )
 def test_each_kinds_example_is_valid(name):
     assert re.match(r"0 errors; [1-9]", invoke("validate", stdin=objects_in(ROOT / f"docs/{name}.md")).stdout)

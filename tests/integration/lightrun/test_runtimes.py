@@ -199,7 +199,9 @@ def test_a_later_webhook_that_drops_the_installer_causes_no_write_loop(shop, tmp
     def without_init_containers(obj):
         return merged(obj, {"spec": {"template": {"spec": {"initContainers": None}}}})
 
-    with other_webhook(shop, tmp_path, "deployments", without_init_containers, is_later=True, reinvocationPolicy="IfNeeded"):
+    with other_webhook(
+        shop, tmp_path, "deployments", without_init_containers, is_later=True, reinvocationPolicy="IfNeeded"
+    ):
         probe = merged(workload(**MIGRATION), {"metadata": {"namespace": shop.name}})
         eventually(lambda: "initContainers" not in pod_of(shop.client.dry_run().create(DEPLOYMENTS, probe)))
         shop.apply(manifest, app)
