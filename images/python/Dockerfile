@@ -6,7 +6,7 @@ ARG BUILD_IMAGE=python:3.11-slim
 ARG RUNTIME_IMAGE=busybox:1.37
 
 FROM ${BUILD_IMAGE} AS build
-# The loader reaches into the agent, so run tests/loaders before you change its version.
+# The loader reaches into the agent, so run `make loaders` before you change its version.
 ARG AGENT_VERSION=1.96.1
 ARG RE2_VERSION=1.1
 ARG YAML_VERSION=6.0.5

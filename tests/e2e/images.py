@@ -55,8 +55,12 @@ def _node(builder, context):
     for folder in ("bin", "lib"):
         unneeded = shutil.ignore_patterns("*.a", "lib*san.so*")
         shutil.copytree(nodejs(22).parent / folder, context / "node" / folder, symlinks=True, ignore=unneeded)
-    env = "PATH=/opt/node/bin:/usr/bin:/bin NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt"
-    (context / "Containerfile").write_text(f"FROM {PYTHON}\nCOPY node /opt/node\nENV {env}\n")
+    env = [
+        "PATH=/opt/node/bin:/usr/bin:/bin",
+        "NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt",
+        "OPENSSL_CONF=/dev/null",  # This build looks in root's cache, and exits if its user may not.
+    ]
+    (context / "Containerfile").write_text(f"FROM {PYTHON}\nCOPY node /opt/node\nENV {' '.join(env)}\n")
     builder.build(NODE, context)
 
 
