@@ -37,4 +37,6 @@ def space(cluster, release):
     space = Space(cluster)
     yield space
     print(space.kubectl("get", "pods,events").stdout)
+    logs = ["logs", "--selector=app", "--all-containers", "--prefix", "--tail=20", "--ignore-errors"]
+    print(space.kubectl(*logs, check=False).stdout)
     space.kubectl("delete", "deployments,statefulsets", "--all", "--wait=false")  # two cores run few pods

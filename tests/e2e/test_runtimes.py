@@ -17,6 +17,7 @@ from tests.support.waiting import eventually
 
 INSTALLERS = {"Node": images.NODE_INSTALLER, "Python": images.PYTHON_INSTALLER}
 IMAGE_VALUES = {"Node": "--title=from-image", "Python": ""}
+PORT = 8000  # The JVM in the same pod has 8080.
 VARIABLES = {"quantity": "6", "total": "42"}
 LOCKED_DOWN = {
     "runAsNonRoot": True,
@@ -69,14 +70,14 @@ def deployment(*containers):
 def answers(space):
     """Of the application's pod, to requests at once, so that each of its workers gets some."""
     (pod,) = eventually(lambda: ready_pods(space, "app=app"), PATIENCE)
-    url = f"http://{pod['status']['podIP']}:8080/"
+    url = f"http://{pod['status']['podIP']}:{PORT}/"
     with urllib3.PoolManager(timeout=30, maxsize=8) as http, ThreadPoolExecutor(8) as pool:
         return list(pool.map(lambda _: http.request("GET", url).json(), range(16)))
 
 
 def serving(name, image):
     return locked_down(
-        name, image, readinessProbe={"httpGet": {"port": 8080}, "periodSeconds": 1, "timeoutSeconds": 10}
+        name, image, readinessProbe={"httpGet": {"port": PORT}, "periodSeconds": 1, "timeoutSeconds": 10}
     )
 
 
