@@ -97,7 +97,10 @@ def assert_snapshots(space, server, agents, place):
 
 def assert_key_is_unseen(space, name):
     (pod,) = ready_pods(space, "app=app")
-    logs = space.kubectl("logs", pod["metadata"]["name"], "--all-containers").stdout
+    containers = (*pod["spec"]["initContainers"], *pod["spec"]["containers"])
+    # The stand-in for the Java agent prints its settings, key and all, for other tests to read.
+    names = [each["name"] for each in containers if each["image"] != images.JAVA]
+    logs = "".join(space.kubectl("logs", pod["metadata"]["name"], "-c", each).stdout for each in names)
     environment = space.kubectl("exec", pod["metadata"]["name"], "-c", name, "--", "cat", "/proc/1/environ").stdout
     assert "installed" in logs
     assert "lightrun-loader" in environment
