@@ -1,11 +1,12 @@
 """Deciding from the cache, and confirming with the API server where being behind would cost a rollout."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from prometheus_client import Counter
 
-from kube.objects import Obj, labels_of, utcnow
+from kube.objects import Obj, labels_of, timestamp, utcnow
 from webhook import lookups
 from webhook.cache import MAX_READS, AgentCache, Corrections, Question
 from webhook.cluster import ClusterCache, LabelsQuestion
@@ -18,6 +19,9 @@ from webhook.injection.step import nudge_of
 from webhook.injection.target import template_of
 from webhook.injection.versions import Versions
 from webhook.lookups import NoAnswer
+
+# For this long, the apply that brought an agent may still be under way.
+AGENT_IS_NEW = timedelta(seconds=30)
 
 _LOOKUPS = Counter(
     "kubegraft_admission_lookups_total", "Times the cache was to be checked against the API.", ["result"]
@@ -105,9 +109,13 @@ class Deciding:
 
     def _questions(self, search: _Search) -> Iterator[lookups.Question]:
         choice = self.decision.choices[search.kind]
-        # A first injection is answered from memory. Few workloads have two runtimes, so one agent spares the rest.
-        if self.decision.agent and not search.current_agent and (choice.agent or not choice.skips):
-            return
+        if not search.current_agent:
+            # A first injection is answered from memory.
+            if choice.agent:
+                return
+            # Few workloads have two runtimes, so one agent spares the rest.
+            if self.decision.agent and not choice.skips and not self._may_get_a_second_agent():
+                return
         keys = (
             agent_key(self._namespace, name) for name in [search.current_agent, choice.agent, *choice.skips] if name
         )
@@ -126,6 +134,13 @@ class Deciding:
             is_unknown = self._cluster.labels(self._namespace) is None
             if is_unknown or search.agents():
                 yield LabelsQuestion(self._cluster, self._namespace)
+
+    def _may_get_a_second_agent(self) -> bool:
+        """Each kind has its own watch, so the agents of one apply reach the caches in any order."""
+        if len(self._write.versions.submitted.target.containers) < 2:
+            return False
+        recently = timestamp(self._write.now - AGENT_IS_NEW)
+        return any(agent.created > recently for agent in self._cached)
 
 
 def from_memory(caches: Sequence[AgentCache], cluster: ClusterCache | None, namespace: str, pod: Obj) -> Decision:

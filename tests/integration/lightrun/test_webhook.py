@@ -25,9 +25,11 @@ from tests.support.lightrun import (
 )
 from tests.support.relay import Relay
 from tests.support.reviews import connect, metric, post, review
+from tests.support.runtimes import agent_for, installer_images
 from tests.support.space import Space
 from tests.support.waiting import eventually
 from webhook.cache import CHECKED_VERSIONS
+from webhook.deciding import AGENT_IS_NEW
 
 
 @pytest.fixture
@@ -157,6 +159,24 @@ def test_a_cache_that_is_behind_misses_neither_a_new_namespace_nor_a_new_cluster
         assert not installer_of(admitted(connection, workload(labels=JAVA), outside.name)[0])
     finally:
         home.delete(fleet)
+
+
+def test_a_cache_that_has_one_new_agent_does_not_miss_another_runtimes_from_the_same_apply(shop, behind_relay):
+    relay, replica, connection = behind_relay
+    relay.refusing = False
+    replica.start()
+    app = workload(container("api"), container("web"), labels=JAVA)
+
+    def runtimes():
+        return set(installer_images(admitted(connection, app, shop.name)[0]))
+
+    shop.create(agent_for("Java", containerSelector=["api"]))
+    shop.settled(agent_for("Java"), "False", "WorkloadNotFound")
+    assert runtimes() == {"Java"}
+    relay.mute()
+    shop.create(agent_for("Node", containerSelector=["web"]))
+    # The first lookup meets a muted connection. The muted watch is not replaced this soon.
+    eventually(lambda: runtimes() == {"Java", "Node"}, AGENT_IS_NEW.total_seconds())
 
 
 @pytest.fixture
