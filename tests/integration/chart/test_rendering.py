@@ -60,7 +60,8 @@ def test_a_kind_that_is_off_has_no_crd_and_no_rules(helms, kind):
 def test_the_webhook_may_only_read_agents_and_namespaces(helms):
     rules = named(render(helms[4]), "ClusterRole", "kubegraft-webhook")["rules"]
     resources = {resource for rule in rules for resource in rule["resources"]}
-    assert resources == {"lightrunjavaagents", "clusterlightrunagents", "namespaces"}
+    agents = {"lightrunjavaagents", "lightrunnodeagents", "lightrunpythonagents", "clusterlightrunagents"}
+    assert resources == agents | {"namespaces"}
     assert {verb for rule in rules for verb in rule["verbs"]} == {"get", "list", "watch"}
 
 
