@@ -106,7 +106,7 @@ def test_a_jobs_jvm_loads_a_cluster_agent_with_the_copied_key(space, release):
     probe = merged(pod, {"metadata": {"namespace": space.name}})
     eventually(lambda: all(installer_of(space.client.dry_run().create(PODS, probe)) for _ in range(10)))
 
-    template = {"metadata": {"labels": JAVA_LABEL}, "spec": pod["spec"]}
+    template = {"metadata": {"labels": JAVA_LABEL | {"app": "report"}}, "spec": pod["spec"]}
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "report"}, "spec": {"template": template}}
     space.create(job)
     space.kubectl("wait", "--for=condition=Complete", "job/report", "--timeout=100s")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from kube.objects import Reason
 from tests.support.generated import checked, loader_agents, polyglot_workloads
-from tests.support.lightrun import JAVA, bare_pod, container, env_of, pod_of, workload
+from tests.support.lightrun import JAVA, bare_pod, cluster_agent, container, env_of, pod_of, workload
 from tests.support.runtimes import ENV_FROM, LOADER, REQUIRE, VARIABLES, agent_for, declaring, would_start
 from tests.support.states import admit
 from webhook.injection.compare import injection_digest
@@ -139,6 +139,21 @@ def test_a_ca_and_a_proxy_reach_only_the_installer():
         "LIGHTRUN_PROXY": "http://proxy:3128",
     }
     assert [entry["name"] for entry in pod["containers"][0]["env"]] == ["NODE_OPTIONS"]
+
+
+@pytest.mark.parametrize(
+    ("runtime", "command"),
+    [
+        ("Java", None),  # Lightrun's own image, which has no script of ours
+        ("Node", ["/bin/sh", "/install.sh", "/agent/lightrun-loader.cjs"]),
+        ("Python", ["/bin/sh", "/install.sh", "/agent/lightrun-loader"]),
+    ],
+)
+def test_a_cluster_agent_gives_the_same_pod_as_its_runtimes_own_kind(runtime, command):
+    own = decided(runtime, PLAIN, secretName="lightrun-cluster-lightrun").workload
+    of_cluster = decide(workload(PLAIN, labels=JAVA), [checked(cluster_agent(runtime=runtime))]).workload
+    assert pod_of(of_cluster) == pod_of(own)
+    assert [each.get("command") for each in pod_of(of_cluster)["initContainers"]] == [command]
 
 
 def injected(app, agent):

@@ -222,10 +222,13 @@ class LightrunAgent(Agent):
         own = {self.names.hash_annotation: hash_of(data), **self._as_annotations(data)}
         return replace(additions, annotations=additions.annotations | own)
 
+    def installer(self, mode: CredentialsMode, pod: Obj) -> Obj:
+        return installer_for(self.names, self.valid_spec, mode, pod)
+
     def additions_for(self, mode: CredentialsMode, pod: Obj) -> Additions:
         spec, names, checked = self.valid_spec, self.names, self.status.credentials
         settings = annotation_volume(names) if self.inline_settings else config_map_volume(names, self.name)
-        installer = installer_for(names, self.library, spec, mode, pod)
+        installer = self.installer(mode, pod)
         volumes = volumes_for(names, spec, mode, settings)
         annotations = {
             names.agent_annotation: self.name,

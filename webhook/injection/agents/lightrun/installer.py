@@ -2,7 +2,6 @@
 
 from crds.cluster_agent import COPY_PREFIX, ClusterAgentSpec
 from crds.lightrun import AgentSpec, CredentialsMode
-from crds.loader_agents import LoaderSpec
 from kube.objects import Obj, dig
 from webhook.injection.agents.lightrun.names import INSTALLER_OUTPUT, SECRET_KEYS, Names
 from webhook.injection.apply import Injection
@@ -32,16 +31,10 @@ def mounted_secret(spec: AgentSpec) -> str:
     return COPY_PREFIX + spec.secret_name if isinstance(spec, ClusterAgentSpec) else spec.secret_name
 
 
-def installer_for(names: Names, library: str, spec: AgentSpec, mode: CredentialsMode, pod: Obj) -> Obj:
-    """`library` is what it must deliver, and `pod` is the `relevant_part` of one."""
+def installer_for(names: Names, spec: AgentSpec, mode: CredentialsMode, pod: Obj) -> Obj:
+    """`pod` is the `relevant_part` of one."""
     settings = spec.init_container
     env: list[Obj] = [{"name": "LIGHTRUN_SERVER", "value": spec.server_hostname}]
-    command: Obj = {}
-    if isinstance(spec, LoaderSpec):
-        # So another runtime's image fails here, where the blame is plain, and not in the application.
-        command = {"command": ["/bin/sh", "/install.sh", library]}
-        optional = {"LIGHTRUN_CA": spec.ca_certificates, "LIGHTRUN_PROXY": spec.proxy_url}
-        env += [{"name": name, "value": value} for name, value in optional.items() if value]
     mounts: list[Obj] = [
         {"name": settings.shared_volume_name, "mountPath": INSTALLER_OUTPUT},
         {"name": names.config_volume, "mountPath": "/tmp/cm/"},
@@ -57,7 +50,6 @@ def installer_for(names: Names, library: str, spec: AgentSpec, mode: Credentials
         "name": names.installer,
         "image": settings.image,
         **({"imagePullPolicy": settings.image_pull_policy} if settings.image_pull_policy else {}),
-        **command,
         "env": env,
         "resources": _resources(spec, pod),
         "securityContext": security_context_for(spec, pod),

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from crds.lightrun import CredentialsMode
 from crds.loader_agents import NODE_AGENT, PYTHON_AGENT, LoaderSpec
+from kube.objects import Obj
 from webhook.injection.agents.lightrun import find
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.names import Names
@@ -20,6 +22,14 @@ class LoaderAgent(LightrunAgent):
         return (
             Inherited(spec.image_env_var_value, spec.ignore_env_from) if isinstance(spec, LoaderSpec) else Inherited()
         )
+
+    def installer(self, mode: CredentialsMode, pod: Obj) -> Obj:
+        """It is told what to deliver, so that another runtime's image fails here, and not in the application."""
+        spec, container = self.valid_spec, super().installer(mode, pod)
+        assert isinstance(spec, LoaderSpec)
+        optional = {"LIGHTRUN_CA": spec.ca_certificates, "LIGHTRUN_PROXY": spec.proxy_url}
+        env = [*container["env"], *({"name": name, "value": value} for name, value in optional.items() if value)]
+        return container | {"command": ["/bin/sh", "/install.sh", self.library], "env": env}
 
     @classmethod
     def find(cls, target: Target, previous: Injection | None) -> Injection | None:
