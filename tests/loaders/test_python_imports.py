@@ -99,5 +99,11 @@ def test_under_gevent_the_application_may_import_what_the_agent_is_importing(pod
     assert (app.end(), app.stderr) == (0, "")
 
 
+def test_the_agent_waits_while_gevent_patches(pod):
+    app = pod.start("patch_with_agent_due.py", path=f"{{L}}:{pod.libraries('servers')}")
+    assert pod.snapshot(app) == VARIABLES
+    assert (app.end(), app.stderr) == (0, "")
+
+
 def test_the_agent_waits_while_the_application_imports_a_standard_module(pod):
     assert pod.snapshot(pod.start("import_before_agent.py")) == VARIABLES

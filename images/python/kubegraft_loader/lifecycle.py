@@ -10,6 +10,7 @@ import os
 import re
 import sys
 import threading
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -84,13 +85,9 @@ class Lifecycle:
 
 @contextmanager
 def _exclusive_imports() -> Iterator[None]:
-    """Holds up the application's imports, from a moment when it is in the middle of no standard module.
-
-    Two threads that import the same module may be handed half of it. Under gevent, the second one crashes.
-    """
-    under_way = sys.modules["_frozen_importlib"]._module_locks
+    """Holds up the application's imports, from a moment when it is safe for ours to begin."""
     _imp.acquire_lock()
-    while any(name.partition(".")[0] in sys.stdlib_module_names for name in list(under_way)):
+    while _is_importing_standard_module() or _is_gevent_patching():
         _imp.release_lock()
         threads.sleep(0.05)
         _imp.acquire_lock()
@@ -98,6 +95,19 @@ def _exclusive_imports() -> Iterator[None]:
         yield
     finally:
         _imp.release_lock()
+
+
+def _is_importing_standard_module() -> bool:
+    """Two threads that import the same module may be handed half of it. Under gevent, the second one crashes."""
+    under_way = sys.modules["_frozen_importlib"]._module_locks
+    return any(name.partition(".")[0] in sys.stdlib_module_names for name in list(under_way))
+
+
+def _is_gevent_patching() -> bool:
+    """It changes what identifies a thread, after which ours could not release the locks of an import."""
+    stacks = sys._current_frames().values() if "gevent" in sys.modules else ()
+    calls = (frame.f_code for stack in stacks for frame, _ in traceback.walk_stack(stack))
+    return any(call.co_name.startswith("patch_") and "/gevent/monkey" in call.co_filename for call in calls)
 
 
 def _hide_fork_warning(hidden: bool) -> None:

@@ -7,12 +7,11 @@ import sys
 from _thread import allocate_lock, get_ident
 from time import sleep
 
-from gevent import monkey
+from kubegraft_loader.threads import work_lock
 
 main, native_ident = get_ident(), get_ident
 agent_has_begun = allocate_lock()
 agent_has_begun.acquire()
-monkey.patch_all()
 
 
 def hold_up(event, arguments):
@@ -22,7 +21,9 @@ def hold_up(event, arguments):
             sleep(0.01)
 
 
-sys.addaudithook(hold_up)
+with work_lock:  # However long this takes, the agent comes after it.
+    __import__("gevent.monkey").monkey.patch_all()
+    sys.addaudithook(hold_up)
 agent_has_begun.acquire()
 import gzip  # noqa: E402
 
