@@ -1,6 +1,7 @@
 """LightrunNodeAgent and LightrunPythonAgent, whose agents are started by a loader of ours."""
 
 import re
+from abc import abstractmethod
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
@@ -75,9 +76,9 @@ class LoaderSpec(AgentSpec):
     ] = Field("", description="The HTTP proxy through which the agent reaches the server. Not for Java.")
 
     @classmethod
+    @abstractmethod
     def runtime_of(cls, data: dict[str, Any]) -> object:
         """As `spec.runtime` names it, from a spec that has not been validated."""
-        raise NotImplementedError
 
     @model_validator(mode="before")
     @classmethod

@@ -22,7 +22,9 @@ def hold_up(event, arguments):
 
 
 with work_lock:  # However long this takes, the agent comes after it.
-    __import__("gevent.monkey").monkey.patch_all()
+    from gevent import monkey
+
+    monkey.patch_all()
     sys.addaudithook(hold_up)
 agent_has_begun.acquire()
 import gzip  # noqa: E402
