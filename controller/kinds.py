@@ -7,7 +7,7 @@ from controller.agents.kind import LIGHTRUN
 from controller.armada.kind import ARMADA
 from controller.feature.kind import FEATURES
 from controller.installer.kind import INSTALLERS
-from controller.oapserver.kind import OAP_SERVERS
+from controller.skywalking.kind import OAP_SERVERS, SKYWALKING
 
 KINDS = {
     "lightrun": LIGHTRUN,
@@ -15,12 +15,17 @@ KINDS = {
     "installer": INSTALLERS,
     "armada": ARMADA,
     "oapserver": OAP_SERVERS,
+    "skywalking": SKYWALKING,
 }
+# SWCK may still be at work on these, in a cluster that gave kubegraft only its OAPServers.
+_OFF_BY_DEFAULT = ("skywalking",)
 
 
 @dataclass(frozen=True)
 class KindSettings:
-    kinds: Annotated[tuple[str, ...], "The kinds to work on."] = tuple(KINDS)
+    kinds: Annotated[tuple[str, ...], "The kinds to work on. There is also skywalking."] = tuple(
+        name for name in KINDS if name not in _OFF_BY_DEFAULT
+    )
 
     def __post_init__(self) -> None:
         if unknown := [name for name in self.kinds if name not in KINDS]:

@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
-from crds import armada, cluster_agent, feature, installer, lightrun, loader_agents, oapserver
+from crds import armada, cluster_agent, feature, installer, lightrun, loader_agents
 from crds.definition import AnyDefinition
+from crds.skywalking.agent import SW_AGENT
+from crds.skywalking.config import CONFIG
+from crds.skywalking.server import OAP_SERVER
+from crds.skywalking.ui import UI
 from kube import manifests
 
 DEFINITIONS: dict[str, tuple[AnyDefinition, ...]] = {
@@ -11,7 +15,8 @@ DEFINITIONS: dict[str, tuple[AnyDefinition, ...]] = {
     "feature": (feature.FEATURE, feature.FEATURE_SET),
     "installer": (installer.INSTALLER,),
     "armada": (armada.CHART,),
-    "oapserver": (oapserver.OAP_SERVER,),
+    "oapserver": (OAP_SERVER,),
+    "skywalking": (SW_AGENT, UI, CONFIG),
 }
 
 _HEADER = "# Generated from the models in crds/ by `make generate`.\n"

@@ -65,7 +65,7 @@ spec:
             description: Which OAP to run, and how.
             properties:
               version:
-                description: The OAP release, such as 10.1.0. It chooses the image unless that is set.
+                description: The release to run. It chooses the image unless that is set.
                 maxLength: 253
                 type: string
               instances:
@@ -78,151 +78,6 @@ spec:
                 description: Runs instead of the official image for the version.
                 maxLength: 1024
                 type: string
-              config:
-                description: Environment variables. They override the built-in ones.
-                items:
-                  properties:
-                    name:
-                      description: The variable's name.
-                      maxLength: 253
-                      type: string
-                    value:
-                      description: Its value, passed on as written.
-                      maxLength: 131072
-                      type: string
-                    valueFrom:
-                      description: Where its value comes from instead.
-                      properties:
-                        secretKeyRef:
-                          description: A key of a Secret. A new value rolls the pods.
-                          properties:
-                            name:
-                              description: An object of this namespace.
-                              maxLength: 253
-                              type: string
-                            optional:
-                              description: Whether pods may start without it.
-                              type: boolean
-                            key:
-                              description: The key whose value is wanted.
-                              maxLength: 253
-                              type: string
-                          required:
-                          - key
-                          type: object
-                        configMapKeyRef:
-                          description: A key of a ConfigMap. A new value rolls the pods.
-                          properties:
-                            name:
-                              description: An object of this namespace.
-                              maxLength: 253
-                              type: string
-                            optional:
-                              description: Whether pods may start without it.
-                              type: boolean
-                            key:
-                              description: The key whose value is wanted.
-                              maxLength: 253
-                              type: string
-                          required:
-                          - key
-                          type: object
-                        fieldRef:
-                          description: A field of the pod.
-                          properties:
-                            apiVersion:
-                              description: 'The version in which fieldPath is written. Default: v1.'
-                              maxLength: 253
-                              type: string
-                            fieldPath:
-                              description: A field of the pod, such as status.podIP.
-                              maxLength: 1024
-                              type: string
-                          required:
-                          - fieldPath
-                          type: object
-                        resourceFieldRef:
-                          description: A container's request or limit.
-                          properties:
-                            containerName:
-                              description: 'The container to look at. Default: this one.'
-                              maxLength: 253
-                              type: string
-                            resource:
-                              description: Which amount, such as limits.memory.
-                              maxLength: 253
-                              type: string
-                            divisor:
-                              description: 'The unit to give it in. Default: 1.'
-                              maxLength: 32
-                              minimum: 0
-                              pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:([KMGTPE]i|[numkMGTPE])|[eE]([-+]?[0-9]{1,2}))?$
-                              x-kubernetes-int-or-string: true
-                          required:
-                          - resource
-                          type: object
-                        fileKeyRef:
-                          description: A variable in a file, where the cluster supports that.
-                          properties:
-                            volumeName:
-                              description: The volume that holds the file.
-                              maxLength: 253
-                              type: string
-                            path:
-                              description: The file's path inside it.
-                              maxLength: 1024
-                              type: string
-                            key:
-                              description: The variable to take from the file.
-                              maxLength: 253
-                              type: string
-                            optional:
-                              description: Whether pods may start without it.
-                              type: boolean
-                          required:
-                          - volumeName
-                          - path
-                          - key
-                          type: object
-                      type: object
-                  required:
-                  - name
-                  type: object
-                maxItems: 1024
-                type: array
-              envFrom:
-                description: Secrets and ConfigMaps whose keys all become variables.
-                items:
-                  properties:
-                    prefix:
-                      description: Put before each key to make the variable's name.
-                      maxLength: 253
-                      type: string
-                    secretRef:
-                      description: A Secret. New values roll the pods.
-                      properties:
-                        name:
-                          description: An object of this namespace.
-                          maxLength: 253
-                          type: string
-                        optional:
-                          description: Whether pods may start without it.
-                          type: boolean
-                      type: object
-                    configMapRef:
-                      description: A ConfigMap. New values roll the pods.
-                      properties:
-                        name:
-                          description: An object of this namespace.
-                          maxLength: 253
-                          type: string
-                        optional:
-                          description: Whether pods may start without it.
-                          type: boolean
-                      type: object
-                  type: object
-                maxItems: 64
-                type: array
               service:
                 description: How the server is reached.
                 properties:
@@ -257,7 +112,7 @@ spec:
                         type: array
                     type: object
                   ingress:
-                    description: An Ingress to the REST port.
+                    description: An Ingress to the Service.
                     properties:
                       host:
                         description: The host name to serve. Without one there is no Ingress.
@@ -292,21 +147,17 @@ spec:
                         maxItems: 64
                         type: array
                     type: object
-                type: object
-              storage:
-                description: Storage settings kept in another resource.
-                properties:
-                  name:
-                    description: An SWCK Storage of this namespace.
-                    maxLength: 253
-                    type: string
-                  injectstorage:
-                    description: Accepted for compatibility; ignored.
-                    x-kubernetes-preserve-unknown-fields: true
-                  credentialsVersion:
-                    description: Accepted for compatibility; ignored.
-                    maxLength: 253
-                    type: string
+                  externalPorts:
+                    description: Those of these ports to offer even if the Service is reached from outside. They have no login.
+                    items:
+                      enum:
+                      - promql
+                      - logql
+                      - zipkin
+                      - zipkin-query
+                      type: string
+                    maxItems: 4
+                    type: array
                 type: object
               resources:
                 description: Of the container. The heap is three quarters of a memory limit, and 2 GiB without one.
@@ -419,6 +270,171 @@ spec:
                     description: 'Set false if a budget of your own covers the pods. Default: true.'
                     type: boolean
                 type: object
+              config:
+                description: Environment variables. They override the built-in ones. A new value in a source rolls the pods.
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      maxLength: 253
+                      type: string
+                    value:
+                      description: Its value, passed on as written.
+                      maxLength: 131072
+                      type: string
+                    valueFrom:
+                      description: Where its value comes from instead.
+                      properties:
+                        secretKeyRef:
+                          description: A key of a Secret.
+                          properties:
+                            name:
+                              description: An object of this namespace.
+                              maxLength: 253
+                              type: string
+                            optional:
+                              description: Whether pods may start without it.
+                              type: boolean
+                            key:
+                              description: The key whose value is wanted.
+                              maxLength: 253
+                              type: string
+                          required:
+                          - key
+                          type: object
+                        configMapKeyRef:
+                          description: A key of a ConfigMap.
+                          properties:
+                            name:
+                              description: An object of this namespace.
+                              maxLength: 253
+                              type: string
+                            optional:
+                              description: Whether pods may start without it.
+                              type: boolean
+                            key:
+                              description: The key whose value is wanted.
+                              maxLength: 253
+                              type: string
+                          required:
+                          - key
+                          type: object
+                        fieldRef:
+                          description: A field of the pod.
+                          properties:
+                            apiVersion:
+                              description: 'The version in which fieldPath is written. Default: v1.'
+                              maxLength: 253
+                              type: string
+                            fieldPath:
+                              description: A field of the pod, such as status.podIP.
+                              maxLength: 1024
+                              type: string
+                          required:
+                          - fieldPath
+                          type: object
+                        resourceFieldRef:
+                          description: A container's request or limit.
+                          properties:
+                            containerName:
+                              description: 'The container to look at. Default: this one.'
+                              maxLength: 253
+                              type: string
+                            resource:
+                              description: Which amount, such as limits.memory.
+                              maxLength: 253
+                              type: string
+                            divisor:
+                              description: 'The unit to give it in. Default: 1.'
+                              maxLength: 32
+                              minimum: 0
+                              pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:([KMGTPE]i|[numkMGTPE])|[eE]([-+]?[0-9]{1,2}))?$
+                              x-kubernetes-int-or-string: true
+                          required:
+                          - resource
+                          type: object
+                        fileKeyRef:
+                          description: A variable in a file, where the cluster supports that.
+                          properties:
+                            volumeName:
+                              description: The volume that holds the file.
+                              maxLength: 253
+                              type: string
+                            path:
+                              description: The file's path inside it.
+                              maxLength: 1024
+                              type: string
+                            key:
+                              description: The variable to take from the file.
+                              maxLength: 253
+                              type: string
+                            optional:
+                              description: Whether pods may start without it.
+                              type: boolean
+                          required:
+                          - volumeName
+                          - path
+                          - key
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 1024
+                type: array
+              envFrom:
+                description: Secrets and ConfigMaps whose keys all become variables.
+                items:
+                  properties:
+                    prefix:
+                      description: Put before each key to make the variable's name.
+                      maxLength: 253
+                      type: string
+                    secretRef:
+                      description: A Secret. New values roll the pods.
+                      properties:
+                        name:
+                          description: An object of this namespace.
+                          maxLength: 253
+                          type: string
+                        optional:
+                          description: Whether pods may start without it.
+                          type: boolean
+                      type: object
+                    configMapRef:
+                      description: A ConfigMap. New values roll the pods.
+                      properties:
+                        name:
+                          description: An object of this namespace.
+                          maxLength: 253
+                          type: string
+                        optional:
+                          description: Whether pods may start without it.
+                          type: boolean
+                      type: object
+                  type: object
+                maxItems: 64
+                type: array
+              storage:
+                description: Storage settings kept in another resource.
+                properties:
+                  name:
+                    description: An SWCK Storage of this namespace.
+                    maxLength: 253
+                    type: string
+                  injectstorage:
+                    description: Accepted for compatibility; ignored.
+                    x-kubernetes-preserve-unknown-fields: true
+                  credentialsVersion:
+                    description: Accepted for compatibility; ignored.
+                    maxLength: 253
+                    type: string
+                type: object
+              startupTimeoutSeconds:
+                description: 'How long a pod may take to start before it is restarted. Default: 600.'
+                maximum: 86400
+                minimum: 120
+                type: integer
             required:
             - version
             type: object
@@ -461,6 +477,36 @@ spec:
                   - status
                   type: object
                 type: array
+              warnings:
+                description: Doubts about the spec that do not keep it from being applied.
+                items:
+                  properties:
+                    reason:
+                      description: A stable code.
+                      type: string
+                    message:
+                      description: What may go wrong, and its cure.
+                      type: string
+                  required:
+                  - reason
+                  - message
+                  type: object
+                type: array
+              replicas:
+                description: How many pods there are.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              availableReplicas:
+                description: How many of them are available.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              selector:
+                description: Selects those pods, for autoscalers.
+                type: string
               phase:
                 description: The state in one word.
                 enum:
@@ -478,38 +524,8 @@ spec:
                 description: When the phase last changed.
                 format: date-time
                 type: string
-              warnings:
-                description: Doubts about the spec that do not keep it from being applied.
-                items:
-                  properties:
-                    reason:
-                      description: A stable code.
-                      type: string
-                    message:
-                      description: What may go wrong, and its cure.
-                      type: string
-                  required:
-                  - reason
-                  - message
-                  type: object
-                type: array
               address:
                 description: The Service's host name, once it exists.
-                type: string
-              replicas:
-                description: How many pods there are.
-                format: int32
-                maximum: 2147483647
-                minimum: 0
-                type: integer
-              availableReplicas:
-                description: How many of them are available.
-                format: int32
-                maximum: 2147483647
-                minimum: 0
-                type: integer
-              selector:
-                description: Selects those pods, for autoscalers.
                 type: string
             type: object
         required:

@@ -51,6 +51,10 @@ def create_app(reviewer: Reviewer, probes: WSGIApplication) -> Flask:
     def pods() -> Response:
         return admit(reviewer.answer_about_pod)
 
+    @app.post("/skywalking")
+    def skywalking() -> Response:
+        return admit(reviewer.answer_for_skywalking)
+
     @app.get("/<any(healthz, readyz, metrics):_path>")
     def probe(_path: str) -> WSGIApplication:
         return probes

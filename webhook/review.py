@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import orjson
 import structlog
@@ -18,6 +18,7 @@ from webhook.injection.patch import patch_between
 from webhook.injection.reasons import Code
 from webhook.injection.target import is_workload
 from webhook.lookups import Lookups
+from webhook.skywalking import SkyWalkingCache
 
 API_VERSION = "admission.k8s.io/v1"
 _CRASHED = "review failed; admitting the object unchanged"
@@ -74,6 +75,7 @@ class Reviewer:
     caches: Sequence[AgentCache]
     lookups: Lookups
     cluster: ClusterCache | None = None
+    skywalking: SkyWalkingCache | None = None
 
     def answer(
         self, review: Review, deadline: Callable[[], float], *, enabled: bool
@@ -101,18 +103,17 @@ class Reviewer:
             return _unchanged(review, *_INTERNAL_ERROR)
 
     def answer_about_pod(self, review: Review) -> bytes:
-        if review.pod is None:
-            return _answer(review, "NotAPod", {})
-        if not self._covers(review.namespace):
-            return _unchanged(review, *_AGENTS_UNKNOWN)
-        try:
-            return _decided(review, from_memory(self.caches, self.cluster, review.namespace, review.pod))
-        except Exception:
-            log.exception(_CRASHED, uid=review.uid, namespace=review.namespace)
-            return _unchanged(review, *_INTERNAL_ERROR)
+        decide = partial(from_memory, self.caches, self.cluster)
+        return _about_pod(review, decide if self._covers(review.namespace) else None)
+
+    def answer_for_skywalking(self, review: Review) -> bytes:
+        cache = self.skywalking
+        return _about_pod(review, cache.decide if cache and cache.covers(review.namespace) else None)
 
     def _covers(self, namespace: str) -> bool:
-        return all(each.covers(namespace) for each in self.caches) and (self.cluster is None or self.cluster.synced)
+        """Without any cache, Lightrun's agents are switched off. That is no reason to take one out of a workload."""
+        is_loaded = bool(self.caches) and all(each.covers(namespace) for each in self.caches)
+        return is_loaded and (self.cluster is None or self.cluster.synced)
 
     async def _answer_later(self, review: Review, deciding: Deciding, deadline: float) -> bytes:
         try:
@@ -121,6 +122,19 @@ class Reviewer:
         except Exception:
             log.exception(_CRASHED, uid=review.uid, namespace=review.namespace)
             return _unchanged(review, *_INTERNAL_ERROR)
+
+
+def _about_pod(review: Review, decide: Callable[[str, Obj], Decision] | None) -> bytes:
+    """`decide` takes the namespace and the pod. There is none while the agents are not known."""
+    if review.pod is None:
+        return _answer(review, "NotAPod", {})
+    if decide is None:
+        return _unchanged(review, *_AGENTS_UNKNOWN)
+    try:
+        return _decided(review, decide(review.namespace, review.pod))
+    except Exception:
+        log.exception(_CRASHED, uid=review.uid, namespace=review.namespace)
+        return _unchanged(review, *_INTERNAL_ERROR)
 
 
 def _decided(review: Review, decision: Decision) -> bytes:

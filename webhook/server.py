@@ -18,6 +18,7 @@ from webhook.cache import AgentCache
 from webhook.cluster import ClusterCache
 from webhook.lookups import Lookups
 from webhook.review import Reviewer
+from webhook.skywalking import SkyWalkingCache
 from webhook.worker import Worker
 
 # A parsed review can alone pass Python's 700 new objects, and is freed without the collector's help.
@@ -33,6 +34,8 @@ class WebhookSettings:
     )
     threads: Annotated[int, "How many lookups run at once, and how many large reviews are read at once."] = 8
     cluster_agents: Annotated[bool, "Decide from ClusterLightrunAgents too. With --namespaces they are off."] = True
+    lightrun_agents: Annotated[bool, "Inject Lightrun's agents."] = True
+    skywalking_agents: Annotated[bool, "Inject SkyWalking's Java agent."] = False
 
 
 class _ToRootLogger(Logger):
@@ -55,21 +58,27 @@ class Server(BaseApplication):
         address: str,
         caches: Sequence[AgentCache],
         cluster: ClusterCache | None,
+        skywalking: SkyWalkingCache | None,
         certificate: ServingCertificate,
     ) -> None:
         self._settings, self._address = settings, address
         self._caches, self._cluster, self._certificate = caches, cluster, certificate
+        self._skywalking = skywalking
+        self._every_cache: list[AgentCache | ClusterCache | SkyWalkingCache] = [
+            *caches,
+            *(each for each in (cluster, skywalking) if each),
+        ]
         super().__init__()
 
     def unready(self) -> str:
         """Why no reviews should be sent here yet; empty when they can be."""
-        if not all(cache.synced for cache in self._caches) or (self._cluster and not self._cluster.synced):
+        if not all(cache.synced for cache in self._every_cache):
             return "the agents have not been loaded yet"
         return self._certificate.problem()
 
     def serve(self, probes: WSGIApplication, in_worker: Callable[[], object]) -> None:
         """Serve until SIGTERM. `in_worker` runs in the worker process, where the state is."""
-        reviewer = Reviewer(self._caches, Lookups(self._settings.threads), self._cluster)
+        reviewer = Reviewer(self._caches, Lookups(self._settings.threads), self._cluster, self._skywalking)
         self._app, self._in_worker = create_app(reviewer, probes), in_worker
         gc.freeze()  # keeps the collector from copying the pages that both processes share
         gc.set_threshold(GC_THRESHOLD)
@@ -80,10 +89,8 @@ class Server(BaseApplication):
 
     def load(self) -> WSGIApplication:
         # Threads do not survive a fork, so they are started here.
-        for cache in self._caches:
+        for cache in self._every_cache:
             cache.start()
-        if self._cluster:
-            self._cluster.start()
         self._in_worker()
         return self._app
 

@@ -26,7 +26,7 @@ logFormat: json
 # A kind that is off has no CRD and no RBAC rules.
 kinds:
   lightrun:
-    # LightrunJavaAgent, LightrunNodeAgent and LightrunPythonAgent. Off, there is no webhook either.
+    # LightrunJavaAgent, LightrunNodeAgent and LightrunPythonAgent.
     enabled: true
     # ClusterLightrunAgent, for which the controller may write Secrets in every namespace.
     # It is off in any case while `namespaces` is set.
@@ -63,6 +63,10 @@ kinds:
     enabled: true
     # OAPServers in these namespaces may read pods, services and nodes across the cluster.
     clusterReadNamespaces: []
+  skywalking:
+    # UI, OAPServerConfig, SwAgent, and the injection of SkyWalking's Java agent. It needs oapserver.
+    # Off, because SWCK may still be doing these jobs: see docs/migrating.md.
+    enabled: false
 
 # Installers and ArmadaCharts act as a ServiceAccount of their own namespace, never as the operator.
 deployer:
@@ -79,7 +83,7 @@ downloads:
   hosts: []
 
 rbac:
-  # Let whoever has the role view, edit or admin read agents, OAPServers and FeatureSets.
+  # Let whoever has the role view, edit or admin read agents, SkyWalking's kinds and FeatureSets.
   aggregateToView: true
 
 crds:
@@ -87,6 +91,7 @@ crds:
   # A CRD that something else has installed is left to that.
   install: true
 
+# There is one while kinds.lightrun or kinds.skywalking is on.
 webhook:
   # Not used while autoscaling is on.
   replicas: 2
@@ -111,6 +116,7 @@ webhook:
   pods:
     enabled: true
     # A pod is admitted without its agent after this long, whatever the failurePolicy above.
+    # That holds for SkyWalking's agent too, which has an entry of its own.
     timeoutSeconds: 2
   # Never intercepted, beside the release's own namespace and kube-system.
   excludedNamespaces: []

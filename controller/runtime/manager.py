@@ -29,7 +29,7 @@ class Manager:
     ) -> None:
         self._client, self._namespaces, self._install = client, namespaces, install
         self._own_namespace = settings.own_namespace or client.namespace
-        self._settings = settings
+        self._settings, self._kinds = settings, kinds
         self._election = _election(client, settings, self._own_namespace, kinds) if settings.leader_elect else None
 
     def unready(self) -> str:
@@ -43,7 +43,8 @@ class Manager:
 
     def _lead(self, term: Term, stop: threading.Event) -> None:
         # Nothing carries over between terms: another leader may have been at work meanwhile.
-        runtime = Runtime(self._client, term, self._namespaces, self._own_namespace, self._settings.memory_budget())
+        memory = self._settings.memory_budget()
+        runtime = Runtime(self._client, term, self._namespaces, self._own_namespace, memory, self._kinds)
         self._install(runtime)
         runtime.start()
         _LEADER.set(1)

@@ -82,6 +82,10 @@ class Reconciler(ABC, Generic[Spec, StatusType]):
         """Terms by which `resources.lookup` finds this resource."""
         return ()
 
+    def keys_in(self, namespace: str) -> list[Key]:
+        """Of its resources there. It looks at them all, so it is for kinds of which a cluster has few."""
+        return [key for key in self.resources.keys() if key.namespace == namespace]  # noqa: SIM118
+
     def watch(
         self,
         selection: Selection,

@@ -35,12 +35,15 @@ class Runtime:
         namespaces: Sequence[str],
         own_namespace: str,
         memory: MemoryBudget | None = None,
+        kinds: Sequence[str] = (),
     ) -> None:
         self.client = client.guarded(term.check)
         self.term = term
         self.namespaces = tuple(namespaces)
         """The namespaces to work in; empty for all."""
         self.own_namespace = own_namespace
+        self.kinds = tuple(kinds)
+        """The switches that are on in this process."""
         self.reflectors = Reflectors(self.client)
         """Informers of the same selection share one list and one watch, whichever kinds they serve."""
         self.tasks = Pool(term, memory or MemoryBudget(sys.maxsize))

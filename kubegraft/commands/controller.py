@@ -25,6 +25,8 @@ def command(**values: Any) -> None:
     runtime_settings = build(RuntimeSettings, values)
     _check_delegation(runtime_settings)
     names = [name for name in build(KindSettings, values).kinds if name not in runtime_settings.delegated_kinds]
+    if "skywalking" in names and "oapserver" not in names:
+        raise click.UsageError("--kinds: skywalking needs oapserver in the same process; give both")
     kinds = [KINDS[name] for name in names]
     settings: dict[type, object] = {cls: build(cls, values) for kind in kinds for cls in kind.settings}
     logs.configure(process.log_level, process.log_format)

@@ -12,6 +12,7 @@ from webhook.cluster import ClusterCache
 from webhook.injection.agents import AGENT_KINDS
 from webhook.injection.agents.lightrun.java import LightrunJavaAgent
 from webhook.server import Server, WebhookSettings
+from webhook.skywalking import SkyWalkingCache
 
 
 @click.command("webhook")
@@ -26,10 +27,10 @@ def command(**values: Any) -> None:
     Gauge("kubegraft_certificate_expiry_timestamp_seconds", "When the certificate being served expires.").set_function(
         certificate.expires
     )
-    caches = [
-        AgentCache(kind, client, process.namespaces, optional=kind is not LightrunJavaAgent) for kind in AGENT_KINDS
-    ]
-    cluster = ClusterCache(AGENT_KINDS, client) if settings.cluster_agents and not process.namespaces else None
-    server = Server(settings, process.bind_address, caches, cluster, certificate)
+    kinds = AGENT_KINDS if settings.lightrun_agents else ()
+    caches = [AgentCache(kind, client, process.namespaces, optional=kind is not LightrunJavaAgent) for kind in kinds]
+    cluster = ClusterCache(kinds, client) if kinds and settings.cluster_agents and not process.namespaces else None
+    skywalking = SkyWalkingCache(client, process.namespaces) if settings.skywalking_agents else None
+    server = Server(settings, process.bind_address, caches, cluster, skywalking, certificate)
     endpoints = probes.application(server.unready)
     server.serve(endpoints, probes.ProbeServer(endpoints, process.bind_address, process.metrics_port).start)

@@ -10,6 +10,7 @@ from kube.resources import MUTATING_WEBHOOKS
 PART_OF = "app.kubernetes.io/part-of=kubegraft"
 ROUTES = ("mutate", "restore")
 POD_ROUTE = "pods"
+SKYWALKING_ROUTE = "skywalking"
 NO_POD_ENTRY = Reason(
     "PodInjectionOff", "the webhook is not asked about pods, which spec.podSelector needs; set webhook.pods.enabled"
 )
@@ -36,8 +37,9 @@ def covers(entry: Obj | None, namespace_labels: dict[str, str]) -> bool:
 
 def why_unseen(registered: Sequence[Obj], namespace: str, route: str) -> Reason:
     """For a namespace that none of these sends to a route."""
-    if not registered:
-        message = "no kubegraft webhook is registered; install the chart with kinds.lightrun.enabled"
+    switch, needed = ("skywalking", route) if route == SKYWALKING_ROUTE else ("lightrun", ROUTES[0])
+    if not any(entry_for(each, needed) for each in registered):
+        message = f"no kubegraft webhook is registered for this; install the chart with kinds.{switch}.enabled"
         return Reason("WebhookNotRegistered", message)
     if route == POD_ROUTE and not any(entry_for(each, route) for each in registered):
         return NO_POD_ENTRY

@@ -82,7 +82,9 @@ class Installation:
     ) -> None:
         self._supervisor, self._plane, self._env = supervisor, plane, env
         self._deployments = _deployments(objects)
-        if f"{RELEASE}-webhook" not in self._deployments or CERTIFICATE_SECRET.name not in str(self._deployments):
+        has_lightrun = any(entry["name"].startswith("mutate.") for obj in objects for entry in obj.get("webhooks", ()))
+        is_default = f"{RELEASE}-webhook" in self._deployments and CERTIFICATE_SECRET.name in str(self._deployments)
+        if not (has_lightrun and is_default):
             raise SandboxError("the sandbox needs kinds.lightrun on, and the default names of the chart and its Secret")
         self.cert_dir = folder / "tls"
         self.webhook_port = supervisor.free_port()

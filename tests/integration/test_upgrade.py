@@ -9,7 +9,7 @@ from crds.armada import CHART
 from crds.feature import FEATURE, FEATURE_SET
 from crds.installer import INSTALLER
 from crds.lightrun import AGENT
-from crds.oapserver import OAP_SERVER
+from crds.skywalking.server import OAP_SERVER
 from kube.objects import Key
 from kube.resources import CONFIG_MAPS, DEPLOYMENTS, MUTATING_WEBHOOKS, REPLICA_SETS, SECRETS, SERVICES
 from kubegraft.sandbox.installation import CERTIFICATE_SECRET, RELEASE, render
@@ -108,7 +108,10 @@ def snapshot(space):
                 status = without_rollout(status)
             if resource == INSTALLER.resource:  # it gains Ready, by a write that moves its generation
                 status, kept["generation"] = merged(status, dict.fromkeys(["conditions", "observedGeneration"])), None
-            stored[resource.kind, metadata["name"]] = kept, obj.get("spec"), obj.get("data"), status
+            spec = obj.get("spec")
+            if resource == SERVICES:  # a server's gains ports
+                spec = spec | {"ports": [each for each in spec["ports"] if each["name"] not in ("promql", "logql")]}
+            stored[resource.kind, metadata["name"]] = kept, spec, obj.get("data"), status
     stored["certificate"] = client.get(SECRETS, CERTIFICATE_SECRET)["data"]
     entries = client.get(MUTATING_WEBHOOKS, Key("", RELEASE))["webhooks"]
     stored["caBundle"] = {each["clientConfig"].get("caBundle") for each in entries}
@@ -140,7 +143,8 @@ def test_an_upgrade_changes_nothing_and_everything_can_still_be_deleted(old_clus
         eventually(lambda: every_resource_has_had_a_pass(space, installation.controller))
         eventually(lambda: {"/web.tgz", "/slow.tgz"} <= {path for _, path, _, _ in site.requests})
         lease_renewals(space.client)
-        assert {resource for _, resource, _ in audit.writes(mark, space.name)} <= {"lightrunjavaagents", "installers"}
+        written = {resource for _, resource, _ in audit.writes(mark, space.name)}
+        assert written <= {"lightrunjavaagents", "installers", "services", "events"}
         space.settled(installer.installer())
         for obj in (*JAVA, LEGACY):
             space.patch(obj, {})  # has the new webhook review it

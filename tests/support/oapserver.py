@@ -1,9 +1,12 @@
 """Manifests for the OAPServer tests, and a stand-in for the kubelet."""
 
-from controller.oapserver import desired, names
-from controller.oapserver.storage import StorageConnection
-from controller.oapserver.template import pod_template
-from crds.oapserver import GROUP, OAP_SERVER
+from controller.skywalking.configs.overrides import Overrides
+from controller.skywalking.parts.names import OF_SERVER
+from controller.skywalking.server import desired
+from controller.skywalking.server.storage import StorageConnection
+from controller.skywalking.server.template import pod_template
+from crds.skywalking import GROUP
+from crds.skywalking.server import OAP_SERVER
 from kube.objects import Key, condition_of, is_deleting
 from kube.resources import DEPLOYMENTS, PODS
 from kube.selectors import to_query
@@ -27,7 +30,7 @@ def spec_of(**spec):
 
 def wanted_for(key, **spec):
     parsed = spec_of(**spec)
-    return desired.objects(key, parsed, pod_template(key, parsed, StorageConnection()), {})
+    return desired.objects(key, parsed, pod_template(key, parsed, StorageConnection(), Overrides()), {})
 
 
 def variables(**values):
@@ -55,22 +58,22 @@ def rolling(space, obj):
     return space.settled(obj, "Unknown", "RollingOut")
 
 
-def pods_of(space, name="sw"):
-    labels = to_query(names.selector(Key(space.name, name)))
+def pods_of(space, name="sw", naming=OF_SERVER):
+    labels = to_query(naming.selector(Key(space.name, name)))
     return [pod for pod in space.items(PODS, labels=labels) if not is_deleting(pod)]
 
 
-def set_pod_status(space, status, name="sw"):
-    for pod in eventually(lambda: pods_of(space, name)):
+def set_pod_status(space, status, name="sw", naming=OF_SERVER):
+    for pod in eventually(lambda: pods_of(space, name, naming)):
         space.patch(pod, {"status": status}, subresource="status")
 
 
-def run_pods(space, obj):
-    """Play the kubelet until the server is Ready. Pods are backdated, to skip minReadySeconds."""
+def run_pods(space, obj, naming=OF_SERVER):
+    """Play the kubelet until the server or UI is Ready. Pods are backdated, to skip minReadySeconds."""
     running = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": LONG_AGO}]}
 
     def ready():
-        set_pod_status(space, running | {"containerStatuses": None}, obj["metadata"]["name"])
+        set_pod_status(space, running | {"containerStatuses": None}, obj["metadata"]["name"], naming)
         current = space.get(obj)
         condition = condition_of(current, "Ready") or {}
         assert condition.get("observedGeneration") == current["metadata"]["generation"]

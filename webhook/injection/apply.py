@@ -1,6 +1,6 @@
 """One agent's injection as a value, and adding it to a pod template."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kube.objects import Obj, annotations_of, with_metadata
 from webhook.injection.runtimes.base import LanguageRuntime, Option, effective_index
@@ -27,6 +27,8 @@ class Injection:
     mounts: dict[str, list[Obj]]
     """By container name, like `options`."""
     options: dict[str, list[Option]]
+    env: dict[str, list[Obj]] = field(default_factory=dict)
+    """By container name, further variables. Nothing takes them out again, so they are only for pods."""
     pull_secrets: tuple[str, ...] = ()
     """Those that the user's template does not have."""
     evictable: str = ""
@@ -87,16 +89,21 @@ def _apply_to_container(container: Obj, injection: Injection) -> Obj:
     name = container.get("name", "")
     if name not in injection.mounts:
         return container
+    for entry in injection.env.get(name, ()):
+        container = _with_entry(container, entry)
     for option in injection.options.get(name, ()):
         container = with_option(container, injection.runtime, option)
     return {**container, "volumeMounts": [*mounts_of(container), *injection.mounts[name]]}
 
 
 def with_option(container: Obj, runtime: LanguageRuntime, option: Option) -> Obj:
-    name, value = option.variable, runtime.value_with(container, option)
+    return _with_entry(container, {"name": option.variable, "value": runtime.value_with(container, option)})
+
+
+def _with_entry(container: Obj, entry: Obj) -> Obj:
     env = list(container.get("env") or ())
-    if (index := effective_index(env, name)) is None:
-        env.append({"name": name, "value": value})
+    if (index := effective_index(env, entry["name"])) is None:
+        env.append(entry)
     else:
-        env[index] = {**env[index], "value": value}
+        env[index] = env[index] | entry
     return {**container, "env": env}

@@ -30,7 +30,7 @@ def plan(agent: Agent, additions: Additions, target: Target) -> Injection:
     _check_pod_resources(agent, additions.installer, target)
     _check_names(agent, additions, target)
 
-    text = agent.runtime.option(additions.mount_path + agent.library, additions.flags)
+    text = additions.option or agent.runtime.option(additions.mount_path + agent.library, additions.flags)
     options = {}
     for container in containers:
         _check_mount_path(agent, additions.mount_path, container)
@@ -53,6 +53,10 @@ def plan(agent: Agent, additions: Additions, target: Target) -> Injection:
         pull_secrets=pull_secrets,
         mounts={name: [mount] for name in options},
         options=options,
+        env={
+            name: [entry for entry in entries if entry["name"] != options[name][0].variable]
+            for name, entries in additions.env.items()
+        },
         evictable=additions.evictable,
         is_stamped=additions.is_stamped,
     )
@@ -137,7 +141,8 @@ def remarks(
 
 
 def _variable_created(agent: Agent, variable: str, container: str) -> Reason:
-    cure = f"leave out {agent.spec_fields.variable}, or declare it with the image's value"
+    other = agent.spec_fields.safe_variable or f"leave out {agent.spec_fields.variable}"
+    cure = f"{other}, or declare it with the image's value"
     if not _has_choice(agent):
         cure = f'set {agent.spec_fields.image_value} to the value of the image, or to "" if it has none'
     return Code.VARIABLE_CREATED.because(f"{variable} in container {container} hides any that its image sets; {cure}")

@@ -77,14 +77,16 @@ def _with_one_of(kind: AgentKind, target: Target, agents: Sequence[Agent]) -> tu
         replace(each, hold=hold) if (hold := _hold(each, target)) else each
         for each in candidates(kind, agents, versions)
     ]
-    if target.has_opted_out:
+    if kind.uses_our_labels and target.has_opted_out:
         return target.obj, Choice(skips={each.name: OPTED_OUT for each in ranked})
     choice = choose(ranked, versions, target)
     if choice.injection is None:
         return target.obj, choice
 
     revision = next(each.pod_revision for each in ranked if each.name == choice.agent)
-    pod = with_metadata(apply(target.obj, choice.injection), "labels", {MARKER_LABEL: "true"})
+    pod = apply(target.obj, choice.injection)
+    if kind.uses_our_labels:
+        pod = with_metadata(pod, "labels", {MARKER_LABEL: "true"})
     pod = with_metadata(pod, "annotations", {**choice.annotations, kind.pod_annotation: revision})
     if excess := size.excess(Target.of(pod), is_new=True):
         return target.obj, choice.without_agent(Code.TOO_LARGE.because(f"with the agent, {excess}; make it smaller"))

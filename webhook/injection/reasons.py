@@ -16,6 +16,7 @@ class Code(StrEnum):
     HALTED = "Halted"
     PODS_REFUSED = "PodsRefused"
     INVALID_SPEC = "InvalidSpec"
+    INVALID_ANNOTATION = "InvalidAnnotation"
     SECRET_MISSING = "SecretMissing"
     SECRET_INCOMPLETE = "SecretIncomplete"
     SECRET_INVALID = "SecretInvalid"

@@ -5,6 +5,9 @@
 {{- if $kind.enabled }}{{ $names = append $names $name }}{{ end }}
 {{- end }}
 {{- if not $names }}{{ fail "every kind is off; set kinds.<name>.enabled for at least one" }}{{ end }}
+{{- if and (has "skywalking" $names) (not (has "oapserver" $names)) }}
+{{- fail "kinds.skywalking builds on OAPServer; set kinds.oapserver.enabled too" }}
+{{- end }}
 {{- toJson $names }}
 {{- end }}
 
@@ -46,6 +49,12 @@ Takes (list $ names-of-kinds). What they ask of their process, gathered from fil
 {{/* Each gives "true" or "false". `helm upgrade --reuse-values` from an older release leaves their values out. */}}
 {{- define "kubegraft.clusterAgents" -}}
 {{- and .Values.kinds.lightrun.enabled (dig "clusterAgents" true .Values.kinds.lightrun) (empty .Values.namespaces) }}
+{{- end }}
+{{- define "kubegraft.skywalking" -}}
+{{- dig "skywalking" "enabled" false .Values.kinds }}
+{{- end }}
+{{- define "kubegraft.hasWebhook" -}}
+{{- or .Values.kinds.lightrun.enabled (eq (include "kubegraft.skywalking" .) "true") }}
 {{- end }}
 {{- define "kubegraft.podInjection" -}}
 {{- dig "pods" "enabled" true .Values.webhook }}

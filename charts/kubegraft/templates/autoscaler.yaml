@@ -1,5 +1,5 @@
 {{- $given := .Values.webhook.autoscaling | default dict }}
-{{- if and .Values.kinds.lightrun.enabled $given.enabled }}
+{{- if and (eq (include "kubegraft.hasWebhook" $) "true") $given.enabled }}
 {{- /* The defaults again: --reuse-values leaves out those that the earlier release did not have. */}}
 {{- $min := $given.minReplicas | default 2 | int }}
 {{- $max := $given.maxReplicas | default 6 | int }}

@@ -1,4 +1,4 @@
-{{- if and .Values.kinds.lightrun.enabled (eq .Values.certificates.mode "cert-manager") }}
+{{- if and (eq (include "kubegraft.hasWebhook" $) "true") (eq .Values.certificates.mode "cert-manager") }}
 {{- $name := include "kubegraft.fullname" . }}
 {{- $issuer := .Values.certificates.certManager.issuerRef }}
 {{- if not $issuer }}

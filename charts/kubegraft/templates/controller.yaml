@@ -1,5 +1,5 @@
 {{- define "kubegraft.certMode" -}}
-{{- $ours := and .Values.kinds.lightrun.enabled (ne .Values.certificates.mode "cert-manager") }}
+{{- $ours := and (eq (include "kubegraft.hasWebhook" $) "true") (ne .Values.certificates.mode "cert-manager") }}
 {{- $ours | ternary .Values.certificates.mode "off" }}
 {{- end }}
 

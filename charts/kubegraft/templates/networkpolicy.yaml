@@ -1,5 +1,5 @@
 {{- if .Values.networkPolicy.enabled }}
-{{- $components := .Values.kinds.lightrun.enabled | ternary (list "webhook" "controller") (list "controller") }}
+{{- $components := (eq (include "kubegraft.hasWebhook" $) "true") | ternary (list "webhook" "controller") (list "controller") }}
 {{- if include "kubegraft.delegatedKinds" . | fromJsonArray }}{{ $components = append $components "release-controller" }}{{ end }}
 {{- range $components }}
 ---

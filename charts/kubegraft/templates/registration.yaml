@@ -1,4 +1,4 @@
-{{- if .Values.kinds.lightrun.enabled }}
+{{- if eq (include "kubegraft.hasWebhook" .) "true" }}
 {{- $name := include "kubegraft.fullname" . }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -12,14 +12,16 @@ metadata:
   {{- end }}
 webhooks:
   {{- /* "mutate" sees enabled namespaces. "restore" sees, in the others, what was injected earlier. */}}
-  {{- $routes := dict "mutate" "In" "restore" "NotIn" }}
-  {{- if eq (include "kubegraft.podInjection" .) "true" }}{{ $_ := set $routes "pods" "In" }}{{ end }}
-  {{- range $route := list "mutate" "restore" "pods" }}
-  {{- with $operator := get $routes $route }}
+  {{- $routes := .Values.kinds.lightrun.enabled | ternary (list "mutate" "restore") list }}
+  {{- if and $routes (eq (include "kubegraft.podInjection" .) "true") }}{{ $routes = append $routes "pods" }}{{ end }}
+  {{- if eq (include "kubegraft.skywalking" .) "true" }}{{ $routes = append $routes "skywalking" }}{{ end }}
+  {{- range $route := $routes }}
+  {{- $forPods := has $route (list "pods" "skywalking") }}
+  {{- $label := eq $route "skywalking" | ternary "swck-injection" "lightrun.com/injection" }}
   - name: {{ $route }}.kubegraft.lightrun.com
     admissionReviewVersions: [v1]
     sideEffects: None
-    {{- if eq $route "pods" }}
+    {{- if $forPods }}
     failurePolicy: Ignore
     timeoutSeconds: {{ dig "pods" "timeoutSeconds" 2 $.Values.webhook }}
     {{- else }}
@@ -35,7 +37,7 @@ webhooks:
         namespace: {{ $.Release.Namespace | quote }}
         path: /{{ $route }}
     rules:
-      {{- if eq $route "pods" }}
+      {{- if $forPods }}
       - apiGroups: [""]
         apiVersions: [v1]
         resources: [pods]
@@ -55,7 +57,7 @@ webhooks:
       {{- end }}
     namespaceSelector:
       matchExpressions:
-        - {key: lightrun.com/injection, operator: {{ $operator }}, values: [enabled]}
+        - {key: {{ $label }}, operator: {{ eq $route "restore" | ternary "NotIn" "In" }}, values: [enabled]}
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ include "kubegraft.excludedNamespaces" $ }}}
         {{- with $.Values.namespaces }}
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
@@ -68,7 +70,11 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: lightrun.com/injection, operator: NotIn, values: [disabled]}
+    {{- else if eq $route "skywalking" }}
+    {{- /* Its value may be in any letter case, which a selector cannot say. */}}
+    objectSelector:
+      matchExpressions:
+        - {key: swck-java-agent-injected, operator: Exists}
     {{- end }}
-  {{- end }}
   {{- end }}
 {{- end }}

@@ -1,5 +1,5 @@
 {{- /* Not Installers, ArmadaCharts or Features: their values may hold passwords, and `view` hides Secrets. */}}
-{{- $safe := list "lightrunjavaagents" "lightrunnodeagents" "lightrunpythonagents" "clusterlightrunagents" "oapservers" "featuresets" }}
+{{- $safe := list "lightrunjavaagents" "lightrunnodeagents" "lightrunpythonagents" "clusterlightrunagents" "oapservers" "oapserverconfigs" "uis" "swagents" "featuresets" }}
 {{- $rules := list }}
 {{- range include "kubegraft.crdFiles" . | fromJsonArray }}
 {{- $spec := ($.Files.Get . | fromYaml).spec }}

@@ -1,8 +1,16 @@
 {{- define "kubegraft.webhook.rights" -}}
 rules:
+  {{- if .Values.kinds.lightrun.enabled }}
   - apiGroups: [agents.lightrun.com]
     resources: [lightrunjavaagents, lightrunnodeagents, lightrunpythonagents]
     verbs: [get, list, watch]
+  {{- end }}
+  {{- if eq (include "kubegraft.skywalking" .) "true" }}
+  # Of an OAPServer it watches only the name.
+  - apiGroups: [operator.skywalking.apache.org]
+    resources: [swagents, oapservers]
+    verbs: [list, watch]
+  {{- end }}
 {{- if eq (include "kubegraft.clusterAgents" .) "true" }}
 clusterRules:
   - apiGroups: [agents.lightrun.com]
@@ -18,6 +26,8 @@ clusterRules:
 settings:
   KUBEGRAFT_PORT: {{ .Values.webhook.port | quote }}
   KUBEGRAFT_CLUSTER_AGENTS: {{ include "kubegraft.clusterAgents" . | quote }}
+  KUBEGRAFT_LIGHTRUN_AGENTS: {{ .Values.kinds.lightrun.enabled | quote }}
+  KUBEGRAFT_SKYWALKING_AGENTS: {{ include "kubegraft.skywalking" . | quote }}
 ports: |-
   - {name: https, containerPort: {{ .Values.webhook.port }}}
 servicePorts: |-
@@ -45,7 +55,7 @@ pod: |-
           - {key: tls.key, path: tls.key}
 {{- end }}
 
-{{- if .Values.kinds.lightrun.enabled }}
+{{- if eq (include "kubegraft.hasWebhook" .) "true" }}
 {{- $id := dict "root" $ "component" "webhook" }}
 {{- include "kubegraft.account" (merge (include "kubegraft.webhook.rights" . | fromYaml) $id) }}
 {{- include "kubegraft.process" (merge (include "kubegraft.webhook.process" . | fromYaml) $id) }}

@@ -11,9 +11,9 @@ from kube.client import Client, Selection
 from kube.objects import Key, Obj, annotations_of, controller_of, labels_of, with_metadata
 from kube.resources import PODS
 from webhook.injection.agents.base import Agent
-from webhook.injection.agents.lightrun.installer import DEFAULT_SECURITY
 from webhook.injection.apply import apply
 from webhook.injection.decision import restore
+from webhook.injection.installers import DEFAULT_SECURITY
 from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.plan import plan
 from webhook.injection.pods import as_submitted

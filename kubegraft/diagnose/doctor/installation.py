@@ -102,7 +102,15 @@ class Installation:
         if listed := self.controller.setting("KINDS"):
             return [name for name in DEFINITIONS if name in listed.split(",")]
         granted = {name for process in self.controllers for name in process.kinds}
-        return [name for name in DEFINITIONS if name in granted or (KINDS[name].webhook_permissions and self.webhook)]
+        return [name for name in DEFINITIONS if name in granted or self._has_webhook_for(name)]
+
+    def _has_webhook_for(self, switch: str) -> bool:
+        """Either account's roles may have been deleted. Lightrun's kinds are on by default."""
+        if self.webhook is None or not KINDS[switch].webhook_permissions:
+            return False
+        if not self.webhook.roles:
+            return switch == "lightrun"
+        return any(self.webhook.rules(each.group, each.plural) for each in KINDS[switch].webhook_permissions)
 
     @property
     def has_cluster_agents(self) -> bool:

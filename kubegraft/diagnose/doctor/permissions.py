@@ -66,7 +66,7 @@ def _essential(installation: Installation, process: Component) -> Iterator[Right
             needs += [CLUSTER_AGENT_PERMISSIONS] if installation.has_cluster_agents else []
             needs += [POD_PERMISSIONS] if installation.injects_pods else []
     else:
-        needs += [kind.webhook_permissions for kind in KINDS.values()]
+        needs += [KINDS[switch].webhook_permissions for switch in installation.kinds]
         needs += [CLUSTER_AGENT_WEBHOOK_PERMISSIONS] if installation.has_cluster_agents else []
     for resource, verbs in (each for table in needs for each in table.items()):
         for verb, namespace in product(verbs.split(), process.namespaces if resource.namespaced else [""]):

@@ -56,5 +56,5 @@ def _check_installation(connection: Connection, installation: Installation) -> I
         yield from unless_forbidden(name, partial(check, connection, installation))
     if not has_webhook:
         yield skipped(
-            "Webhook", f"{' and '.join(injecting)} is switched off, so there is no webhook and no certificate"
+            "Webhook", f"{' and '.join(injecting)} are switched off, so there is no webhook and no certificate"
         )

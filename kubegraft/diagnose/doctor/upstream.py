@@ -1,17 +1,20 @@
 """Whether an operator that kubegraft replaces is still running. The two would undo each other's work."""
 
+import json
 import re
 from collections.abc import Iterator
 
 from controller.kinds import KINDS
 from kube.objects import Key, Obj, dig
-from kube.resources import DEPLOYMENTS, LEASES
+from kube.resources import DEPLOYMENTS, LEASES, MUTATING_WEBHOOKS
 from kubegraft.diagnose.checks import Check, failed, passed, warning
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.doctor.installation import Installation
 from kubegraft.diagnose.doctor.processes import live_holder
+from webhook.injection.agents.skywalking.names import NAMESPACE_LABEL
 
 _CODE = "UpstreamOperatorRunning"
+_SWCK_ENTRY = "mpod.kb.io"
 
 
 def check_upstream(connection: Connection, installation: Installation) -> Iterator[Check]:
@@ -19,6 +22,10 @@ def check_upstream(connection: Connection, installation: Installation) -> Iterat
     for switch in installation.kinds:
         # One that was rebuilt under another name, or runs outside the cluster, still shows by its Lease.
         checks = list(_by_image(connection, switch, deployments)) or list(_by_lease(connection, switch))
+        found |= bool(checks)
+        yield from checks
+    if "skywalking" in installation.kinds:
+        checks = list(_swck_injectors(connection))
         found |= bool(checks)
         yield from checks
     if not found:
@@ -31,8 +38,27 @@ def _by_image(connection: Connection, switch: str, deployments: list[Obj]) -> It
         if upstream.image in _running_images(deployment):
             namespace, name = Key.of(deployment)
             message = f"Deployment {namespace}/{name} runs {upstream.image}; stop it, or turn kinds.{switch} off"
+            if upstream.does_more:
+                message += ", or keep the two apart as docs/migrating.md says"
             cure = connection.kubectl("scale", f"deployment/{name}", "--replicas=0", namespace=namespace)
             yield (warning if upstream.does_more else failed)("Upstream", _CODE, message, cure)
+
+
+def _swck_injectors(connection: Connection) -> Iterator[Check]:
+    """The entry stays when SWCK is stopped, and then refuses every pod of the namespaces that have opted in."""
+    for registration in connection.client.items(MUTATING_WEBHOOKS):
+        for entry in registration.get("webhooks") or ():
+            # Other projects made with Kubebuilder have an entry of that name too.
+            if entry["name"] == _SWCK_ENTRY and NAMESPACE_LABEL in str(entry.get("namespaceSelector")):
+                subject = f"mutatingwebhookconfiguration/{Key.of(registration).name}"
+                message = f"SWCK's injector is registered too, so either may inject a pod; remove {_SWCK_ENTRY}"
+                removal = json.dumps({"webhooks": [{"name": _SWCK_ENTRY, "$patch": "delete"}]}, separators=(",", ":"))
+                yield failed(
+                    "Upstream",
+                    "UpstreamWebhookRegistered",
+                    message,
+                    connection.kubectl("patch", subject, "-p", removal),
+                )
 
 
 def _by_lease(connection: Connection, switch: str) -> Iterator[Check]:

@@ -18,6 +18,8 @@ from webhook.injection.labels import DISABLED, INJECTION_LABEL
 from webhook.injection.reasons import Code
 from webhook.injection.target import Target
 
+_RESTARTABLE = ("Deployment", "StatefulSet", "DaemonSet")
+
 
 @dataclass(frozen=True)
 class Fixes:
@@ -37,6 +39,11 @@ class Fixes:
     def rollout(self, verb: str, agent: LightrunAgent) -> str:
         where = () if agent.is_cluster else ("-n", agent.key.namespace)
         return self.connection.kubegraft("rollout", verb, qualified(type(agent), agent.name), *where)
+
+    def restart(self) -> str:
+        """No command for the others: deleting the pod of a Job or of an operator may lose work."""
+        is_known = self.workload["kind"] in _RESTARTABLE and self.workload["apiVersion"] == "apps/v1"
+        return self.kubectl("rollout", "restart", self.subject) if is_known else ""
 
     def show(self, agent: LightrunAgent) -> str:
         return self.kubectl("describe", _resource(agent))

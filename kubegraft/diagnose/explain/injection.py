@@ -25,12 +25,12 @@ class Explanation:
     by_kind: dict[LightrunKind, list[Check]]
 
 
-def explain(connection: Connection, obj: Obj, kinds: Sequence[LightrunKind]) -> Explanation:
+def explain(connection: Connection, obj: Obj, pods: OwnPods, kinds: Sequence[LightrunKind]) -> Explanation:
     """Raises Forbidden if the namespace's own agents cannot be read for any of these kinds."""
     setups = [each for each in read_setups(connection.client, Key.of(obj).namespace) if each.kind in kinds]
     if all(setup.own_refusal for setup in setups):
         setups[0].require(setups[0].kind.definition.resource)
-    fixes, pods = Fixes(connection, obj, home_of(setups[0].registrations)), OwnPods(connection.client, obj)
+    fixes = Fixes(connection, obj, home_of(setups[0].registrations))
     parts = {setup: _part(setup, fixes, pods) for setup in setups}
     agents = {part.kind: part.agent for part in parts.values() if part.agent}
 

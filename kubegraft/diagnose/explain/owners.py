@@ -22,8 +22,6 @@ from webhook.injection.pods import as_submitted
 from webhook.injection.reasons import Code
 from webhook.injection.target import Target
 
-_RESTARTABLE = ("Deployment", "StatefulSet", "DaemonSet")
-
 
 class PodExplanation:
     """For one kind of agent."""
@@ -95,14 +93,9 @@ class PodExplanation:
         ):
             if names:
                 message = f"{len(names)} of {counted(len(pods), 'pod')} {what}: {some(names)}"
-                yield warning("Pods", AWAITING_RESTART, f"{message}. Only a new pod can differ", self._restart())
+                yield warning("Pods", AWAITING_RESTART, f"{message}. Only a new pod can differ", self._fixes.restart())
         if not pods:
             yield skipped("Pods", "none is running or about to")
         elif self.agent and not (faults or stale or left):
             have = counted(sum(bool(pod.agent) for pod in pods), "pod")
             yield passed("Pods", f"{have} with {'the agent' if hidden else 'the current revision'}, and none failing")
-
-    def _restart(self) -> str:
-        """No command for the others: deleting the pod of a Job or of an operator may lose work."""
-        is_known = self._fixes.workload["kind"] in _RESTARTABLE and self._fixes.workload["apiVersion"] == "apps/v1"
-        return self._fixes.kubectl("rollout", "restart", self._fixes.subject) if is_known else ""

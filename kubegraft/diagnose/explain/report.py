@@ -10,7 +10,10 @@ from kubegraft import terminal
 from kubegraft.agent_names import qualified
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.explain import features, releases
+from kubegraft.diagnose.explain.fixes import Fixes
 from kubegraft.diagnose.explain.injection import Explanation, explain
+from kubegraft.diagnose.explain.pods import OwnPods
+from kubegraft.diagnose.explain.skywalking import SkyWalkingExplanation
 from kubegraft.diagnose.states import RESOURCES, ResourceState
 from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS
 
@@ -18,16 +21,34 @@ from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS
 def show(connection: Connection, obj: Obj, output: str | None, runtime: str | None = None) -> None:
     """With a `runtime`, a workload is explained for that kind of agent alone."""
     if not any((obj["apiVersion"], obj["kind"]) == (each.api_version, each.kind) for each in RESOURCES):
-        kinds = [kind for kind in LIGHTRUN_KINDS if runtime in (None, kind.runtime_name)]
-        explanation = explain(connection, obj, kinds)
-        if output:
-            terminal.write_data(_as_data(obj, explanation), output)
-        else:
-            _workload(obj, explanation, runtime)
+        _injection(connection, obj, output, runtime)
     elif obj["kind"] in (FEATURE.resource.kind, FEATURE_SET.resource.kind):
         _feature(connection, obj, output)
     else:
         _resource(obj, output)
+
+
+def _injection(connection: Connection, obj: Obj, output: str | None, runtime: str | None) -> None:
+    pods = OwnPods(connection.client, obj)
+    lightrun = explain(connection, obj, pods, [kind for kind in LIGHTRUN_KINDS if runtime in (None, kind.runtime_name)])
+    skywalking = SkyWalkingExplanation(Fixes(connection, obj), pods)
+    has_skywalking = runtime in (None, "Java") and skywalking.is_concerned()
+    if output:
+        data = _as_data(obj, lightrun)
+        if has_skywalking:
+            checks = [check.as_data() for check in skywalking.checks()]
+            data["skywalking"] = {"injected": bool(skywalking.agent), "agent": skywalking.agent, "checks": checks}
+        terminal.write_data(data, output)
+        return
+    # Whoever asks only for SkyWalking's agent is not told how to get Lightrun's.
+    has_lightrun = bool(lightrun.by_kind) or not (has_skywalking and skywalking.asks)
+    if has_lightrun:
+        _workload(obj, lightrun, runtime)
+    if has_skywalking:
+        verb, gap = "is injected" if skywalking.agent else "is not injected", "\n" if has_lightrun else ""
+        click.echo(f"{gap}{obj['kind']} {Key.of(obj)} {verb} with SkyWalking's agent.\n")
+        for check in skywalking.checks():
+            check.show()
 
 
 def _as_data(obj: Obj, explanation: Explanation) -> Obj:

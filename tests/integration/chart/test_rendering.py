@@ -15,8 +15,8 @@ from tests.support.lightrun import env_of
 from tests.support.space import kubegraft, run
 
 
-def only(kind):
-    return {"kinds": {name: {"enabled": name == kind} for name in DEFINITIONS}}
+def only(*kinds):
+    return {"kinds": {name: {"enabled": name in kinds} for name in DEFINITIONS}}
 
 
 def test_the_output_is_deterministic_holds_no_key_and_lints(helm):
@@ -34,9 +34,10 @@ def test_the_output_is_deterministic_holds_no_key_and_lints(helm):
         ({"webhook": {"failurePolicy": "ignore"}}, "failurePolicy"),
         ({"namespaces": ["a,b"]}, "namespaces"),
         ({"certificates": {"mode": "existing-secret"}}, "certificates.secretName"),
-        (only(None), "every kind is off"),
+        (only(), "every kind is off"),
+        (only("skywalking"), "kinds.oapserver.enabled"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_bad_values_are_named(helm, values, named_in_error):
     assert named_in_error in template(helm, values, check=False).stderr
@@ -44,17 +45,39 @@ def test_bad_values_are_named(helm, values, named_in_error):
 
 @pytest.mark.parametrize("kind", DEFINITIONS)
 def test_a_kind_that_is_off_has_no_crd_and_no_rules(helms, kind):
-    objects = render(helms[4], only(kind))
+    on = {kind, "oapserver"} if kind == "skywalking" else {kind}
+    objects = render(helms[4], only(*on))
     assert {crd["metadata"]["name"] for crd in of_kind(objects, "CustomResourceDefinition")} == {
-        str(definition.resource) for definition in DEFINITIONS[kind]
+        str(definition.resource) for name in on for definition in DEFINITIONS[name]
     }
-    others = {each.resource.plural for name in DEFINITIONS.keys() - {kind} for each in DEFINITIONS[name]}
+    others = {each.resource.plural for name in DEFINITIONS.keys() - on for each in DEFINITIONS[name]}
     rules = [rule for obj in objects if obj["kind"] in ("Role", "ClusterRole") for rule in obj["rules"]]
     if kind == "feature":  # it watches ArmadaCharts, whoever reconciles them
         rules.remove({"apiGroups": ["armada.airshipit.org"], "resources": ["armadacharts"], "verbs": ["list", "watch"]})
     assert not others & {resource.partition("/")[0] for rule in rules for resource in rule["resources"]}
     assert not any("*" in rule[field] for rule in rules for field in ("apiGroups", "resources", "verbs"))
-    assert bool(of_kind(objects, "MutatingWebhookConfiguration")) == (kind == "lightrun")
+    assert bool(of_kind(objects, "MutatingWebhookConfiguration")) == (kind in ("lightrun", "skywalking"))
+
+
+@pytest.mark.parametrize(
+    ("values", "routes"),
+    [
+        ({}, ["mutate", "restore", "pods"]),
+        ({"kinds": {"skywalking": None}}, ["mutate", "restore", "pods"]),
+        (only("lightrun", "oapserver", "skywalking"), ["mutate", "restore", "pods", "skywalking"]),
+        (only("oapserver", "skywalking"), ["skywalking"]),
+    ],
+    ids=["default", "absent-as-with-reuse-values", "on", "without-lightrun"],
+)
+def test_what_swck_may_still_be_doing_is_off_until_asked_for(helm, values, routes):
+    objects = render(helm, values | {"webhook": {"failurePolicy": "Fail"}})
+    entries = named(objects, "MutatingWebhookConfiguration", "kubegraft")["webhooks"]
+    assert [each["name"].partition(".")[0] for each in entries] == routes
+    assert entries[-1]["failurePolicy"] == "Ignore"
+    assert ("swagents" in str(objects)) == ("skywalking" in routes)
+    env = env_of(named(objects, "Deployment", "kubegraft-webhook"), "webhook")
+    switches = [env[f"KUBEGRAFT_{name}_AGENTS"] == "true" for name in ("LIGHTRUN", "SKYWALKING")]
+    assert switches == ["mutate" in routes, "skywalking" in routes]
 
 
 def test_the_webhook_may_only_read_agents_and_namespaces(helms):

@@ -5,7 +5,7 @@ import pytest
 from crds.armada import CHART
 from crds.catalog import DEFINITIONS
 from crds.installer import INSTALLER
-from crds.oapserver import OAP_SERVER
+from crds.skywalking.server import OAP_SERVER
 from kube import manifests
 from kubegraft.bundle import EXAMPLES
 from tests.support.cli import invoke

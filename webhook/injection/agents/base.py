@@ -33,6 +33,10 @@ class Additions:
     """Whether another variable may be used where this one comes by reference."""
     inherited: Inherited = field(default_factory=Inherited)
     flags: str = ""
+    option: str = ""
+    """The whole option, flags and all, for an agent that writes its own."""
+    env: Mapping[str, list[Obj]] = field(default_factory=dict)
+    """As in `Injection`."""
     annotations: dict[str, str] = field(default_factory=dict)
     """For the template. A change to one restarts the pods."""
     pull_secrets: Sequence[str] = ()
@@ -49,6 +53,8 @@ class SpecFields(NamedTuple):
     shared_volume: str = "the agent's volume"
     mount_path: str = "the agent's mount path"
     variable: str = "the agent"
+    safe_variable: str = ""
+    """How to get a variable that hides nothing, if leaving `variable` out does not."""
     fallback: str = "the agent's fallback"
     image_value: str = "the agent"
     ignore_env_from: str = "the agent's switch for envFrom"
@@ -69,6 +75,8 @@ class Agent(ABC):
     library: ClassVar[str]
     """The file that the process loads, below the mount path."""
     spec_fields: ClassVar[SpecFields] = SpecFields()
+    uses_our_labels: ClassVar[bool] = True
+    """Whether the opt-out in `labels` holds for its pods, and whether they get the marker."""
     annotation_keys: ClassVar[tuple[str, ...]] = ()
     """Those that it writes on the object itself, which restart nothing."""
     pull_secrets_annotation: ClassVar[str] = ""

@@ -33,7 +33,7 @@ spec:
       args:
         - selftest
         - {{ include "kubegraft.fullname" . | quote }}
-        - {{ .Values.kinds.lightrun.enabled | ternary "--webhook" "--no-webhook" }}
+        - {{ (eq (include "kubegraft.hasWebhook" $) "true") | ternary "--webhook" "--no-webhook" }}
         {{- if include "kubegraft.delegatedKinds" . | fromJsonArray }}
         - --release-controller
         {{- end }}

@@ -5,19 +5,13 @@ from crds.lightrun import AgentSpec, CredentialsMode
 from kube.objects import Obj, dig
 from webhook.injection.agents.lightrun.names import INSTALLER_OUTPUT, SECRET_KEYS, Names
 from webhook.injection.apply import Injection
+from webhook.injection.installers import DEFAULT_SECURITY, resources_like
 from webhook.injection.target import Target
 
 IMAGE_USER = 1000
 # Images name users up to here. A higher ID, such as OpenShift assigns, runs with group 0 anyway.
 HIGHEST_NAMED_USER = 65535
-COPIED_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 SETTINGS_FILES = {"config": "agent.config", "metadata": "agent.metadata.json"}
-DEFAULT_SECURITY: Obj = {
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "runAsNonRoot": True,
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
 
 
 def relevant_part(spec: AgentSpec, target: Target) -> Obj:
@@ -58,20 +52,8 @@ def installer_for(names: Names, spec: AgentSpec, mode: CredentialsMode, pod: Obj
 
 
 def _resources(spec: AgentSpec, pod: Obj) -> Obj:
-    """By default, those of the application.
-
-    They fit any LimitRange that it fits, and keep the pod's QoS class. An init container has ended
-    before the others start, so they add nothing to what the scheduler and a quota count.
-    """
-    if spec.init_container.resources is not None:
-        return spec.init_container.resources.as_given()
-    sides = {side: dig(pod, "resources", side) for side in ("limits", "requests")}
-    copied = {
-        side: {name: amounts[name] for name in COPIED_RESOURCES if amounts.get(name) is not None}
-        for side, amounts in sides.items()
-        if isinstance(amounts, dict)
-    }
-    return {side: amounts for side, amounts in copied.items() if amounts}
+    given = spec.init_container.resources
+    return resources_like(pod) if given is None else given.as_given()
 
 
 def security_context_for(spec: AgentSpec, pod: Obj, *, by_user: bool = True) -> Obj:

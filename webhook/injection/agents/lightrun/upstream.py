@@ -13,10 +13,10 @@ from kube.objects import Obj, annotations_of, dig
 from webhook.injection.agents.base import Annotations
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.config import config_data, config_hash, fnv1a
-from webhook.injection.agents.lightrun.installer import DEFAULT_SECURITY
 from webhook.injection.agents.lightrun.names import Names
 from webhook.injection.apply import Injection
 from webhook.injection.compare import has_same_structure, pull_policy, security_context
+from webhook.injection.installers import DEFAULT_SECURITY
 from webhook.injection.runtimes.base import Option
 from webhook.injection.target import Target, template_path
 

@@ -1,1 +1,0 @@
-"""OAPServer: Apache SkyWalking's backend."""

@@ -1,0 +1,1 @@
+"""Apache SkyWalking: its backend, that backend's configuration, its UI, and the status of its Java agent."""

@@ -1,0 +1,1 @@
+"""SwAgent. The webhook injects the pods; this only says how they are doing."""

@@ -1,0 +1,1 @@
+"""What an OAPServer, a UI and an OAPServerConfig are built from."""

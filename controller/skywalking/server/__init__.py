@@ -1,0 +1,1 @@
+"""OAPServer: the backend."""

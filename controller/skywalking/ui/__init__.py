@@ -1,0 +1,1 @@
+"""UI: the web interface."""

@@ -1,3 +1,0 @@
-kinds:
-  oapserver:
-    clusterReadNamespaces: [oap-mesh]

@@ -1,0 +1,5 @@
+kinds:
+  oapserver:
+    clusterReadNamespaces: [oap-mesh]
+  skywalking:
+    enabled: true

@@ -1,0 +1,203 @@
+"""An SwAgent, or the defaults that stand in for one, as injection sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from pydantic import ValidationError
+
+from crds.core import is_object_name
+from crds.model import describe
+from crds.skywalking.agent import SW_AGENT, SwAgentSpec
+from crds.skywalking.patterns import matcher
+from crds.skywalking.server import GRPC, host_of
+from crds.skywalking.stored import stored_variable
+from kube.objects import Key, Obj, Reason, dig, digest, is_deleting
+from webhook.injection.agents.base import Additions, Agent, Annotations, SpecFields
+from webhook.injection.agents.skywalking import names
+from webhook.injection.agents.skywalking.installer import installer_for
+from webhook.injection.agents.skywalking.option import LIBRARY, QuotingJvm, option_for
+from webhook.injection.agents.skywalking.settings import Settings
+from webhook.injection.apply import Injection
+from webhook.injection.reasons import CannotInject, Code
+from webhook.injection.runtimes.base import effective_entry
+from webhook.injection.select import Selector
+from webhook.injection.target import Target, mounts_of, named
+
+# SWCK's selectors ignore letter case, so `selects` has the say before an agent is offered for a pod.
+_ANY_POD = Selector(("Pod",), labels={})
+_VARIABLE = f"annotation {names.SIDECAR_PREFIX}env.Name"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkyWalkingAgent(Agent):
+    definition = SW_AGENT
+    title, suffix, runtime, library = "SkyWalking agent", "-skywalking", QuotingJvm(), LIBRARY
+    uses_our_labels = False
+    pod_annotation = names.REVISION_ANNOTATION
+    spec_fields = SpecFields(
+        resources="spec.javaSidecar.resources",
+        shared_volume="spec.sharedVolumeName",
+        mount_path=f"annotation {names.SIDECAR_PREFIX}sidecarVolumeMount.MountPath",
+        variable=_VARIABLE,
+        safe_variable=f"set {_VARIABLE} to _JAVA_OPTIONS",
+    )
+
+    spec: SwAgentSpec
+    invalidity: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    """Its selector, which is known even if the rest is invalid."""
+    failed: frozenset[tuple[str, str]] = frozenset()
+    """Workloads, each with the revision at which its installer has failed."""
+    backend: str = ""
+    """The address to fill in. `for_pod` works it out."""
+
+    @classmethod
+    def of(cls, obj: Obj) -> Self:
+        key, spec = Key.of(obj), SwAgentSpec.model_construct()
+        try:
+            spec = SW_AGENT.parse(obj)
+            invalidity = "; ".join(map(str, SW_AGENT.problems(key.name, spec)))
+        except ValidationError as error:
+            invalidity = describe(error, "spec")
+        return cls(
+            key=key,
+            created="",
+            deleting=is_deleting(obj),
+            selector=_ANY_POD,
+            revision=digest(spec.model_dump(mode="json", exclude={"selector"}, exclude_defaults=True)),
+            spec=spec,
+            invalidity=invalidity,
+            labels=dig(obj, "spec", "selector") or {},
+            failed=frozenset((each.workload, each.revision) for each in SW_AGENT.read_status(obj).held_back),
+        )
+
+    @classmethod
+    def defaults(cls, namespace: str) -> Self:
+        key = Key(namespace, names.NO_RESOURCE)
+        return cls(key=key, created="", deleting=False, selector=_ANY_POD, spec=SwAgentSpec.model_construct())
+
+    def selects(self, pod_labels: dict[str, str]) -> bool:
+        return all(pod_labels.get(key, "").lower() == str(value).lower() for key, value in self.labels.items())
+
+    def server(self, servers: Sequence[Key]) -> Key | None:
+        """The OAPServer that it fills in, given those of its namespace."""
+        if any(each.name == names.BACKEND_VARIABLE for each in self.spec.java_sidecar.env):
+            return None
+        if chosen := self.spec.oap_server:
+            return Key(chosen.namespace or self.key.namespace, chosen.name)
+        return servers[0] if len(servers) == 1 else None
+
+    def backend_among(self, servers: Sequence[Key]) -> str:
+        server = self.server(servers)
+        return f"{host_of(server)}:{GRPC}" if server else ""
+
+    def for_pod(self, annotations: dict[str, str], servers: Sequence[Key]) -> Self:
+        """`annotations` are the pod's settings."""
+        backend = "" if names.AGENT_PREFIX + names.BACKEND_OPTION in annotations else self.backend_among(servers)
+        revision = digest([self.revision, annotations, backend])
+        held_back = frozenset(workload for workload, failed in self.failed if failed == revision)
+        return replace(self, backend=backend, pod_revision=revision, held_back=held_back)
+
+    @property
+    def problem(self) -> Reason | None:
+        return Code.INVALID_SPEC.because(self.invalidity) if self.invalidity else None
+
+    def additions(self, target: Target, in_use: Injection | None) -> Additions:
+        annotations = names.settings_of(target.obj)
+        settings = Settings.of(self.spec, annotations)
+        containers, defaults = _containers(settings, target), self._defaults(target, annotations)
+        # A variable would hide one of the same name from envFrom, which nobody can look into here.
+        fallbacks = defaults if any(each.get("envFrom") for each in containers) else {}
+        return Additions(
+            containers=[each["name"] for each in containers],
+            installer=installer_for(settings, target, containers[0], fallbacks),
+            volumes=[{"name": settings.volume, "emptyDir": {}}],
+            shared_volume=settings.volume,
+            mount_path=settings.mount_path,
+            variable=settings.variable,
+            option=option_for(settings, annotations),
+            env={each["name"]: self._variables(each, defaults) for each in containers},
+            evictable=settings.volume,
+        )
+
+    def _defaults(self, target: Target, annotations: dict[str, str]) -> dict[str, str]:
+        """By variable, what we would fill in."""
+        workload, is_named = target.workload.name, names.AGENT_PREFIX + names.SERVICE_OPTION in annotations
+        values = {
+            names.SERVICE_VARIABLE: workload if is_object_name(workload) and not is_named else "",
+            names.BACKEND_VARIABLE: self.backend,
+        }
+        given = {each.name for each in self.spec.java_sidecar.env if each.value or each.value_from}
+        return {name: value for name, value in values.items() if value and name not in given}
+
+    def _variables(self, container: Obj, defaults: dict[str, str]) -> list[Obj]:
+        added = {
+            each.name: stored_variable(each)
+            for each in self.spec.java_sidecar.env
+            if effective_entry(container, each.name) is None
+        }
+        for name, value in defaults.items():
+            entry = added.get(name) or effective_entry(container, name)
+            # Charts leave unused variables empty. With one of these two so, the JVM would not start.
+            is_empty = entry is not None and not (entry.get("value") or entry.get("valueFrom"))
+            if is_empty or (entry is None and not container.get("envFrom")):
+                added[name] = {"name": name, "value": value}
+        return list(added.values())
+
+    def annotations(self, injection: Injection, kept_from: Target | None, *, adopted: bool) -> Annotations:
+        assert injection.installer
+        return {
+            names.SUCCEEDED_ANNOTATION: "true",
+            names.ERROR_ANNOTATION: None,
+            names.AGENT_ANNOTATION: self.name,
+            names.INSTALLER_ANNOTATION: injection.installer["name"],
+            names.OPTION_ANNOTATION: next(iter(injection.options.values()))[0].text,
+        }
+
+    @classmethod
+    def recorded_option(cls, target: Target) -> str:
+        """Only the part that we would recognise again, so that it is never added twice."""
+        found = cls.runtime.pattern(LIBRARY).search(target.annotations.get(names.OPTION_ANNOTATION, ""))
+        return found[0] if found else ""
+
+    @classmethod
+    def agent_in(cls, target: Target) -> str:
+        return target.annotations.get(names.AGENT_ANNOTATION, "")
+
+    @classmethod
+    def find(cls, target: Target, previous: Injection | None) -> Injection | None:
+        if not (agent := cls.agent_in(target)):
+            return None
+        installer = named(target.init_containers, target.annotations.get(names.INSTALLER_ANNOTATION, ""))
+        volume = next((mount.get("name", "") for mount in mounts_of(installer or {})), "")
+        recorded, mounts, options = cls.recorded_option(target), {}, {}
+        for container in target.containers:
+            if mount := named(mounts_of(container), volume):
+                mounts[container["name"]] = [mount]
+            if found := [each for each in cls.runtime.options_in(container, LIBRARY) if each.text == recorded]:
+                options[container["name"]] = found
+        if not (installer or options):
+            return None  # only the annotations of another pod
+        return Injection(
+            agent=agent,
+            runtime=cls.runtime,
+            installer=installer,
+            shared_volume=volume,
+            volumes={volume: shared} if (shared := named(target.volumes, volume)) else {},
+            annotations={},
+            mounts=mounts,
+            options=options,
+        )
+
+
+def _containers(settings: Settings, target: Target) -> list[Obj]:
+    matches = matcher(settings.containers)
+    assert matches, "the settings have been checked"
+    if chosen := [each for each in target.containers if each.get("name") and matches(each["name"])]:
+        return chosen
+    present = ", ".join(each.get("name", "") for each in target.containers)
+    sources = f"annotation {names.CONTAINERS_ANNOTATION} or spec.containerMatcher"
+    raise CannotInject(
+        Code.NO_MATCHING_CONTAINER, f"the pattern in {sources} matches none of its containers: {present}"
+    )
