@@ -53,7 +53,7 @@ def create_app(reviewer: Reviewer, probes: WSGIApplication) -> Flask:
 
     @app.post("/skywalking")
     def skywalking() -> Response:
-        return admit(reviewer.answer_for_skywalking)
+        return admit(lambda review: reviewer.answer_for_skywalking(review, _deadline))
 
     @app.get("/<any(healthz, readyz, metrics):_path>")
     def probe(_path: str) -> WSGIApplication:

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -13,12 +14,13 @@ from kube.objects import Obj, dig
 from webhook.cache import AgentCache
 from webhook.cluster import ClusterCache
 from webhook.deciding import Deciding, from_memory
+from webhook.injection.agents.skywalking import pods as skywalking
 from webhook.injection.decision import Decision
 from webhook.injection.patch import patch_between
 from webhook.injection.reasons import Code
 from webhook.injection.target import is_workload
-from webhook.lookups import Lookups
-from webhook.skywalking import SkyWalkingCache
+from webhook.lookups import Lookups, NoAnswer
+from webhook.skywalking import ResourcesQuestion, SkyWalkingCache
 
 API_VERSION = "admission.k8s.io/v1"
 _CRASHED = "review failed; admitting the object unchanged"
@@ -65,7 +67,7 @@ class Review:
         if not isinstance(dig(obj, "metadata"), dict) or not isinstance(stored, dict | None):
             raise MalformedReview("request.object must be an object with metadata, and request.oldObject one or null")
         if (obj.get("apiVersion"), obj.get("kind"), request["operation"]) == ("v1", "Pod", "CREATE"):
-            return cls(uid, namespace, None, None, pod=obj)
+            return cls(uid, namespace, None, None, size=len(body), pod=obj)
         manager = str(dig(request, "options", "fieldManager") or "")
         return cls(uid, namespace, obj if is_workload(obj) else None, stored, manager, len(body))
 
@@ -103,12 +105,25 @@ class Reviewer:
             return _unchanged(review, *_INTERNAL_ERROR)
 
     def answer_about_pod(self, review: Review) -> bytes:
-        decide = partial(from_memory, self.caches, self.cluster)
+        decide = partial(from_memory, self.caches, self.cluster, review.namespace)
         return _about_pod(review, decide if self._covers(review.namespace) else None)
 
-    def answer_for_skywalking(self, review: Review) -> bytes:
-        cache = self.skywalking
-        return _about_pod(review, cache.decide if cache and cache.covers(review.namespace) else None)
+    def answer_for_skywalking(
+        self, review: Review, deadline: Callable[[], float]
+    ) -> bytes | Coroutine[None, None, bytes]:
+        """A pod cannot be corrected later, so what the cache lacks for it is confirmed to be absent."""
+        if self.skywalking is None or not self.skywalking.covers(review.namespace):
+            return _about_pod(review, None)
+        cached = self.skywalking.cached(review.namespace)
+        with suppress(Exception):  # deciding meets the same trouble, and reports it
+            if review.pod and cached.lack_something_for(review.pod):
+                return self._answer_for_skywalking_later(review, self.skywalking, deadline())
+        return _about_pod(review, partial(skywalking.decide, resources=cached))
+
+    async def _answer_for_skywalking_later(self, review: Review, cache: SkyWalkingCache, deadline: float) -> bytes:
+        (answer,) = await self.lookups.ask([ResourcesQuestion(cache, review.namespace)], deadline, review.size)
+        resources = cache.cached(review.namespace) if isinstance(answer, NoAnswer) else answer
+        return _about_pod(review, partial(skywalking.decide, resources=resources))
 
     def _covers(self, namespace: str) -> bool:
         """Without any cache, Lightrun's agents are switched off. That is no reason to take one out of a workload."""
@@ -124,14 +139,14 @@ class Reviewer:
             return _unchanged(review, *_INTERNAL_ERROR)
 
 
-def _about_pod(review: Review, decide: Callable[[str, Obj], Decision] | None) -> bytes:
-    """`decide` takes the namespace and the pod. There is none while the agents are not known."""
+def _about_pod(review: Review, decide: Callable[[Obj], Decision] | None) -> bytes:
+    """There is no `decide` while the agents are not known."""
     if review.pod is None:
         return _answer(review, "NotAPod", {})
     if decide is None:
         return _unchanged(review, *_AGENTS_UNKNOWN)
     try:
-        return _decided(review, decide(review.namespace, review.pod))
+        return _decided(review, decide(review.pod))
     except Exception:
         log.exception(_CRASHED, uid=review.uid, namespace=review.namespace)
         return _unchanged(review, *_INTERNAL_ERROR)

@@ -1,33 +1,32 @@
 """What the webhook needs for SkyWalking's agent: the SwAgents, and the names of the OAPServers."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from crds.skywalking.agent import SW_AGENT
 from crds.skywalking.server import OAP_SERVER
 from kube.client import Client, Selection
+from kube.errors import NotFound
 from kube.informer import Informer
 from kube.objects import Key, Obj, is_deleting
-from webhook.injection.agents.skywalking import pods
+from webhook.cache import LONGEST_WAIT
 from webhook.injection.agents.skywalking.agent import SkyWalkingAgent
-from webhook.injection.decision import Decision
+from webhook.injection.agents.skywalking.pods import Resources
 
 
 class SkyWalkingCache:
     def __init__(self, client: Client, namespaces: Sequence[str]) -> None:
+        self._client = client.with_timeout(LONGEST_WAIT)
         self._namespaces, scopes = frozenset(namespaces), namespaces or [""]
         self._agents = Informer(
             client,
-            [Selection(SW_AGENT.resource, each) for each in scopes],
+            list(map(_agents_in, scopes)),
             SkyWalkingAgent.of,
             index=lambda agent: [agent.key.namespace],
             optional=True,
         )
-        self._servers: Informer[Key] = Informer(
-            client,
-            [Selection(OAP_SERVER.resource, each, metadata_only=True) for each in scopes],
-            lambda obj: None if is_deleting(obj) else Key.of(obj),
-            index=lambda server: [server.namespace],
-            optional=True,
+        self._servers = Informer(
+            client, list(map(_servers_in, scopes)), _live_key, index=lambda server: [server.namespace], optional=True
         )
 
     def start(self) -> None:
@@ -42,6 +41,39 @@ class SkyWalkingCache:
         is_ours = not self._namespaces or namespace in self._namespaces
         return is_ours and self._agents.covers(namespace) and self._servers.covers(namespace)
 
-    def decide(self, namespace: str, pod: Obj) -> Decision:
-        """A pod never waits for the API server."""
-        return pods.decide(pod, namespace, self._agents.lookup(namespace), self._servers.lookup(namespace))
+    def cached(self, namespace: str) -> Resources:
+        return Resources(namespace, self._agents.lookup(namespace), self._servers.lookup(namespace))
+
+    def fresh(self, namespace: str) -> Resources:
+        """Raises KubeError."""
+        agents = map(SkyWalkingAgent.of, self._listed(_agents_in(namespace)))
+        servers = map(_live_key, self._listed(_servers_in(namespace)))
+        return Resources(namespace, list(agents), list(filter(None, servers)))
+
+    def _listed(self, selection: Selection) -> list[Obj]:
+        try:
+            return [obj for page in self._client.pages(selection) for obj in page["items"]]
+        except NotFound:
+            return []  # its CRD is not installed
+
+
+class ResourcesQuestion(NamedTuple):
+    """What a namespace has by now. One apply brings its resources only milliseconds before their first pod."""
+
+    cache: SkyWalkingCache
+    namespace: str
+
+    def answer(self, deadline: float) -> Resources:
+        return self.cache.fresh(self.namespace)
+
+
+def _agents_in(namespace: str) -> Selection:
+    return Selection(SW_AGENT.resource, namespace)
+
+
+def _servers_in(namespace: str) -> Selection:
+    return Selection(OAP_SERVER.resource, namespace, metadata_only=True)
+
+
+def _live_key(obj: Obj) -> Key | None:
+    return None if is_deleting(obj) else Key.of(obj)

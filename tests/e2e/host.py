@@ -24,6 +24,7 @@ HOST_PACKAGES = {
     "gcc": "/usr/bin/gcc",
     "libc6-dev": "/usr/include/stdio.h",
     "default-jdk-headless": "/usr/lib/jvm/default-java/bin/jlink",
+    "maven": "/usr/bin/mvn",
 }
 # Only unpacked: installing containerd would start it as a service.
 NODE_PACKAGES = ("containerd", "containernetworking-plugins", "busybox-static")

@@ -25,6 +25,7 @@ INSTALLER = "localhost/stand-in-installer:1"
 UNLOADABLE = "localhost/unloadable-installer:1"
 JAVA = "localhost/java-app:1"
 JAVA_WITH_OPTIONS = "localhost/java-app-with-options:1"
+SKYWALKING_INSTALLER = "localhost/skywalking-java-agent:9.4.0"
 PYTHON = "localhost/debian-python:1"
 NODE = "localhost/debian-node:22"
 NODE_INSTALLER = _installer_name("node")
@@ -92,13 +93,25 @@ def _java(builder, context):
     shutil.copytree(SOURCES / "java", context, dirs_exist_ok=True)
     jdk = Path("/usr/lib/jvm/default-java/bin")
     sh(jdk / "javac", "Main.java", cwd=context)
-    sh(jdk / "jlink", "--add-modules=java.base", "--output=runtime", cwd=context)
+    # All but the first are for SkyWalking's agent.
+    modules = (
+        "java.base,java.instrument,java.logging,java.management,java.naming,java.sql,jdk.management,jdk.unsupported"
+    )
+    sh(jdk / "jlink", f"--add-modules={modules}", "--output=runtime", cwd=context)
     builder.build(JAVA, context)
 
 
 def _java_with_options(builder, context):
     (context / "Containerfile").write_text(f"FROM {JAVA}\nENV JAVA_TOOL_OPTIONS=-Dflavour=image\n")
     builder.build(JAVA_WITH_OPTIONS, context)
+
+
+def _skywalking_installer(builder, context):
+    """The real agent, laid out as in its official image. Its plugins are not published as artifacts."""
+    shutil.copytree(SOURCES / "skywalking", context, dirs_exist_ok=True)
+    artifact = "-Dartifact=org.apache.skywalking:apm-agent:9.4.0"
+    sh("mvn", "--batch-mode", "--quiet", "dependency:copy", artifact, f"-DoutputDirectory={context}", cwd=context)
+    builder.build(SKYWALKING_INSTALLER, context)
 
 
 def _node_app(builder, context):
@@ -141,6 +154,7 @@ RECIPES = {
     UNLOADABLE: Recipe(_unloadable, [SOURCES / "installer"], [BUSYBOX]),
     JAVA: Recipe(_java, [SOURCES / "java"], [PYTHON]),
     JAVA_WITH_OPTIONS: Recipe(_java_with_options, bases=[JAVA]),
+    SKYWALKING_INSTALLER: Recipe(_skywalking_installer, [SOURCES / "skywalking"], [BUSYBOX]),
     KUBEGRAFT: Recipe(_kubegraft, _kubegraft_sources(), [PYTHON]),
     NODE_INSTALLER: _real_installer("node", NODE),
     PYTHON_INSTALLER: _real_installer("python", PYTHON),

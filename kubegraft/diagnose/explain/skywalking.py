@@ -19,7 +19,7 @@ from kubegraft.next_pod import next_pod, pod_templates
 from kubegraft.terminal import counted
 from webhook.injection.agents.skywalking import names
 from webhook.injection.agents.skywalking.agent import SkyWalkingAgent
-from webhook.injection.agents.skywalking.pods import agent_for, decide
+from webhook.injection.agents.skywalking.pods import Resources, decide
 from webhook.injection.reasons import Code
 from webhook.injection.target import Target
 
@@ -81,8 +81,8 @@ class SkyWalkingExplanation:
 
     def _agent(self) -> Iterator[Check]:
         assert self._sample
-        agent = agent_for(self._sample, self._namespace, self._agents, self._servers)
-        decision = decide(self._sample, self._namespace, self._agents, self._servers)
+        agent = self._resources.agent_for(labels_of(self._sample), names.settings_of(self._sample))
+        decision = decide(self._sample, self._resources)
         has_resource = agent.name != names.NO_RESOURCE
         if refusal := decision.skips.get(agent.name):
             subjects = [f"swagent/{agent.name}"] * has_resource + [self._fixes.subject] * (agent.problem is None)
@@ -117,8 +117,7 @@ class SkyWalkingExplanation:
             yield passed("Pods", f"{counted(len(pods), 'pod')} with the current settings, and none failing")
 
     def _revision_for(self, pod: AskingPod) -> str:
-        outline = {"metadata": {"labels": pod.labels, "annotations": pod.settings}}
-        return agent_for(outline, self._namespace, self._agents, self._servers).pod_revision
+        return self._resources.agent_for(pod.labels, pod.settings).pod_revision
 
     @property
     def _edit(self) -> str:
@@ -129,12 +128,10 @@ class SkyWalkingExplanation:
         return labels_of(self._client.get(NAMESPACES, Key("", self._namespace)))
 
     @cached_property
-    def _agents(self) -> list[SkyWalkingAgent]:
-        return list(map(SkyWalkingAgent.of, self._items(SW_AGENT.resource)))
-
-    @cached_property
-    def _servers(self) -> list[Key]:
-        return [Key.of(each) for each in self._items(OAP_SERVER.resource) if not is_deleting(each)]
+    def _resources(self) -> Resources:
+        agents = [SkyWalkingAgent.of(each) for each in self._items(SW_AGENT.resource)]
+        servers = [Key.of(each) for each in self._items(OAP_SERVER.resource) if not is_deleting(each)]
+        return Resources(self._namespace, agents, servers)
 
     def _items(self, resource: Resource) -> list[Obj]:
         try:

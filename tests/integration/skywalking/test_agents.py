@@ -2,7 +2,6 @@
 
 import pytest
 
-from kube import manifests
 from kube.objects import annotations_of, condition_of, is_deleting, labels_of
 from kube.resources import PODS, REPLICA_SETS
 from kubegraft.bundle import EXAMPLES
@@ -55,12 +54,9 @@ def installer_is(space, obj, state):
 
 
 def test_one_apply_gives_a_backend_a_ui_and_a_service_that_reports_to_it(cluster, operator):
-    space = Space(cluster, name="skywalking-example")
+    space = Space(cluster, {"swck-injection": "enabled"})
     text = (EXAMPLES / "skywalking.yaml").read_text().replace(": shop", f": {space.name}")
-    namespace, *others = manifests.load_all(text)
-    space.apply(namespace)
-    opt_in(space)
-    space.apply(namespace, *others)
+    space.kubectl("apply", "-f", "-", stdin=text)
     created = only_pod(space)
     assert env_of(created) == {
         "SW_AGENT_NAME": "checkout",

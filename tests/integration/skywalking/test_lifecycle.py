@@ -108,7 +108,14 @@ def test_edits_to_the_spec_reach_the_children_and_so_do_removals(space):
     template = {"type": None, "externalIPs": None, "clusterIP": "10.96.0.78"}
     space.patch(oap, {"spec": {"service": {"template": template, "ingress": {"host": ""}}}})
     assert [each["reason"] for each in rolling(space, oap)["status"]["warnings"]] == ["ClusterIPFixed"]
-    assert [each["port"] for each in space.get(child(SERVICES))["spec"]["ports"]] == [12800, 11800, 1234, 17128]
+    assert [each["port"] for each in space.get(child(SERVICES))["spec"]["ports"]] == [
+        12800,
+        11800,
+        1234,
+        17128,
+        9090,
+        3100,
+    ]
     assert space.find(child(INGRESSES)) is None
 
 

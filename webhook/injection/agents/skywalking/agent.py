@@ -80,13 +80,20 @@ class SkyWalkingAgent(Agent):
     def selects(self, pod_labels: dict[str, str]) -> bool:
         return all(pod_labels.get(key, "").lower() == str(value).lower() for key, value in self.labels.items())
 
+    @property
+    def takes_only_server(self) -> bool:
+        """Whether it leaves the backend to be its namespace's only OAPServer."""
+        return self.spec.oap_server is None and not self._gives_address
+
+    @property
+    def _gives_address(self) -> bool:
+        return any(each.name == names.BACKEND_VARIABLE for each in self.spec.java_sidecar.env)
+
     def server(self, servers: Sequence[Key]) -> Key | None:
         """The OAPServer that it fills in, given those of its namespace."""
-        if any(each.name == names.BACKEND_VARIABLE for each in self.spec.java_sidecar.env):
-            return None
-        if chosen := self.spec.oap_server:
+        if (chosen := self.spec.oap_server) and not self._gives_address:
             return Key(chosen.namespace or self.key.namespace, chosen.name)
-        return servers[0] if len(servers) == 1 else None
+        return servers[0] if self.takes_only_server and len(servers) == 1 else None
 
     def backend_among(self, servers: Sequence[Key]) -> str:
         server = self.server(servers)

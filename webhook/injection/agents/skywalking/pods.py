@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from kube.objects import Key, Obj, labels_of, with_metadata
 from kube.text import shorten
@@ -22,17 +23,31 @@ def winner(agents: Iterable[SkyWalkingAgent], pod_labels: dict[str, str]) -> Sky
     return max(selecting, key=lambda agent: agent.name, default=None)
 
 
-def agent_for(pod: Obj, namespace: str, agents: Iterable[SkyWalkingAgent], servers: Sequence[Key]) -> SkyWalkingAgent:
-    agent = winner(agents, labels_of(pod)) or SkyWalkingAgent.defaults(namespace)
-    return agent.for_pod(names.settings_of(pod), servers)
+class Resources(NamedTuple):
+    """Those of one namespace."""
+
+    namespace: str
+    agents: Sequence[SkyWalkingAgent]
+    servers: Sequence[Key]
+
+    def agent_for(self, labels: dict[str, str], settings: dict[str, str]) -> SkyWalkingAgent:
+        agent = winner(self.agents, labels) or SkyWalkingAgent.defaults(self.namespace)
+        return agent.for_pod(settings, self.servers)
+
+    def lack_something_for(self, pod: Obj) -> bool:
+        """Whether a pod would get the defaults for want of an SwAgent, or no address for want of a server."""
+        if names.is_marked(pod) or not names.asks_for_agent(labels_of(pod)):
+            return False
+        agent = winner(self.agents, labels_of(pod))
+        return agent is None or (agent.takes_only_server and not self.servers)
 
 
-def decide(pod: Obj, namespace: str, agents: Iterable[SkyWalkingAgent], servers: Sequence[Key]) -> Decision:
-    """`agents` and `servers` are those of the namespace, which must have opted in."""
+def decide(pod: Obj, resources: Resources) -> Decision:
+    """The pod's namespace must have opted in."""
     is_swcks = names.is_marked(pod) and not SkyWalkingAgent.agent_in(Target.of(pod))
     if is_swcks or not names.asks_for_agent(labels_of(pod)):
         return Decision(pod, {SkyWalkingAgent: Choice()})
-    decision = decide_pod(pod, [agent_for(pod, namespace, agents, servers)], [SkyWalkingAgent])
+    decision = decide_pod(pod, [resources.agent_for(labels_of(pod), names.settings_of(pod))], [SkyWalkingAgent])
     if decision.agent:
         return decision
     error = shorten(f"{decision.reason.code}: {decision.reason.message}", _MAX_ERROR)
