@@ -34,6 +34,7 @@ def test_links_lead_somewhere(page):
         "installer",
         "feature",
         "oap-server",
+        "skywalking",
     ],
 )
 def test_each_kinds_example_is_valid(name):
