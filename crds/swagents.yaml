@@ -367,18 +367,26 @@ spec:
                       description: As Kind/name.
                       type: string
                     revision:
-                      description: The digest of the settings with which its init container failed.
+                      description: The digest of the settings with which a pod of it could not start.
+                      type: string
+                    pod:
+                      description: That pod.
+                      type: string
+                    reason:
+                      description: A stable code for the cause.
                       type: string
                     message:
-                      description: How it failed.
+                      description: The cause, for people.
                       type: string
                     until:
-                      description: Set once the failing pods have gone.
+                      description: Set once that pod has gone or ended.
                       format: date-time
                       type: string
                   required:
                   - workload
                   - revision
+                  - pod
+                  - reason
                   - message
                   type: object
                 type: array

@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: shop
+  name: store
   labels:
     swck-injection: enabled
 ---
@@ -10,7 +10,7 @@ apiVersion: operator.skywalking.apache.org/v1alpha1
 kind: OAPServer
 metadata:
   name: tracing
-  namespace: shop
+  namespace: store
 spec:
   version: 10.1.0
 ---
@@ -18,7 +18,7 @@ apiVersion: operator.skywalking.apache.org/v1alpha1
 kind: UI
 metadata:
   name: tracing
-  namespace: shop
+  namespace: store
 spec:
   kind: booster
   version: 10.1.0
@@ -27,7 +27,7 @@ apiVersion: operator.skywalking.apache.org/v1alpha1
 kind: SwAgent
 metadata:
   name: java
-  namespace: shop
+  namespace: store
 spec:
   javaSidecar:
     image: apache/skywalking-java-agent:9.4.0-java17
@@ -37,7 +37,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: checkout
-  namespace: shop
+  namespace: store
 spec:
   selector:
     matchLabels: {app: checkout}

@@ -153,6 +153,13 @@ class Client:
         for page in self.pages(Selection(resource, namespace, labels, fields)):
             yield from page["items"]
 
+    def items_if_served(self, resource: Resource, namespace: str = "") -> list[Obj]:
+        """A kind whose CRD is not installed has none."""
+        try:
+            return list(self.items(resource, namespace))
+        except NotFound:
+            return []
+
     def create(self, resource: Resource, obj: Obj) -> Obj:
         return self.request("POST", resource.path(obj["metadata"].get("namespace", "")), body=obj)
 

@@ -68,6 +68,11 @@ def is_deleting(obj: Obj) -> bool:
     return bool(dig(obj, "metadata", "deletionTimestamp"))
 
 
+def live_key(obj: Obj) -> Key | None:
+    """None for an object that is being deleted."""
+    return None if is_deleting(obj) else Key.of(obj)
+
+
 def condition_of(obj: Obj, kind: str) -> Obj | None:
     conditions = dig(obj, "status", "conditions")
     if not isinstance(conditions, list):

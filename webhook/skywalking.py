@@ -6,9 +6,8 @@ from typing import NamedTuple
 from crds.skywalking.agent import SW_AGENT
 from crds.skywalking.server import OAP_SERVER
 from kube.client import Client, Selection
-from kube.errors import NotFound
 from kube.informer import Informer
-from kube.objects import Key, Obj, is_deleting
+from kube.objects import live_key
 from webhook.cache import LONGEST_WAIT
 from webhook.injection.agents.skywalking.agent import SkyWalkingAgent
 from webhook.injection.agents.skywalking.pods import Resources
@@ -26,7 +25,7 @@ class SkyWalkingCache:
             optional=True,
         )
         self._servers = Informer(
-            client, list(map(_servers_in, scopes)), _live_key, index=lambda server: [server.namespace], optional=True
+            client, list(map(_servers_in, scopes)), live_key, index=lambda server: [server.namespace], optional=True
         )
 
     def start(self) -> None:
@@ -46,15 +45,8 @@ class SkyWalkingCache:
 
     def fresh(self, namespace: str) -> Resources:
         """Raises KubeError."""
-        agents = map(SkyWalkingAgent.of, self._listed(_agents_in(namespace)))
-        servers = map(_live_key, self._listed(_servers_in(namespace)))
-        return Resources(namespace, list(agents), list(filter(None, servers)))
-
-    def _listed(self, selection: Selection) -> list[Obj]:
-        try:
-            return [obj for page in self._client.pages(selection) for obj in page["items"]]
-        except NotFound:
-            return []  # its CRD is not installed
+        agents, servers = (self._client.items_if_served(each.resource, namespace) for each in (SW_AGENT, OAP_SERVER))
+        return Resources.of(namespace, agents, servers)
 
 
 class ResourcesQuestion(NamedTuple):
@@ -73,7 +65,3 @@ def _agents_in(namespace: str) -> Selection:
 
 def _servers_in(namespace: str) -> Selection:
     return Selection(OAP_SERVER.resource, namespace, metadata_only=True)
-
-
-def _live_key(obj: Obj) -> Key | None:
-    return None if is_deleting(obj) else Key.of(obj)

@@ -18,6 +18,7 @@ from kube.pods import Cause, container_failure, container_statuses, is_evicted
 from webhook.injection.agents.lightrun.find import config_map_owner
 from webhook.injection.agents.lightrun.installer import secret_of
 from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS, LightrunKind
+from webhook.injection.agents.skywalking.names import INSTALLER_ANNOTATION as SKYWALKING_INSTALLER
 from webhook.injection.apply import Injection
 from webhook.injection.compare import injection_digest
 from webhook.injection.select import CLUSTER_PREFIX, agent_key
@@ -114,7 +115,7 @@ class CachedPod:
         admitted = _shared(Admitted(found.agent, revision, found.is_whole)) if found and revision else None
         from_template = None if admitted else found
         evidence = _crash if phase != "Failed" else _failed_run
-        excused = _not_to_answer_for(found, injections.values()) if found else ()
+        excused = _not_to_answer_for(found, injections.values(), target) if found else ()
         suspects = (each for each in statuses if each["name"] not in excused and (admitted or phase != "Failed"))
         crashes = (evidence(key, each) for each in suspects)
         has_template = any(each.pod_annotation not in target.annotations for each in injections)
@@ -218,9 +219,10 @@ class CachedPod:
             yield PodTerm("reads copy", Key(namespace, self.copy))
 
 
-def _not_to_answer_for(own: Injection, injections: Collection[Injection]) -> set[str]:
+def _not_to_answer_for(own: Injection, injections: Collection[Injection], pod: Target) -> set[str]:
     """The containers whose crashes say nothing about an agent: the installers, and those that load only another."""
     installers = {each.installer["name"] for each in injections if each.installer}
+    installers.add(pod.annotations.get(SKYWALKING_INSTALLER, ""))
     return installers | {name for each in injections for name in each.options if name not in own.options}
 
 

@@ -18,6 +18,7 @@ SKYWALKING = Kind(
     reconcilers=(SwAgentReconciler, UiReconciler, ConfigReconciler),
     settings=(SkyWalkingSettings,),
     upstream=_SWCK,
+    needs_own_crd=True,  # the webhook holds pods back by a status field that only ours has
     permissions={CONFIG_MAPS: "get list watch create update delete", PODS: "list watch"},
     webhook_permissions=dict.fromkeys([SW_AGENT.resource, OAP_SERVER.resource], "list watch"),
 )

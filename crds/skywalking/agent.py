@@ -11,7 +11,7 @@ from crds.definition import AGE, Column, Definition
 from crds.model import FieldError, Model, Timestamp
 from crds.skywalking import GROUP
 from crds.skywalking.fields import Name
-from crds.skywalking.patterns import MAX_PATTERN, pattern_problem
+from crds.skywalking.patterns import MAX_PATTERN, pattern_problem, plugin_problem
 from crds.skywalking.status import DatedStatus
 from crds.skywalking.variables import Variable, variable_problems
 from crds.status import StatusPart
@@ -68,9 +68,11 @@ class SwAgentSpec(Model):
 
 class HeldBack(StatusPart):
     workload: str = Field(description="As Kind/name.")
-    revision: str = Field(description="The digest of the settings with which its init container failed.")
-    message: str = Field(description="How it failed.")
-    until: Timestamp | None = Field(default=None, description="Set once the failing pods have gone.")
+    revision: str = Field(description="The digest of the settings with which a pod of it could not start.")
+    pod: str = Field(description="That pod.")
+    reason: str = Field(description="A stable code for the cause.")
+    message: str = Field(description="The cause, for people.")
+    until: Timestamp | None = Field(default=None, description="Set once that pod has gone or ended.")
 
 
 class SwAgentStatus(DatedStatus):
@@ -94,13 +96,13 @@ def problems(_name: str, spec: SwAgentSpec) -> Iterator[FieldError]:
     if problem := image_problem(sidecar.image):
         yield FieldError("spec.javaSidecar.image", problem)
     patterns = {
-        "containerMatcher": spec.container_matcher,
-        "optionalPlugins": "|".join(spec.optional_plugins),
-        "optionalReporterPlugins": "|".join(spec.optional_reporter_plugins),
-        "bootstrapPlugins": "|".join(spec.bootstrap_plugins),
+        "containerMatcher": pattern_problem(spec.container_matcher.strip()),
+        "optionalPlugins": plugin_problem(*spec.optional_plugins),
+        "optionalReporterPlugins": plugin_problem(*spec.optional_reporter_plugins),
+        "bootstrapPlugins": plugin_problem(*spec.bootstrap_plugins),
     }
-    for field, pattern in patterns.items():
-        if problem := pattern_problem(pattern):
+    for field, problem in patterns.items():
+        if problem:
             yield FieldError(f"spec.{field}", problem)
     yield from variable_problems("spec.javaSidecar.env", sidecar.env)
     for position, variable in enumerate(sidecar.env):

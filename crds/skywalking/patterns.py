@@ -1,6 +1,7 @@
 """Users' regular expressions. RE2 reads them as SWCK's Go does, and matches in time that grows only with the text."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 import re2
@@ -27,3 +28,12 @@ def matcher(pattern: str) -> Callable[[str], object] | None:
 def pattern_problem(pattern: str) -> str:
     cure = f"must be a regular expression in RE2's syntax, on one line of at most {MAX_PATTERN} characters"
     return "" if matcher(pattern) else cure
+
+
+def plugin_pattern(patterns: Iterable[str]) -> str:
+    """One for all. SWCK gives these to grep, which takes `*webflux*` by passing over its first star."""
+    return re.sub(r"(^|(?<!\\)\|)\*+", r"\1", "|".join(filter(None, map(str.strip, patterns))))
+
+
+def plugin_problem(*patterns: str) -> str:
+    return pattern_problem(plugin_pattern(patterns))

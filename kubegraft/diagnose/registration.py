@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from kube import selectors
 from kube.client import Client
+from kube.errors import Forbidden
 from kube.objects import Obj, Reason, dig
 from kube.resources import MUTATING_WEBHOOKS
 
@@ -18,6 +19,14 @@ NO_POD_ENTRY = Reason(
 
 def registrations(client: Client) -> list[Obj]:
     return list(client.items(MUTATING_WEBHOOKS, labels=PART_OF))
+
+
+def injects_skywalking(client: Client) -> bool:
+    """Whether kinds.skywalking is known to be on. Where it is off, its kinds may be SWCK's."""
+    try:
+        return any(entry_for(each, SKYWALKING_ROUTE) for each in registrations(client))
+    except Forbidden:
+        return False
 
 
 def entry_for(registration: Obj, route: str) -> Obj | None:

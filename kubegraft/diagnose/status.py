@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from datetime import datetime
+from functools import cached_property
 
 import click
 from rich.console import Console
@@ -13,26 +14,45 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from crds.catalog import DEFINITIONS
 from kube import manifests
 from kube.client import Client, Selection
 from kube.discovery import Discovery
 from kube.errors import Forbidden, KubeError, NotFound
 from kube.informer import Informer
-from kube.objects import utcnow
+from kube.objects import Obj, condition_of, utcnow
 from kube.resources import Resource
 from kubegraft import logs, terminal
+from kubegraft.diagnose.registration import injects_skywalking
 from kubegraft.diagnose.states import RESOURCES, ResourceState
 
+_OPTIONAL_KINDS = {each.resource.kind for each in DEFINITIONS["skywalking"]}
 _HEADINGS = ("NAMESPACE", "KIND", "NAME", "STATE", "REASON", "AGE", "MESSAGE")
+
+
+class _StateReader:
+    """It passes over what may be SWCK's: a resource of an optional kind on which kubegraft has never reported."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    @cached_property
+    def _is_switched_on(self) -> bool:
+        return injects_skywalking(self._client)
+
+    def __call__(self, obj: Obj) -> ResourceState | None:
+        is_in_doubt = obj["kind"] in _OPTIONAL_KINDS and condition_of(obj, "Ready") is None
+        return None if is_in_doubt and not self._is_switched_on else ResourceState.of(obj)
 
 
 def list_states(client: Client, namespace: str) -> tuple[list[ResourceState], list[Resource], list[Resource]]:
     """The states, the kinds that may be read, and those that may not. An empty namespace means all of them."""
     states: list[ResourceState] = []
     refusals: dict[Resource, Forbidden] = {}
+    state_of = _StateReader(client)
     for resource in RESOURCES:
         try:
-            states += [ResourceState.of(obj) for obj in client.items(resource, namespace)]
+            states += filter(None, map(state_of, client.items(resource, namespace)))
         except NotFound:
             continue
         except Forbidden as error:
@@ -115,9 +135,8 @@ def _snapshots(
     yield first
     logs.configure("error", "text")
     changes: queue.SimpleQueue[None] = queue.SimpleQueue()
-    caches = [
-        Informer(client, [Selection(resource, namespace)], ResourceState.of, optional=True) for resource in resources
-    ]
+    state_of = _StateReader(client)
+    caches = [Informer(client, [Selection(resource, namespace)], state_of, optional=True) for resource in resources]
     troubled = False
     with ExitStack() as stack:
         for cache in caches:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import create_model
@@ -57,8 +58,19 @@ def check_all(items: Sequence[Item]) -> tuple[int, list[Problem]]:
     for item in items:
         definition = definition_of(item, definitions)
         checked += definition is not None
+        if definition and definition.resource.kind == "OAPServer" and _gets_storage_from_config(item, items):
+            definition = replace(definition, source_problems=lambda _: ())
         problems += [*item.repeats(), *(check(item, definition) if definition else _untyped(item))]
     return checked, list(dict.fromkeys(problems))
+
+
+def _gets_storage_from_config(server: Item, items: Sequence[Item]) -> bool:
+    def place(item: Item) -> tuple[object, object]:
+        return dig(item.obj, "metadata", "namespace"), dig(item.obj, "spec", "version")
+
+    configs = (each for each in items if each.obj.get("kind") == "OAPServerConfig" and place(each) == place(server))
+    lists = (env for each in configs if isinstance(env := dig(each.obj, "spec", "env"), list))
+    return any(dig(entry, "name") == "SW_STORAGE" for env in lists for entry in env)
 
 
 def warnings(items: Sequence[Item]) -> list[Problem]:

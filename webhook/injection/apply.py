@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from kube.objects import Obj, annotations_of, with_metadata
-from webhook.injection.runtimes.base import LanguageRuntime, Option, effective_index
+from webhook.injection.runtimes.base import LanguageRuntime, Option, effective_entry, effective_index
 from webhook.injection.target import mounts_of
 
 # Cluster autoscalers leave a node alone while a pod on it has an emptyDir that this does not list.
@@ -97,7 +97,8 @@ def _apply_to_container(container: Obj, injection: Injection) -> Obj:
 
 
 def with_option(container: Obj, runtime: LanguageRuntime, option: Option) -> Obj:
-    return _with_entry(container, {"name": option.variable, "value": runtime.value_with(container, option)})
+    entry = effective_entry(container, option.variable) or {"name": option.variable}
+    return _with_entry(container, entry | {"value": runtime.value_with(container, option)})
 
 
 def _with_entry(container: Obj, entry: Obj) -> Obj:
@@ -105,5 +106,5 @@ def _with_entry(container: Obj, entry: Obj) -> Obj:
     if (index := effective_index(env, entry["name"])) is None:
         env.append(entry)
     else:
-        env[index] = env[index] | entry
+        env[index] = entry
     return {**container, "env": env}

@@ -13,7 +13,7 @@ from crds.skywalking.agent import SW_AGENT, SwAgentSpec, SwAgentStatus
 from crds.skywalking.server import OAP_SERVER
 from kube.client import Selection
 from kube.informer import Informer
-from kube.objects import Key, Obj, is_deleting, labels_of, utcnow
+from kube.objects import Key, Obj, dig, labels_of, live_key, utcnow
 from kube.resources import NAMESPACES, PODS
 from webhook.injection.agents.skywalking.agent import SkyWalkingAgent
 from webhook.injection.agents.skywalking.names import ENABLED, NAMESPACE_LABEL, POD_LABEL
@@ -48,7 +48,7 @@ class SwAgentReconciler(Reconciler[SwAgentSpec, SwAgentStatus]):
         )
         self._servers: Informer[Key] = self.watch(
             Selection(OAP_SERVER.resource),
-            lambda obj: None if is_deleting(obj) else Key.of(obj),
+            live_key,
             lambda _: self.resources.keys(),
             index=lambda server: [server.namespace],
             optional=True,
@@ -63,13 +63,14 @@ class SwAgentReconciler(Reconciler[SwAgentSpec, SwAgentStatus]):
         rivals = [agent, *(each for each in self._agents.lookup(namespace) if each.key != agent.key)]
         seen = [pod for pod in self._pods.lookup(namespace) if winner(rivals, pod.labels) is agent]
         up_to_date = [pod for pod in seen if pod.revision == agent.for_pod(pod.settings, servers).pod_revision]
-        pods, current = ([pod for pod in each if not pod.is_leaving] for each in (seen, up_to_date))
+        pods, current = ([pod for pod in each if not pod.ended_at] for each in (seen, up_to_date))
 
         still_held = status.held_back if status.observed_generation == request.generation else []
-        status.held_back = holding.held_back(still_held, up_to_date, utcnow())
+        status.held_back = holding.held_back(still_held, up_to_date, utcnow(), adds_references=agent.adds_references)
         status.backend, status.pods, status.injected_pods = agent.backend_among(servers), len(pods), len(current)
         outcome = (
             self._namespace_problem(namespace)
+            or self._lost_hold(request)
             or self._missing_server(agent.server(servers))
             or summary.outcome_of(pods, current, status.held_back)
         )
@@ -91,6 +92,16 @@ class SwAgentReconciler(Reconciler[SwAgentSpec, SwAgentStatus]):
             cure = f"run: kubectl label --overwrite namespace {name} {NAMESPACE_LABEL}={ENABLED}"
             return Stalled(Code.NAMESPACE_NOT_ENABLED.value, f"injection is off in this namespace; {cure}")
         return None
+
+    def _lost_hold(self, request: AgentRequest) -> Outcome | None:
+        """The webhook learns of a hold from the status, and SWCK's CRD drops that field."""
+        if not request.status.held_back:
+            return None
+        request.save_status()
+        if dig(self.resources.get(request.key), "status", "heldBack"):
+            return None
+        cure = "SWCK's CRD keeps kubegraft from holding new pods back; apply crds/swagents.yaml"
+        return Stalled("CrdOutdated", f"{request.status.held_back[0].message}. {cure}")
 
     def _missing_server(self, server: Key | None) -> Outcome | None:
         """Of a namespace that we do not watch, nothing is known."""

@@ -19,7 +19,7 @@ def outcome_of(pods: Sequence[AskingPod], current: Sequence[AskingPod], held: Se
     if held:
         workloads = listed([each.workload for each in held], 4)
         cure = "correct spec.javaSidecar or the pod's annotations, and delete the pods that are stuck"
-        return Stalled("InstallerFailed", f"{held[0].message}. New pods of {workloads} get no agent; {cure}")
+        return Stalled(held[0].reason, f"{held[0].message}. New pods of {workloads} get no agent; {cure}")
     if failing := next((pod.failure for pod in pods if pod.failure), None):
         return Stalled(*failing)
     if refused := next((pod for pod in pods if pod.error and not pod.is_marked), None):

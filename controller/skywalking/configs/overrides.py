@@ -47,6 +47,11 @@ def files_of(spec: ConfigSpec) -> dict[str, str]:
     return {file.name: file.data for file in spec.file}
 
 
+def items_of(spec: ConfigSpec) -> list[str]:
+    """The variables and the files that it sets."""
+    return list(dict.fromkeys([*(each.name for each in spec.env), *(each.location for each in spec.file)]))
+
+
 class Overrides:
     """Of several that set one variable or file, the last wins.
 
@@ -82,7 +87,7 @@ class Overrides:
     def warnings(self) -> Iterator[Reason]:
         setters: dict[str, str] = {}
         for name, config in self.specs.items():
-            for item in dict.fromkeys([*(each.name for each in config.env), *(each.location for each in config.file)]):
+            for item in items_of(config):
                 if earlier := setters.get(item):
                     message = f"OAPServerConfigs {earlier} and {name} both set {item}, and {name} wins; remove one"
                     yield Reason("ConfigOverridden", message)

@@ -19,6 +19,7 @@ from controller.skywalking.settings import OapServerSettings
 from crds.outcome import Outcome, Ready, Stalled
 from crds.skywalking.config import CONFIG
 from crds.skywalking.server import OAP_SERVER, OapServerStatus, host_of, releases
+from crds.skywalking.server.rules import storage_problems
 from crds.skywalking.server.spec import OapServerSpec
 from kube.client import Selection
 from kube.errors import Forbidden
@@ -73,6 +74,9 @@ class OapServerReconciler(DeployingReconciler[OapServerSpec, OapServerStatus]):
         key, running = request.key, self.children.current(DEPLOYMENTS, request.key)
         overrides = self._overrides(request, running)
         spec, connection = overrides.onto(request.spec), StorageConnection()
+        if problem := next(storage_problems(spec), None):
+            request.status.warnings = []
+            return Stalled("InvalidSpec", str(problem))
         try:
             connection = variables.for_release(self._connection(request, spec), spec, running)
         finally:
@@ -96,8 +100,8 @@ class OapServerReconciler(DeployingReconciler[OapServerSpec, OapServerStatus]):
         return outcome
 
     def _overrides(self, request: ServerRequest, running: Obj | None) -> Overrides:
-        configs = self._configs.lookup(request.key.namespace) if self._configs else []
-        return overrides_for(request.spec.version, configs, running, partial(self._contents, request, CONFIG_MAPS))
+        configs = self._configs.lookup(request.key.namespace) if self._configs else None
+        return overrides_for(request.spec, configs, running, partial(self._contents, request, CONFIG_MAPS))
 
     def _connection(self, request: ServerRequest, spec: OapServerSpec) -> StorageConnection:
         if not (name := spec.storage.name):

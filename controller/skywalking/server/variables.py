@@ -59,7 +59,7 @@ def _earlier_values(entry: Obj) -> tuple[str, ...]:
 
 
 def _runs_without(earlier: list[Obj], entry: Obj, spec: OapServerSpec, running: Obj | None) -> bool:
-    """Whether adding them would be the only reason for a restart. SWCK and kubegraft 0.1.0 left them out."""
+    """Whether the pods have this image and this entry, but not those. SWCK and kubegraft 0.1.0 left them out."""
     container = named(dig(running, "spec", "template", "spec", "containers") or [], OF_SERVER.app) or {}
     env = container.get("env") or []
     return (

@@ -8,7 +8,7 @@ from crds.definition import AGE, Column, Definition
 from crds.model import Timestamp
 from crds.outcome import Outcome, Ready, Stalled
 from crds.skywalking import GROUP
-from crds.skywalking.server.rules import SUFFIX, problems
+from crds.skywalking.server.rules import SUFFIX, problems, storage_problems
 from crds.skywalking.server.spec import OapServerSpec
 from crds.skywalking.status import SCALABLE, DeployedStatus
 from kube.objects import Key, timestamp, utcnow
@@ -53,6 +53,7 @@ OAP_SERVER = Definition(
     spec=OapServerSpec,
     status=OapServerStatus,
     problems=problems,
+    source_problems=storage_problems,
     columns=(
         Column("Version", ".spec.version", priority=1),
         Column("Instances", ".spec.instances"),

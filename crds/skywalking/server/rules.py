@@ -16,12 +16,6 @@ SUFFIX = "-oap"
 def problems(name: str, spec: OapServerSpec) -> Iterator[FieldError]:
     """Why the spec cannot run. What the API server can judge is left to a dry run."""
     yield from deployment_problems(name, SUFFIX, spec)
-    if releases.at_least(spec, releases.FIRST_WITHOUT_H2) and not _may_have_storage(spec):
-        yield FieldError(
-            "spec.storage",
-            "from 10.2 OAP has no storage of its own and never becomes ready without one; "
-            "set SW_STORAGE in spec.config or spec.envFrom, or set spec.storage.name",
-        )
     if spec.storage.name and not is_object_name(spec.storage.name):
         yield FieldError("spec.storage.name", "must be the name of a Storage in this namespace")
     yield from variable_problems("spec.config", spec.config)
@@ -33,5 +27,12 @@ def problems(name: str, spec: OapServerSpec) -> Iterator[FieldError]:
             )
 
 
-def _may_have_storage(spec: OapServerSpec) -> bool:
-    return bool(spec.storage.name or releases.chosen_storage(spec) or spec.env_from)
+def storage_problems(spec: OapServerSpec) -> Iterator[FieldError]:
+    """Apart from the rest, because an OAPServerConfig may yet add the variable."""
+    may_have_storage = spec.storage.name or releases.chosen_storage(spec) or spec.env_from
+    if releases.at_least(spec, releases.FIRST_WITHOUT_H2) and not may_have_storage:
+        yield FieldError(
+            "spec.storage",
+            "from 10.2 OAP has no storage of its own and never becomes ready without one; "
+            "set SW_STORAGE in spec.config, spec.envFrom or an OAPServerConfig, or set spec.storage.name",
+        )

@@ -4,10 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from crds.cluster_agent import CLUSTER_AGENT
-from kube.client import Client
-from kube.errors import NotFound
 from kube.objects import Key, Obj, dig, is_deleting
-from kube.resources import Resource
 from kubegraft.diagnose.checks import Check, failed, some
 from kubegraft.diagnose.connection import Connection
 from kubegraft.diagnose.doctor.installation import Installation, discover
@@ -28,8 +25,8 @@ def _pod_selectors(connection: Connection, installation: Installation) -> Iterat
         return
     client = connection.client
     places = product(LIGHTRUN_KINDS, installation.controller.namespaces)
-    agents = [obj for kind, namespace in places for obj in _listed(client, kind.definition.resource, namespace)]
-    agents += _listed(client, CLUSTER_AGENT.resource) if installation.has_cluster_agents else []
+    agents = [obj for kind, namespace in places for obj in client.items_if_served(kind.definition.resource, namespace)]
+    agents += client.items_if_served(CLUSTER_AGENT.resource) if installation.has_cluster_agents else []
     in_force = (obj for obj in agents if dig(obj, "spec", "enabled") is not False and not is_deleting(obj))
     if idle := [_name(obj) for obj in in_force if dig(obj, "spec", "podSelector") is not None]:
         message = f"no pod is injected for {some(idle)}: {NO_POD_ENTRY.message}"
@@ -38,7 +35,7 @@ def _pod_selectors(connection: Connection, installation: Installation) -> Iterat
 
 
 def _cluster_agents(connection: Connection, installation: Installation) -> Iterator[Check]:
-    agents = _listed(connection.client, CLUSTER_AGENT.resource)
+    agents = connection.client.items_if_served(CLUSTER_AGENT.resource)
     if agents and not any(each.has_cluster_agents for each in discover(connection.client, "")):
         message = (
             f"nothing reconciles {some(map(_name, agents))}: "
@@ -49,13 +46,6 @@ def _cluster_agents(connection: Connection, installation: Installation) -> Itera
         else:
             cure = connection.kubectl("get", CLUSTER_AGENT.resource.plural)
         yield failed("Agents", "ClusterAgentsOff", message, cure)
-
-
-def _listed(client: Client, resource: Resource, namespace: str = "") -> list[Obj]:
-    try:
-        return list(client.items(resource, namespace))
-    except NotFound:
-        return []  # its CRD is not installed
 
 
 def _name(agent: Obj) -> str:

@@ -33,19 +33,20 @@ def _injection(connection: Connection, obj: Obj, output: str | None, runtime: st
     lightrun = explain(connection, obj, pods, [kind for kind in LIGHTRUN_KINDS if runtime in (None, kind.runtime_name)])
     skywalking = SkyWalkingExplanation(Fixes(connection, obj), pods)
     has_skywalking = runtime in (None, "Java") and skywalking.is_concerned()
+    is_injected = bool(skywalking.agent) or skywalking.by_swck
     if output:
         data = _as_data(obj, lightrun)
         if has_skywalking:
             checks = [check.as_data() for check in skywalking.checks()]
-            data["skywalking"] = {"injected": bool(skywalking.agent), "agent": skywalking.agent, "checks": checks}
+            data["skywalking"] = {"injected": is_injected, "agent": skywalking.agent, "checks": checks}
         terminal.write_data(data, output)
         return
     # Whoever asks only for SkyWalking's agent is not told how to get Lightrun's.
-    has_lightrun = bool(lightrun.by_kind) or not (has_skywalking and skywalking.asks)
+    has_lightrun = bool(lightrun.by_kind or runtime) or not (skywalking.asks and skywalking.is_ours)
     if has_lightrun:
         _workload(obj, lightrun, runtime)
     if has_skywalking:
-        verb, gap = "is injected" if skywalking.agent else "is not injected", "\n" if has_lightrun else ""
+        verb, gap = "is injected" if is_injected else "is not injected", "\n" if has_lightrun else ""
         click.echo(f"{gap}{obj['kind']} {Key.of(obj)} {verb} with SkyWalking's agent.\n")
         for check in skywalking.checks():
             check.show()

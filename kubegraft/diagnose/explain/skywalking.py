@@ -8,13 +8,20 @@ from controller.skywalking.agents.pods import AskingPod
 from controller.skywalking.agents.summary import NO_BACKEND
 from crds.skywalking.agent import SW_AGENT
 from crds.skywalking.server import OAP_SERVER
-from kube.errors import Forbidden, NotFound
-from kube.objects import Key, Obj, is_deleting, labels_of
-from kube.resources import NAMESPACES, Resource
+from kube.errors import Forbidden
+from kube.objects import Key, Obj, labels_of
+from kube.resources import NAMESPACES
 from kubegraft.diagnose.checks import Check, failed, passed, skipped, some, unless_forbidden, warning
 from kubegraft.diagnose.explain.fixes import Fixes
 from kubegraft.diagnose.explain.pods import OwnPods
-from kubegraft.diagnose.registration import SKYWALKING_ROUTE, covers, entry_for, registrations, why_unseen
+from kubegraft.diagnose.registration import (
+    SKYWALKING_ROUTE,
+    covers,
+    entry_for,
+    injects_skywalking,
+    registrations,
+    why_unseen,
+)
 from kubegraft.next_pod import next_pod, pod_templates
 from kubegraft.terminal import counted
 from webhook.injection.agents.skywalking import names
@@ -39,11 +46,21 @@ class SkyWalkingExplanation:
         """Whether it has any of SkyWalking's labels or annotations."""
         self.agent = next(filter(None, (SkyWalkingAgent.agent_in(Target.of(pod)) for pod in known)), "")
         """The SwAgent that its pods have, or had."""
+        self.by_swck = not self.agent and any(map(names.is_marked, known))
+
+    @cached_property
+    def is_ours(self) -> bool:
+        """Whether kubegraft is known to be what injects this agent here."""
+        return bool(self.agent) or injects_skywalking(self._client)
 
     def is_concerned(self) -> bool:
+        """Not where SWCK is doing the job."""
+        if self.by_swck and not self.is_ours:
+            return False
         with suppress(Forbidden):
-            return self.asks or (self._sample is not None and names.NAMESPACE_LABEL in self._namespace_labels)
-        return False
+            is_enabled = self._sample is not None and names.NAMESPACE_LABEL in self._namespace_labels
+            return self.asks or (is_enabled and self.is_ours)
+        return self.asks
 
     def checks(self) -> Iterator[Check]:
         assert self._sample
@@ -129,15 +146,8 @@ class SkyWalkingExplanation:
 
     @cached_property
     def _resources(self) -> Resources:
-        agents = [SkyWalkingAgent.of(each) for each in self._items(SW_AGENT.resource)]
-        servers = [Key.of(each) for each in self._items(OAP_SERVER.resource) if not is_deleting(each)]
-        return Resources(self._namespace, agents, servers)
-
-    def _items(self, resource: Resource) -> list[Obj]:
-        try:
-            return list(self._client.items(resource, self._namespace))
-        except NotFound:
-            return []  # its CRD is not installed
+        kinds = SW_AGENT.resource, OAP_SERVER.resource
+        return Resources.of(self._namespace, *(self._client.items_if_served(each, self._namespace) for each in kinds))
 
 
 def _has_trace(pod: Obj) -> bool:

@@ -55,7 +55,7 @@ def installer_is(space, obj, state):
 
 def test_one_apply_gives_a_backend_a_ui_and_a_service_that_reports_to_it(cluster, operator):
     space = Space(cluster, {"swck-injection": "enabled"})
-    text = (EXAMPLES / "skywalking.yaml").read_text().replace(": shop", f": {space.name}")
+    text = (EXAMPLES / "skywalking.yaml").read_text().replace(": store", f": {space.name}")
     space.kubectl("apply", "-f", "-", stdin=text)
     created = only_pod(space)
     assert env_of(created) == {
@@ -184,6 +184,10 @@ def test_it_shares_a_jvm_with_lightruns_agent(space, by_pod):
     assert len(created["spec"]["initContainers"]) == 2
     space.settled(java, "True", "Injected")
     assert lightrun.revisions(space, "checkout") == 1
+
+    installer_is(space, created, {"terminated": {"exitCode": 1}})
+    lease_renewals(space.client)
+    space.settled(java, "True", "Injected")
 
 
 def test_pods_start_without_it_while_the_webhook_is_down(space, operator, stopped):

@@ -3,12 +3,13 @@
 import shlex
 
 from kube import manifests
+from kube.objects import Key
 from kube.resources import MUTATING_WEBHOOKS, SERVICES
 from kubegraft.bundle import EXAMPLES
-from kubegraft.sandbox.installation import NAMESPACE
+from kubegraft.sandbox.installation import NAMESPACE, RELEASE
 from tests.support.cli import ask, reasons
 from tests.support.oapserver import child, server
-from tests.support.skywalking import config, sw_agent, ui
+from tests.support.skywalking import SIDECAR, config, pod, sw_agent, ui
 from tests.support.space import run
 from tests.support.waiting import eventually
 
@@ -74,3 +75,22 @@ def test_doctor_finds_swcks_injector_and_its_command_removes_only_that(space):
     finally:
         space.delete(swck)
         space.delete(other)
+
+
+def test_with_the_switch_off_the_command_line_leaves_swcks_work_out(space, operator, stopped):
+    key = Key("", RELEASE)
+    with stopped(operator.controller):
+        entries = space.client.get(MUTATING_WEBHOOKS, key)["webhooks"]
+        space.create(ui(), pod(annotations={f"{SIDECAR}succeed": "true"}))
+
+        def seen():
+            explanation = ask(space.cluster, "explain", "pod/cart", "-n", space.name)
+            return len(ask(space.cluster, "status", "-n", space.name)["items"]), explanation.get("skywalking")
+
+        listed, explained = seen()
+        assert (listed, explained["injected"]) == (1, True)
+        space.client.patch(MUTATING_WEBHOOKS, key, {"webhooks": entries[:-1]})
+        try:
+            assert seen() == (0, None)
+        finally:
+            space.client.patch(MUTATING_WEBHOOKS, key, {"webhooks": entries})

@@ -78,6 +78,30 @@ def test_pods_never_lose_their_settings_by_a_slip(space):
     assert revisions(space, "sw-oap") == 2
 
 
+def test_a_server_moves_to_another_version_only_with_all_its_settings(space):
+    storage = space.create(config("storage", env=variables(SW_STORAGE="banyandb")))
+    oap, alarms = started(space)
+    space.settled(storage)
+    for obj in (oap, alarms):
+        space.patch(obj, {"spec": {"version": "10.2.0"}})
+    eventually(lambda: "OAPServerConfig storage" in space.get(oap)["status"]["message"])
+    assert container_of(space.get(child()))["image"].endswith("9.7.0")
+    space.settled(space.create(config("next", version="10.2.0", env=variables(SW_STORAGE="elasticsearch"))))
+    assert env_of(space.get(child()))["SW_STORAGE"] == "elasticsearch"
+    assert revisions(space, "sw-oap") == 2
+
+
+def test_turning_the_switch_off_takes_nothing_from_running_pods(space, controller_with):
+    oap, alarms = started(space)
+    space.settled(alarms)
+    with controller_with(KUBEGRAFT_KINDS="oapserver"):
+        space.settled(oap, "False", "ConfigsSwitchedOff")
+        assert revisions(space, "sw-oap") == 1
+        space.kubectl("annotate", "deployment/sw-oap", "operator.skywalking.apache.org/configs-")
+        space.settled(oap)
+        assert "volumeMounts" not in container_of(space.get(child()))
+
+
 def test_somebody_elses_config_map_is_left_alone(space):
     theirs = space.create(FILES | {"data": {"theirs": "1"}})
     alarms, oap = space.create(config(files=RULES)), space.create(server(instances=0))

@@ -3,16 +3,20 @@ from datetime import UTC, datetime, timedelta
 from controller.skywalking.agents.holding import held_back
 from controller.skywalking.agents.pods import AskingPod
 from tests.support.skywalking import OPTIONS, admitted, pod, sw_agent
+from tests.support.values import merged
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
 
-def seen(state):
-    statuses = [{"name": "inject-skywalking-agent", "state": state}]
-    return AskingPod.of(admitted(pod(), sw_agent()).workload | {"status": {"initContainerStatuses": statuses}})
+def seen(state, name="cart", app=None, **status):
+    status["initContainerStatuses"] = [{"name": "inject-skywalking-agent", "state": state}]
+    status["containerStatuses"] = [{"name": "app", "state": app or {}}]
+    created = admitted(pod(), sw_agent()).workload
+    return AskingPod.of(merged(created, {"metadata": {"generateName": "cart-", "name": name}, "status": status}))
 
 
-STUCK, INSTALLED = seen({"waiting": {"reason": "ImagePullBackOff"}}), seen({"terminated": {"exitCode": 0}})
+DONE, KILLED = {"terminated": {"exitCode": 0}}, {"terminated": {"exitCode": 137, "finishedAt": "2030-01-01T00:00:00Z"}}
+STUCK, INSTALLED, SIBLING = seen({"waiting": {"reason": "ImagePullBackOff"}}), seen(DONE), seen(DONE, "other")
 
 
 def after(*history):
@@ -24,13 +28,25 @@ def after(*history):
 
 
 def test_a_hold_lasts_while_a_pod_is_stuck_and_ten_minutes_more():
-    assert after((0, [STUCK]), (60, [STUCK, INSTALLED]))
-    assert after((0, [STUCK]), (60, []), (69, []))
+    assert after((0, [STUCK]), (60, [STUCK, SIBLING]))
+    assert after((0, [STUCK]), (60, [SIBLING]), (69, [SIBLING]))
     assert not after((0, [STUCK]), (60, []), (69, []), (70, []))
 
 
 def test_it_ends_when_the_installer_gets_through():
     assert not after((0, [STUCK]), (1, [INSTALLED]))
+
+
+def test_a_pod_that_has_ended_holds_for_ten_minutes_and_an_evicted_one_not_at_all():
+    failed = seen(KILLED, phase="Failed")
+    assert after((9, [failed]))
+    assert not after((9, [failed]), (10, [failed]))
+    assert seen(KILLED, phase="Failed", reason="Evicted") is None
+
+
+def test_a_container_that_cannot_be_created_counts_only_if_the_agent_gave_it_a_reference():
+    stuck = seen(DONE, app={"waiting": {"reason": "CreateContainerConfigError"}})
+    assert [len(held_back([], [stuck], START, adds_references=adds)) for adds in (False, True)] == [0, 1]
 
 
 def test_it_is_for_that_workload_with_those_settings():

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from controller.skywalking.agents.pods import AskingPod
 from kube.objects import annotations_of, labels_of
+from tests.support.oapserver import variables
 from tests.support.skywalking import (
     ASKS,
     BACKEND,
@@ -26,11 +28,9 @@ from tests.support.values import merged
 
 BY_REFERENCE = {"configMapKeyRef": {"name": "jvm", "key": "options"}}
 ENV_FROM = [{"configMapRef": {"name": "settings"}}]
+ABSENT_LABEL = {"fieldRef": {"fieldPath": "metadata.labels['absent']"}}
+OWN_CONFIG = [{"name": "own", "mountPath": "/sky/agent/config"}]
 SAVED = "mkdir -p /sky/agent && cp -r /skywalking/agent/* /sky/agent"
-
-
-def variables(**values):
-    return [{"name": name, "value" if isinstance(value, str) else "valueFrom": value} for name, value in values.items()]
 
 
 def injected(*arguments, **options):
@@ -136,6 +136,46 @@ def test_the_service_is_named_after_the_workload(kind, owner, name):
     ]
     submitted = merged(pod(labels=ASKS | {"pod-template-hash": "5d4"}), {"metadata": {"ownerReferences": references}})
     assert env_of(injected(submitted))["SW_AGENT_NAME"] == name
+
+
+@pytest.mark.parametrize("name", ["SW_AGENT_NAME", BACKEND])
+@pytest.mark.parametrize("own", [None, "", ABSENT_LABEL])
+@pytest.mark.parametrize("offered", [None, " ", ABSENT_LABEL, "offered"])
+@pytest.mark.parametrize("servers", [[], ["sw"]])
+def test_the_two_variables_that_stop_the_jvm_when_empty_never_are(name, own, offered, servers):
+    def entries(value):
+        return [] if value is None else variables(**{name: value})
+
+    result = injected(pod(app(env=entries(own))), sw_agent(javaSidecar={"env": entries(offered)}), servers=servers)
+    address = "sw-oap.shop:11800" if servers and offered != ABSENT_LABEL else own is not None and "127.0.0.1:11800"
+    expected = "offered" if offered == "offered" else address if name == BACKEND else "cart"
+    found = [each for each in result["spec"]["containers"][0]["env"] if each["name"] == name]
+    assert found == entries(expected or None)
+
+
+@pytest.mark.parametrize(
+    ("containers", "has_backend"),
+    [
+        ([app()], False),
+        ([app(env=variables(**{BACKEND: ""}))], False),
+        ([app(), app("proxy", envFrom=ENV_FROM)], False),
+        ([app(envFrom=ENV_FROM)], True),
+        ([app(args=["-Dskywalking.collector.backend_service=oap:1"])], True),
+        ([app(volumeMounts=OWN_CONFIG)], True),
+    ],
+)
+def test_whether_an_agent_may_know_its_backend(containers, has_backend):
+    assert AskingPod.of(injected(pod(*containers, annotations={CONTAINERS: "app\n"}))).has_backend == has_backend
+
+
+def test_nothing_is_filled_in_over_an_agent_config_of_the_pods_own():
+    assert env_of(injected(pod(app(volumeMounts=OWN_CONFIG)), servers=["sw"])) == {"JAVA_TOOL_OPTIONS": OPTION}
+
+
+def test_an_option_comes_after_the_variables_that_it_refers_to():
+    container = app(env=variables(JAVA_TOOL_OPTIONS="-Xmx1g", NODE={"fieldRef": {"fieldPath": "status.hostIP"}}))
+    result = injected(pod(container, annotations={f"{OPTIONS}collector.backend_service": "$(NODE):11800"}))
+    assert [name for name, value in env_of(result).items() if "NODE" in f"{name}{value}"] == ["NODE", "_JAVA_OPTIONS"]
 
 
 def test_options_come_in_the_order_of_their_names_and_take_the_place_of_the_defaults():

@@ -64,7 +64,13 @@ def test_plugins_are_added_by_pattern(install, sidecar):
 
 @pytest.mark.parametrize(
     ("pattern", "added"),
-    [("gson", ["apm-gson.jar"]), ("", []), ("--version", []), ('"; touch ran; "|$(touch ran)|`touch ran`', [])],
+    [
+        ("gson", ["apm-gson.jar"]),
+        ("*gson*\n", ["apm-gson.jar"]),
+        ("", []),
+        ("--version", []),
+        ('"; touch ran; "|$(touch ran)|`touch ran`', []),
+    ],
 )
 def test_an_annotation_replaces_the_list_and_stays_text(install, tmp_path, pattern, added):
     volume = install(

@@ -62,7 +62,8 @@ def test_the_tag_follows_the_generation(version, config, tag):
     ],
 )
 def test_a_problem_names_its_field(spec, field):
-    assert [each.field for each in rules.problems(KEY.name, spec_of(**spec))] == [field] * bool(field)
+    found = *rules.problems(KEY.name, spec_of(**spec)), *rules.storage_problems(spec_of(**spec))
+    assert [each.field for each in found] == [field] * bool(field)
 
 
 @pytest.mark.parametrize(("name", "usable"), [("a" * 59, True), ("a" * 60, False), ("1st", False), ("a.b", False)])

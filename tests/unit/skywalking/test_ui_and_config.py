@@ -5,7 +5,8 @@ from controller.skywalking.ui import checks
 from crds.skywalking.config import CONFIG
 from crds.skywalking.ui import UI
 from kube.objects import Key
-from tests.support.oapserver import spec_of, variables
+from tests.support.cli import invoke
+from tests.support.oapserver import server, spec_of, variables
 from tests.support.skywalking import config, ui
 from tests.support.values import merged
 
@@ -66,3 +67,9 @@ def test_the_last_config_wins_and_a_warning_says_so():
 @pytest.mark.parametrize(("value", "order"), [("1", ["A", "B"]), ("$(B)", ["B", "A"])])
 def test_variables_keep_their_order_where_it_matters(value, order):
     assert [each.name for each in overrides(config(env=variables(B="1", A=value))).onto(spec_of()).config] == order
+
+
+def test_validate_takes_a_servers_storage_from_a_config_for_its_version():
+    storage = config(version="10.2.0", env=variables(SW_STORAGE="banyandb"))
+    invoke("validate", stdin=[server(version="10.2.0"), storage])
+    assert "spec.storage" in invoke("validate", stdin=[server(version="10.3.0"), storage], status=1).output

@@ -17,7 +17,8 @@ from webhook.injection.agents.base import Additions, Agent, Annotations, SpecFie
 from webhook.injection.agents.skywalking import names
 from webhook.injection.agents.skywalking.installer import installer_for
 from webhook.injection.agents.skywalking.option import LIBRARY, QuotingJvm, option_for
-from webhook.injection.agents.skywalking.settings import Settings
+from webhook.injection.agents.skywalking.settings import DEFAULT_VARIABLE, Settings
+from webhook.injection.agents.skywalking.variables import variables_for
 from webhook.injection.apply import Injection
 from webhook.injection.reasons import CannotInject, Code
 from webhook.injection.runtimes.base import effective_entry
@@ -77,6 +78,12 @@ class SkyWalkingAgent(Agent):
         key = Key(namespace, names.NO_RESOURCE)
         return cls(key=key, created="", deleting=False, selector=_ANY_POD, spec=SwAgentSpec.model_construct())
 
+    @property
+    def adds_references(self) -> bool:
+        """Whether a container that gets its variables needs a Secret or a ConfigMap to start."""
+        sources = filter(None, (each.value_from for each in self.spec.java_sidecar.env))
+        return any((key := each.secret_key_ref or each.config_map_key_ref) and not key.optional for each in sources)
+
     def selects(self, pod_labels: dict[str, str]) -> bool:
         return all(pod_labels.get(key, "").lower() == str(value).lower() for key, value in self.labels.items())
 
@@ -87,7 +94,10 @@ class SkyWalkingAgent(Agent):
 
     @property
     def _gives_address(self) -> bool:
-        return any(each.name == names.BACKEND_VARIABLE for each in self.spec.java_sidecar.env)
+        return any(
+            each.name == names.BACKEND_VARIABLE and (each.value.strip() or each.value_from)
+            for each in self.spec.java_sidecar.env
+        )
 
     def server(self, servers: Sequence[Key]) -> Key | None:
         """The OAPServer that it fills in, given those of its namespace."""
@@ -116,15 +126,18 @@ class SkyWalkingAgent(Agent):
         containers, defaults = _containers(settings, target), self._defaults(target, annotations)
         # A variable would hide one of the same name from envFrom, which nobody can look into here.
         fallbacks = defaults if any(each.get("envFrom") for each in containers) else {}
+        given, option = list(map(stored_variable, self.spec.java_sidecar.env)), option_for(settings, annotations)
         return Additions(
             containers=[each["name"] for each in containers],
             installer=installer_for(settings, target, containers[0], fallbacks),
             volumes=[{"name": settings.volume, "emptyDir": {}}],
             shared_volume=settings.volume,
             mount_path=settings.mount_path,
-            variable=settings.variable,
-            option=option_for(settings, annotations),
-            env={each["name"]: self._variables(each, defaults) for each in containers},
+            variable=_variable_for(option, settings, containers),
+            option=option,
+            env={
+                each["name"]: variables_for(each, target, settings.mount_path, given, defaults) for each in containers
+            },
             evictable=settings.volume,
         )
 
@@ -135,22 +148,7 @@ class SkyWalkingAgent(Agent):
             names.SERVICE_VARIABLE: workload if is_object_name(workload) and not is_named else "",
             names.BACKEND_VARIABLE: self.backend,
         }
-        given = {each.name for each in self.spec.java_sidecar.env if each.value or each.value_from}
-        return {name: value for name, value in values.items() if value and name not in given}
-
-    def _variables(self, container: Obj, defaults: dict[str, str]) -> list[Obj]:
-        added = {
-            each.name: stored_variable(each)
-            for each in self.spec.java_sidecar.env
-            if effective_entry(container, each.name) is None
-        }
-        for name, value in defaults.items():
-            entry = added.get(name) or effective_entry(container, name)
-            # Charts leave unused variables empty. With one of these two so, the JVM would not start.
-            is_empty = entry is not None and not (entry.get("value") or entry.get("valueFrom"))
-            if is_empty or (entry is None and not container.get("envFrom")):
-                added[name] = {"name": name, "value": value}
-        return list(added.values())
+        return {name: value for name, value in values.items() if value}
 
     def annotations(self, injection: Injection, kept_from: Target | None, *, adopted: bool) -> Annotations:
         assert injection.installer
@@ -196,6 +194,12 @@ class SkyWalkingAgent(Agent):
             mounts=mounts,
             options=options,
         )
+
+
+def _variable_for(option: str, settings: Settings, containers: list[Obj]) -> str:
+    """Kubernetes expands $(NAME) only from earlier entries. So an option with one leaves the choice to the runtime."""
+    is_declared = any(effective_entry(each, settings.variable) for each in containers)
+    return "" if "$(" in option and is_declared and settings.variable == DEFAULT_VARIABLE else settings.variable
 
 
 def _containers(settings: Settings, target: Target) -> list[Obj]:

@@ -4,16 +4,14 @@ Of what users write, only a checked path and checked names become part of its sc
 """
 
 from kube.objects import Obj, dig
-from webhook.injection.agents.skywalking.names import BACKEND_VARIABLE, SERVICE_VARIABLE
 from webhook.injection.agents.skywalking.settings import DEFAULT_MOUNT_PATH, Settings
+from webhook.injection.agents.skywalking.variables import STOCK_VALUES
 from webhook.injection.installers import DEFAULT_SECURITY, resources_like
 from webhook.injection.target import Target
 
 _SOURCE = "/skywalking/agent"
 # The official image names no user, so it would run as root.
 _USER = 1000
-# What the agent's own agent.config falls back on, for a variable that is not set.
-_STOCK_VALUES = {SERVICE_VARIABLE: "Your_ApplicationName", BACKEND_VARIABLE: "127.0.0.1:11800"}
 
 _ADD_PLUGINS = """add_plugins() {
   for jar in "$1"/*.jar; do
@@ -48,7 +46,7 @@ def _command_line(settings: Settings, folder: str, fallbacks: dict[str, str]) ->
     steps = [_ADD_PLUGINS] if settings.plugins else []
     steps += [f'add_plugins {name} "${_variable(name)}"' for name in settings.plugins]
     for variable, value in fallbacks.items():
-        steps.append(f"sed -i 's/{variable}:{_STOCK_VALUES[variable]}/{variable}:{value}/' config/agent.config || true")
+        steps.append(f"sed -i 's/{variable}:{STOCK_VALUES[variable]}/{variable}:{value}/' config/agent.config || true")
     if not settings.command:
         # The application may run as any user, and the agent writes its log beside itself.
         copy = [f"cp -Rf {_SOURCE}/* {folder}", f"cd {folder}", "mkdir -p logs", "chmod 777 logs"]

@@ -47,7 +47,8 @@ def _value(key: str, written: str, variable: str) -> str:
     while len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" and len(value) <= MAX_ANNOTATION:
         value = value[1:-1]
     if "'" in value or '"' in value or not value.isprintable() or len(value) > MAX_ANNOTATION:
-        raise invalid(key, f"must be one line of at most {MAX_ANNOTATION} characters, with no quotes inside it")
+        cure = "give such a value through the option's SW_ variable instead"
+        raise invalid(key, f"must be one line of at most {MAX_ANNOTATION} characters, with no quotes inside it; {cure}")
     if not value.strip() and key.partition("/")[2] in (names.SERVICE_OPTION, names.BACKEND_OPTION):
         raise invalid(key, "is empty, which would keep the JVM from starting; give it a value, or remove it")
     if not re.search(r"[ ,=]|\$\(", value):

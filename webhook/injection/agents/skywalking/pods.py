@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kube.objects import Key, Obj, labels_of, with_metadata
+from kube.objects import Key, Obj, labels_of, live_key, with_metadata
 from kube.text import shorten
 from webhook.injection import size
 from webhook.injection.agents.skywalking import names
@@ -29,6 +29,10 @@ class Resources(NamedTuple):
     namespace: str
     agents: Sequence[SkyWalkingAgent]
     servers: Sequence[Key]
+
+    @classmethod
+    def of(cls, namespace: str, agents: Iterable[Obj], servers: Iterable[Obj]) -> "Resources":
+        return cls(namespace, list(map(SkyWalkingAgent.of, agents)), list(filter(None, map(live_key, servers))))
 
     def agent_for(self, labels: dict[str, str], settings: dict[str, str]) -> SkyWalkingAgent:
         agent = winner(self.agents, labels) or SkyWalkingAgent.defaults(self.namespace)

@@ -9,12 +9,13 @@ import orjson
 
 from crds.core import Resources
 from crds.skywalking.agent import VARIABLE_NAME, SwAgentSpec, image_problem, name_problem
-from crds.skywalking.patterns import pattern_problem
+from crds.skywalking.patterns import pattern_problem, plugin_pattern, plugin_problem
 from kube.objects import Obj
 from webhook.injection.agents.skywalking.names import CONTAINERS_ANNOTATION, PLUGIN_ANNOTATIONS, SIDECAR_PREFIX
 from webhook.injection.reasons import CannotInject, Code
 
 DEFAULT_MOUNT_PATH = "/sky/agent"
+DEFAULT_VARIABLE = "JAVA_TOOL_OPTIONS"
 MAX_ANNOTATION = 16384
 
 _SHELLS = ("sh", "ash", "dash", "bash")
@@ -45,7 +46,7 @@ class Settings:
         """Raises CannotInject for an annotation with which the pod would be refused or could not start."""
 
         def read(key: str, problem: Callable[[str], str] = lambda _: "") -> str:
-            value = annotations.get(key, "")
+            value = annotations.get(key, "").strip()
             if len(value) > MAX_ANNOTATION:
                 raise invalid(key, f"must be at most {MAX_ANNOTATION} characters")
             if value and (found := problem(value)):
@@ -62,11 +63,11 @@ class Settings:
         listed = spec.optional_plugins, spec.optional_reporter_plugins, spec.bootstrap_plugins
         # An empty annotation replaces the list too.
         plugins = {
-            folder: read(key, pattern_problem) if key in annotations else "|".join(filter(None, patterns))
+            folder: plugin_pattern([read(key, plugin_problem)] if key in annotations else patterns)
             for (folder, key), patterns in zip(PLUGIN_ANNOTATIONS.items(), listed, strict=True)
         }
         return cls(
-            containers=read(CONTAINERS_ANNOTATION, pattern_problem) or spec.container_matcher,
+            containers=read(CONTAINERS_ANNOTATION, pattern_problem) or spec.container_matcher.strip(),
             installer=override("initcontainer.Name", name_problem) or sidecar.name or "inject-skywalking-agent",
             image=override("initcontainer.Image", image_problem)
             or sidecar.image
@@ -78,8 +79,8 @@ class Settings:
             ),
             volume=override("sidecarVolume.Name", name_problem) or spec.shared_volume_name or "sky-agent",
             mount_path=override("sidecarVolumeMount.MountPath", _path_problem).rstrip("/") or DEFAULT_MOUNT_PATH,
-            variable=override("env.Name", _variable_problem) or "JAVA_TOOL_OPTIONS",
-            option=override("env.Value").strip(),
+            variable=override("env.Name", _variable_problem) or DEFAULT_VARIABLE,
+            option=override("env.Value"),
             plugins={folder: pattern for folder, pattern in plugins.items() if pattern},
         )
 
