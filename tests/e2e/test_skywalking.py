@@ -10,12 +10,13 @@ import urllib3
 from kube import manifests
 from kube.client import Patch
 from kube.objects import condition_holds
-from kube.resources import SERVICES
+from kube.resources import MUTATING_WEBHOOKS, SERVICES
 from kubegraft.bundle import EXAMPLES
 from tests.e2e.builder import sh
 from tests.e2e.images import INSTALLER, JAVA, PYTHON, SKYWALKING_INSTALLER
 from tests.e2e.release import HOST, PATIENCE, ready_pods
 from tests.support import lightrun
+from tests.support.cli import ask
 from tests.support.collector import Collector
 from tests.support.oapserver import child, server, variables
 from tests.support.skywalking import OPTIONS, app, deployment, opt_in, sw_agent
@@ -165,3 +166,14 @@ def test_a_real_server_shows_the_agents_service(oap, shop):
     )
     assert shop.settled(alarms)["status"]["ready"] == 1
     shop.delete(backend)
+
+
+def test_the_webhook_serves_this_agent_alone_where_lightruns_are_off(shop, release):
+    release.upgrade({"kinds": {"lightrun": {"enabled": False}, "skywalking": {"enabled": True}}})
+    release.helm("test", "kubegraft")
+    opt_in(shop)
+    report = eventually(lambda: ask(shop.cluster, "doctor", status=0))
+    admissions = [each["message"].split()[1] for each in report["checks"] if each["name"] == "Admission"]
+    assert admissions == ["skywalking"]
+    release.helm("uninstall", "kubegraft")
+    assert list(shop.client.items(MUTATING_WEBHOOKS)) == []
