@@ -13,6 +13,7 @@ metadata:
   namespace: store
 spec:
   version: 10.1.0
+  instances: 1
 ---
 apiVersion: operator.skywalking.apache.org/v1alpha1
 kind: UI
@@ -22,6 +23,7 @@ metadata:
 spec:
   kind: booster
   version: 10.1.0
+  instances: 1
 ---
 apiVersion: operator.skywalking.apache.org/v1alpha1
 kind: SwAgent

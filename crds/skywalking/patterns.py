@@ -4,13 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-import re2
-
 MAX_PATTERN = 1024
-_OPTIONS = re2.Options()
-_OPTIONS.max_mem = 256 * 1024
-_OPTIONS.log_errors = False
-_OPTIONS.never_capture = True
+_MAX_PROGRAM_BYTES = 256 * 1024
 
 
 @lru_cache(maxsize=64)
@@ -18,8 +13,12 @@ def matcher(pattern: str) -> Callable[[str], object] | None:
     """Tells whether the pattern is found anywhere in a text. None for a pattern that is invalid or too large."""
     if len(pattern) > MAX_PATTERN or not pattern.isprintable():
         return None
+    import re2  # it takes 2.5 MiB, and most installations have no use for it
+
+    options = re2.Options()
+    options.max_mem, options.log_errors, options.never_capture = _MAX_PROGRAM_BYTES, False, True
     try:
-        search: Callable[[str], object] = re2.compile(pattern, _OPTIONS).search
+        search: Callable[[str], object] = re2.compile(pattern, options).search
     except re2.error:
         return None
     return search

@@ -19,16 +19,9 @@ from tests.support import lightrun
 from tests.support.cli import ask
 from tests.support.collector import Collector
 from tests.support.oapserver import child, server, variables
-from tests.support.skywalking import OPTIONS, app, deployment, opt_in, sw_agent
+from tests.support.skywalking import LOCKED_DOWN, OPTIONS, app, deployment, opt_in, sw_agent
 from tests.support.waiting import eventually
 
-LOCKED_DOWN = {
-    "runAsNonRoot": True,
-    "readOnlyRootFilesystem": True,
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
 AGENT = sw_agent(javaSidecar={"image": SKYWALKING_INSTALLER}, optionalPlugins=["webflux"])
 
 

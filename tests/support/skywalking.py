@@ -5,12 +5,14 @@ from kube.objects import Key
 from tests.support.waiting import eventually
 from webhook.injection.agents.skywalking.agent import SkyWalkingAgent
 from webhook.injection.agents.skywalking.pods import Resources, decide
+from webhook.injection.installers import DEFAULT_SECURITY
 
 ASKS = {"swck-java-agent-injected": "true"}
 OPTION = "-javaagent:/sky/agent/skywalking-agent.jar"
 BACKEND = "SW_AGENT_COLLECTOR_BACKEND_SERVICES"
 SIDECAR, OPTIONS = "sidecar.skywalking.apache.org/", "agent.skywalking.apache.org/"
 CONTAINERS = "strategy.skywalking.apache.org/inject.Container"
+LOCKED_DOWN = DEFAULT_SECURITY | {"readOnlyRootFilesystem": True}
 
 
 def _resource(kind, name, spec):

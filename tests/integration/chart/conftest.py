@@ -12,7 +12,8 @@ from tests.support.waiting import eventually
 
 # Without the objects whose CRDs belong to others, and the kinds whose CRDs only make it slower.
 VALUES = merged(EVERYTHING, {"monitoring": {"serviceMonitor": None, "alerts": None}})
-VALUES["kinds"] = {name: {"enabled": name == "lightrun"} for name in DEFINITIONS}
+# That one is off by default, and older charts refuse its name.
+VALUES["kinds"] = {name: {"enabled": name == "lightrun"} for name in DEFINITIONS if name != "skywalking"}
 
 
 @pytest.fixture(scope="module")

@@ -206,7 +206,7 @@ def test_an_entry_for_pods_that_is_lost_or_could_block_them_is_named(space):
     with edited(space.client, MUTATING_WEBHOOKS, RELEASE, "webhooks", without):
         assert "kubegraft does not send new pods to the webhook" in messages(doctor(space.cluster), "Registration")
     with edited(space.client, MUTATING_WEBHOOKS, RELEASE, "webhooks", failing_closed):
-        assert reasons(doctor(space.cluster, status=0), "warning") == ["RegistrationIncomplete"]
+        assert reasons(doctor(space.cluster, status=0), "warning") == ["RegistrationIncomplete"] * 2  # and SkyWalking's
 
 
 def test_a_cluster_agent_that_nothing_reconciles_is_named(shop):

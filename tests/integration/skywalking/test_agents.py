@@ -11,6 +11,7 @@ from tests.support.oapserver import server, variables
 from tests.support.skywalking import (
     BACKEND,
     CONTAINERS,
+    LOCKED_DOWN,
     OPTION,
     SIDECAR,
     app,
@@ -26,12 +27,6 @@ from tests.support.space import Space
 from tests.support.values import merged
 from tests.support.waiting import eventually
 
-RESTRICTED = {
-    "runAsNonRoot": True,
-    "allowPrivilegeEscalation": False,
-    "capabilities": {"drop": ["ALL"]},
-    "seccompProfile": {"type": "RuntimeDefault"},
-}
 INSTALLED, STUCK = {"terminated": {"exitCode": 0}}, {"waiting": {"reason": "ImagePullBackOff"}}
 
 
@@ -138,7 +133,7 @@ def test_a_pod_is_admitted_wherever_it_would_be_without_the_agent(space):
     space.label({"pod-security.kubernetes.io/enforce": "restricted"})
     amounts = {"cpu": "200m", "memory": "300Mi"}
     space.create(lightrun.policy("LimitRange", limits=[{"type": "Container", "min": amounts, "max": amounts}]))
-    locked = app(securityContext=RESTRICTED, resources={"limits": amounts})
+    locked = app(securityContext=LOCKED_DOWN, resources={"limits": amounts})
     eventually(lambda: space.apply(pod(), flags=["--dry-run=server"], check=False).returncode)
     for users in ({}, {"securityContext": {"runAsUser": 1000650000}}):
         created = dry_run(space, pod(locked, **users))

@@ -312,3 +312,21 @@ def test_a_copy_of_a_pod_can_always_start():
     assert env_of(admitted(without_installer).workload)["JAVA_TOOL_OPTIONS"] == "-Xmx1g"
     only_annotations = pod(annotations=annotations_of(original))
     assert installer_of(injected(only_annotations)) == installer_of(original)
+
+
+_STEERING = [
+    CONTAINERS,
+    "optional.skywalking.apache.org",
+    f"{OPTIONS}agent.service_name",
+    *(f"{SIDECAR}initcontainer.{name}" for name in ("Name", "Image", "Command", "args.Command", "resources.limits")),
+    *(SIDECAR + name for name in ("sidecarVolume.Name", "sidecarVolumeMount.MountPath", "env.Name", "env.Value")),
+]
+_TEXTS = st.text("ap/ '\"$({}[:1=,\\*\n", max_size=6) | st.sampled_from([OPTION, '{"cpu": null}', '{"cpu": -1}'])
+
+
+@given(st.dictionaries(st.sampled_from(_STEERING), _TEXTS, max_size=3))
+def test_any_annotations_give_the_agent_or_a_reason_and_asking_again_changes_nothing(annotations):
+    submitted = pod(annotations=annotations)
+    result = admitted(submitted, servers=["sw"]).workload
+    assert (result["spec"] == submitted["spec"]) == (f"{SIDECAR}error" in annotations_of(result))
+    assert admitted(result, servers=["sw"]).workload == result
