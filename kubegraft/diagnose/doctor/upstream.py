@@ -38,8 +38,6 @@ def _by_image(connection: Connection, switch: str, deployments: list[Obj]) -> It
         if upstream.image in _running_images(deployment):
             namespace, name = Key.of(deployment)
             message = f"Deployment {namespace}/{name} runs {upstream.image}; stop it, or turn kinds.{switch} off"
-            if upstream.does_more:
-                message += ", or keep the two apart as docs/migrating.md says"
             cure = connection.kubectl("scale", f"deployment/{name}", "--replicas=0", namespace=namespace)
             yield (warning if upstream.does_more else failed)("Upstream", _CODE, message, cure)
 
