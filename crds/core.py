@@ -45,6 +45,11 @@ def is_object_name(name: str) -> bool:
     return len(name) <= 253 and re.fullmatch(DNS_SUBDOMAIN, name) is not None
 
 
+def is_data_key(key: str) -> bool:
+    """Whether a ConfigMap or a Secret can have it."""
+    return re.fullmatch(r"(?!\.\.|\.$)[-.\w]+", key, re.ASCII) is not None
+
+
 def _quantity(value: int | str) -> int | str:
     millis(value)
     return value

@@ -10,7 +10,7 @@ from kube.informer import Informer
 from kube.objects import live_key
 from webhook.cache import LONGEST_WAIT
 from webhook.injection.agents.skywalking.agent import SkyWalkingAgent
-from webhook.injection.agents.skywalking.pods import Resources
+from webhook.injection.agents.skywalking.pods import AgentsAndServers
 
 
 class SkyWalkingCache:
@@ -19,13 +19,17 @@ class SkyWalkingCache:
         self._namespaces, scopes = frozenset(namespaces), namespaces or [""]
         self._agents = Informer(
             client,
-            list(map(_agents_in, scopes)),
+            [Selection(SW_AGENT.resource, each) for each in scopes],
             SkyWalkingAgent.of,
             index=lambda agent: [agent.key.namespace],
             optional=True,
         )
         self._servers = Informer(
-            client, list(map(_servers_in, scopes)), live_key, index=lambda server: [server.namespace], optional=True
+            client,
+            [Selection(OAP_SERVER.resource, each, metadata_only=True) for each in scopes],
+            live_key,
+            index=lambda server: [server.namespace],
+            optional=True,
         )
 
     def start(self) -> None:
@@ -40,13 +44,13 @@ class SkyWalkingCache:
         is_ours = not self._namespaces or namespace in self._namespaces
         return is_ours and self._agents.covers(namespace) and self._servers.covers(namespace)
 
-    def cached(self, namespace: str) -> Resources:
-        return Resources(namespace, self._agents.lookup(namespace), self._servers.lookup(namespace))
+    def cached(self, namespace: str) -> AgentsAndServers:
+        return AgentsAndServers(namespace, self._agents.lookup(namespace), self._servers.lookup(namespace))
 
-    def fresh(self, namespace: str) -> Resources:
+    def fresh(self, namespace: str) -> AgentsAndServers:
         """Raises KubeError."""
         agents, servers = (self._client.items_if_served(each.resource, namespace) for each in (SW_AGENT, OAP_SERVER))
-        return Resources.of(namespace, agents, servers)
+        return AgentsAndServers.of(namespace, agents, servers)
 
 
 class ResourcesQuestion(NamedTuple):
@@ -55,13 +59,5 @@ class ResourcesQuestion(NamedTuple):
     cache: SkyWalkingCache
     namespace: str
 
-    def answer(self, deadline: float) -> Resources:
+    def answer(self, deadline: float) -> AgentsAndServers:
         return self.cache.fresh(self.namespace)
-
-
-def _agents_in(namespace: str) -> Selection:
-    return Selection(SW_AGENT.resource, namespace)
-
-
-def _servers_in(namespace: str) -> Selection:
-    return Selection(OAP_SERVER.resource, namespace, metadata_only=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from crds.core import Resources, is_namespace_name
+from crds.core import Resources, is_data_key, is_namespace_name
 from crds.definition import AGE, Column, Definition
 from crds.model import FieldError, Model, Timestamp
 from crds.skywalking import GROUP
@@ -125,9 +125,7 @@ def _foreign_pod_problem(variable: Variable) -> str:
         return "name must be letters, digits, '-', '_' and '.', and not start with a digit"
     if source is None:
         return ""
-    if (key := source.secret_key_ref or source.config_map_key_ref) and not re.fullmatch(
-        r"(?!\.\.|\.$)[-.\w]+", key.key, re.ASCII
-    ):
+    if (key := source.secret_key_ref or source.config_map_key_ref) and not is_data_key(key.key):
         return "key must be letters, digits, '-', '_' and '.'"
     if (field := source.field_ref) and not (
         re.fullmatch(_POD_FIELDS, field.field_path, re.ASCII) and field.api_version in ("", "v1")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from crds.core import is_namespace_name
+from crds.core import is_data_key, is_namespace_name
 from crds.definition import AGE, Column, Definition
 from crds.model import FieldError, Model
 from crds.skywalking import GROUP
@@ -56,7 +56,7 @@ def problems(name: str, spec: ConfigSpec) -> Iterator[FieldError]:
     yield from variable_problems("spec.env", spec.env)
     for position, file in enumerate(spec.file):
         field = f"spec.file[{position}]"
-        if not re.fullmatch(r"(?!\.\.|\.$)[-.\w]+", file.name, re.ASCII):
+        if not is_data_key(file.name):
             yield FieldError(f"{field}.name", "must be letters, digits, '-', '_' and '.'; put its folder in path")
         elif any(earlier.name == file.name for earlier in spec.file[:position]):
             yield FieldError(f"{field}.name", "is that of an earlier file; put this one in another OAPServerConfig")

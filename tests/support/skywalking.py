@@ -4,7 +4,7 @@ from crds.skywalking import GROUP
 from kube.objects import Key
 from tests.support.waiting import eventually
 from webhook.injection.agents.skywalking.agent import SkyWalkingAgent
-from webhook.injection.agents.skywalking.pods import Resources, decide
+from webhook.injection.agents.skywalking.pods import AgentsAndServers, decide
 from webhook.injection.installers import DEFAULT_SECURITY
 
 ASKS = {"swck-java-agent-injected": "true"}
@@ -55,7 +55,7 @@ def deployment(*containers, name="checkout", annotations=None, replicas=1, **spe
 def admitted(obj, *agents, servers=()):
     """The decision about a pod of the namespace `shop`."""
     known = [SkyWalkingAgent.of(each | {"metadata": each["metadata"] | {"namespace": "shop"}}) for each in agents]
-    return decide(obj, Resources("shop", known, [Key("shop", name) for name in servers]))
+    return decide(obj, AgentsAndServers("shop", known, [Key("shop", name) for name in servers]))
 
 
 def env_of(obj, position=0):

@@ -26,7 +26,7 @@ from kubegraft.next_pod import next_pod, pod_templates
 from kubegraft.terminal import counted
 from webhook.injection.agents.skywalking import names
 from webhook.injection.agents.skywalking.agent import SkyWalkingAgent
-from webhook.injection.agents.skywalking.pods import Resources, decide
+from webhook.injection.agents.skywalking.pods import AgentsAndServers, decide
 from webhook.injection.reasons import Code
 from webhook.injection.target import Target
 
@@ -145,9 +145,11 @@ class SkyWalkingExplanation:
         return labels_of(self._client.get(NAMESPACES, Key("", self._namespace)))
 
     @cached_property
-    def _resources(self) -> Resources:
+    def _resources(self) -> AgentsAndServers:
         kinds = SW_AGENT.resource, OAP_SERVER.resource
-        return Resources.of(self._namespace, *(self._client.items_if_served(each, self._namespace) for each in kinds))
+        return AgentsAndServers.of(
+            self._namespace, *(self._client.items_if_served(each, self._namespace) for each in kinds)
+        )
 
 
 def _has_trace(pod: Obj) -> bool:

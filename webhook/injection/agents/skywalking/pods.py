@@ -23,7 +23,7 @@ def winner(agents: Iterable[SkyWalkingAgent], pod_labels: dict[str, str]) -> Sky
     return max(selecting, key=lambda agent: agent.name, default=None)
 
 
-class Resources(NamedTuple):
+class AgentsAndServers(NamedTuple):
     """Those of one namespace."""
 
     namespace: str
@@ -31,7 +31,7 @@ class Resources(NamedTuple):
     servers: Sequence[Key]
 
     @classmethod
-    def of(cls, namespace: str, agents: Iterable[Obj], servers: Iterable[Obj]) -> "Resources":
+    def of(cls, namespace: str, agents: Iterable[Obj], servers: Iterable[Obj]) -> "AgentsAndServers":
         return cls(namespace, list(map(SkyWalkingAgent.of, agents)), list(filter(None, map(live_key, servers))))
 
     def agent_for(self, labels: dict[str, str], settings: dict[str, str]) -> SkyWalkingAgent:
@@ -46,7 +46,7 @@ class Resources(NamedTuple):
         return agent is None or (agent.takes_only_server and not self.servers)
 
 
-def decide(pod: Obj, resources: Resources) -> Decision:
+def decide(pod: Obj, resources: AgentsAndServers) -> Decision:
     """The pod's namespace must have opted in."""
     is_swcks = names.is_marked(pod) and not SkyWalkingAgent.agent_in(Target.of(pod))
     if is_swcks or not names.asks_for_agent(labels_of(pod)):
