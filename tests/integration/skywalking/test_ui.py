@@ -26,7 +26,7 @@ def test_boosters_life(space, audit):
     page = space.create(ui(kind="booster", service={"ingress": {"host": "sw.example.com"}}))
     rolling(space, page)
     assert warnings(space, page) == ["BackendMissing"]
-    space.create(server(instances=0))
+    space.settled(space.create(server(instances=0)))
     eventually(lambda: warnings(space, page) == [])
     waiting = {"name": "ui", "image": "x", "state": {"waiting": {"reason": "ErrImagePull"}}}
     set_pod_status(space, {"containerStatuses": [waiting]}, naming=OF_UI)
