@@ -68,7 +68,8 @@ def test_one_apply_gives_a_backend_a_ui_and_a_service_that_reports_to_it(cluster
 
 
 def test_a_change_restarts_nothing_and_status_says_who_is_behind(space, audit):
-    agent = space.create(server(instances=0), sw_agent())
+    space.settled(space.create(server(instances=0)))
+    agent = space.create(sw_agent())
     assert "swck-injection=enabled" in str(space.settled(agent, "False", "NamespaceNotEnabled")["status"])
     space.create(deployment())
     assert "initContainers" not in only_pod(space)["spec"]
