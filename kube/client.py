@@ -4,24 +4,20 @@ The official client supplies configuration, credentials and the connection pool.
 are left alone: they drop unknown fields and take four times the memory.
 """
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 import orjson
 import urllib3
-import yaml
-from kubernetes import config as kubeconfigs
-from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
-from kubernetes.config.kube_config import KubeConfigMerger
 
-from kube.errors import ApiError, NoConfiguration, NotFound, Unreachable, from_status
+from kube import kubeconfig as kubeconfigs
+from kube.errors import ApiError, NotFound, TooManyRequests, Unreachable, from_status
+from kube.kubeconfig import Impersonation
 from kube.objects import Key, Obj
 from kube.resources import Resource
 
@@ -32,11 +28,9 @@ REQUEST_TIMEOUT = 30.0
 # Parsed, a page takes up to ten times its bytes; these two set the peak memory of a relist.
 PAGE_SIZE = 100
 MAX_PAGE_BYTES = 4 * 1024 * 1024
-POOL_SIZE = 32
 
 _JSON = "application/json"
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 Query = Mapping[str, str | int | None]
 
@@ -67,7 +61,7 @@ class Client:
     pool: urllib3.PoolManager
     namespace: str = "default"
     timeout: float = REQUEST_TIMEOUT
-    acting_as: str = ""
+    acting_as: Impersonation | None = None
     field_manager: str = FIELD_MANAGER
     is_dry_run: bool = False
     before_write: Callable[[], None] | None = None
@@ -75,30 +69,10 @@ class Client:
 
     @classmethod
     def connect(cls, kubeconfig: str = "", context: str = "") -> "Client":
-        """Find the cluster as kubectl does: the file given, KUBECONFIG, ~/.kube/config, then the pod."""
-        configuration = Configuration()
-        path = kubeconfig or os.environ.get("KUBECONFIG", "")
-        default = Path("~/.kube/config").expanduser()
-        try:
-            if path or default.exists() or "KUBERNETES_SERVICE_HOST" not in os.environ:
-                path = path or str(default)
-                kubeconfigs.load_kube_config(path, context or None, configuration, persist_config=False)
-                namespace = _namespace_of_context(path, context)
-            else:
-                kubeconfigs.load_incluster_config(configuration)
-                namespace = _POD_NAMESPACE.read_text().strip()
-        except (kubeconfigs.ConfigException, OSError, ValueError, TypeError, yaml.YAMLError) as error:
-            # A YAML error quotes the offending line, which may hold a token.
-            cause = "it is not valid YAML" if isinstance(error, yaml.YAMLError) else str(error).rstrip(".")
-            raise NoConfiguration(
-                f"cannot use {path or 'the service account'}: {cause}; set KUBECONFIG or pass --kubeconfig"
-            ) from None
-        configuration.keep_alive = True
-        configuration.connection_pool_maxsize = POOL_SIZE
-        return cls(configuration, RESTClientObject(configuration).pool_manager, namespace)
+        return cls(**kubeconfigs.load(kubeconfig, context)._asdict())
 
     def impersonating(self, user: str) -> "Client":
-        return replace(self, acting_as=user)
+        return replace(self, acting_as=Impersonation(user))
 
     def writing_as(self, field_manager: str) -> "Client":
         return replace(self, field_manager=field_manager)
@@ -196,7 +170,7 @@ class Client:
 
     def watch(self, selection: Selection, since: str, seconds: int) -> "Watch":
         """Follow changes for some seconds. A connection that stays silent for longer is broken."""
-        response = self._send(
+        response = self._send_once(
             "GET",
             selection.resource.path(selection.namespace),
             query={
@@ -213,7 +187,7 @@ class Client:
 
     def text(self, path: str) -> str:
         """For the few paths that do not answer with an object, such as /readyz."""
-        response = self._send("GET", path, query={}, headers={}, timeout=self.timeout)
+        response = self._send("GET", path, query={}, headers={})
         with self._reaching():
             return response.data.decode(errors="replace")
 
@@ -234,11 +208,8 @@ class Client:
             headers["Content-Type"] = content_type
             query.setdefault("fieldManager", self.field_manager)
             query.setdefault("dryRun", "All" if self.is_dry_run else None)
-        payload = None
-        if body is not None:
-            encoded = orjson.dumps(body)
-            headers["Content-Length"], payload = str(len(encoded)), self._at_the_last_moment(encoded)
-        response = self._send(method, path, query=query, headers=headers, timeout=self.timeout, body=payload)
+        payload = None if body is None else orjson.dumps(body)
+        response = self._send(method, path, query=query, headers=headers, body=payload)
         with self._reaching():
             answer: Obj = self.read_answer(response) if self.read_answer else orjson.loads(response.data)
         return answer
@@ -250,35 +221,51 @@ class Client:
         yield body
 
     def _send(
+        self, method: str, path: str, *, query: Query, headers: Mapping[str, str], body: bytes | None = None
+    ) -> urllib3.BaseHTTPResponse:
+        """A busy server says when to come back. What it turns away has had no effect, so any request may wait."""
+        deadline, timeout = time.monotonic() + self.timeout, self.timeout
+        while True:
+            try:
+                return self._send_once(method, path, query=query, headers=headers, timeout=timeout, body=body)
+            except TooManyRequests as error:
+                timeout = deadline - time.monotonic() - error.retry_after
+                if not error.retry_after or timeout <= 0:
+                    raise
+                time.sleep(error.retry_after)
+
+    def _send_once(
         self,
         method: str,
         path: str,
         *,
         query: Query,
-        headers: dict[str, str],
+        headers: Mapping[str, str],
         timeout: float,
-        body: Iterable[bytes] | None = None,
+        body: bytes | None = None,
     ) -> urllib3.BaseHTTPResponse:
-        headers["User-Agent"] = FIELD_MANAGER
+        headers = urllib3.HTTPHeaderDict({**headers, "User-Agent": FIELD_MANAGER})
+        if body is not None:
+            headers["Content-Length"] = str(len(body))
         # Asked each time: this is what picks up a rotated token.
         for credential in self.configuration.auth_settings().values():
             if credential["value"]:
                 headers[credential["key"]] = credential["value"]
         if self.acting_as:
-            headers["Impersonate-User"] = self.acting_as
+            headers.extend(self.acting_as.headers())
         parameters = urlencode({name: value for name, value in query.items() if value not in (None, "")})
         with self._reaching():
             response = self.pool.request(
                 method,
                 f"{self.configuration.host}{path}?{parameters}",
-                body=body,
+                body=None if body is None else self._at_the_last_moment(body),
                 headers=headers,
                 timeout=urllib3.Timeout(connect=min(timeout, CONNECT_TIMEOUT), read=timeout),
                 retries=False,
                 preload_content=False,
             )
             if response.status >= 300:
-                raise _failure(response.status, response.data)
+                raise _failure(response)
         return response
 
     @contextmanager
@@ -341,11 +328,15 @@ def _read_page(response: urllib3.BaseHTTPResponse) -> Obj:
     return page
 
 
-def _failure(code: int, body: bytes) -> ApiError:
+def _failure(response: urllib3.BaseHTTPResponse) -> ApiError:
+    status: Obj = {"message": response.data[:200].decode(errors="replace").strip()}
     with suppress(orjson.JSONDecodeError):
-        if isinstance(status := orjson.loads(body), dict):
-            return from_status({**status, "code": code})
-    return from_status({"code": code, "message": body[:200].decode(errors="replace").strip()})
+        if isinstance(parsed := orjson.loads(response.data), dict):
+            status = parsed
+    error = from_status({**status, "code": response.status})
+    if isinstance(error, TooManyRequests) and (seconds := response.headers.get("Retry-After", "")).isdecimal():
+        error.retry_after = max(1, int(seconds))
+    return error
 
 
 def _selectors(selection: Selection) -> Query:
@@ -356,9 +347,3 @@ def _typed(obj: Obj, resource: Resource) -> Obj:
     """List items lack their type, and metadata-only objects carry another."""
     obj["apiVersion"], obj["kind"] = resource.api_version, resource.kind
     return obj
-
-
-def _namespace_of_context(path: str, name: str) -> str:
-    merged = KubeConfigMerger(path).config
-    context = merged["contexts"].get_with_name(name or merged["current-context"])["context"]
-    return str(context.safe_get("namespace") or "default")

@@ -45,7 +45,12 @@ class Invalid(ApiError):
     pass
 
 
-_BY_CODE = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Gone, 422: Invalid}
+class TooManyRequests(ApiError):
+    retry_after = 0
+    """The seconds that the server asks us to wait, if it does."""
+
+
+_BY_CODE = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Gone, 422: Invalid, 429: TooManyRequests}
 
 
 def from_status(status: Obj) -> ApiError:

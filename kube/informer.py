@@ -203,7 +203,10 @@ class Informer(Generic[T]):
 
     def _announce_health(self) -> None:
         for handler in self._health_handlers:
-            handler()
+            try:
+                handler()
+            except Exception:
+                log.exception("handler crashed", resource=str(self.resource))
 
     def _announce(self, key: Key, before: T | None, after: T | None) -> None:
         for handler in self._handlers:

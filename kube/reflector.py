@@ -13,7 +13,7 @@ from prometheus_client import Counter
 
 from kube.backoff import backoff
 from kube.client import Client, Selection, Watch
-from kube.errors import ApiError, Gone, KubeError, NotFound
+from kube.errors import ApiError, Gone, KubeError, NotFound, TooManyRequests
 from kube.objects import Key, Obj, version_of
 
 # A connection that dies silently is noticed when its watch should have ended, so watches are short.
@@ -104,6 +104,8 @@ class Reflector:
                 if _needs_relist(error):
                     self.version = ""
                 self._note_failure(error)
+                if isinstance(error, TooManyRequests):
+                    self._stopped.wait(min(error.retry_after, self._seconds))
             except Exception:
                 log.exception("watch crashed", resource=str(self.selection.resource))
                 self.version = ""

@@ -6,9 +6,9 @@ import tempfile
 from dataclasses import dataclass, field
 
 import orjson
-from urllib3.util import create_urllib3_context
 
 from kube.objects import Obj, dig
+from kube.tls import client_context
 
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
 
@@ -53,8 +53,7 @@ class Credentials:
         """For `Downloader.with_tls`. The CA is trusted beside the usual ones, since a redirect may lead anywhere."""
         if not self._has_tls:
             return None
-        context = create_urllib3_context()
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Helm and curl take a CA that states no key usage
+        context = client_context()
         try:
             if self.data.get("ca.crt"):
                 context.load_verify_locations(cadata=self._pem("ca.crt"))

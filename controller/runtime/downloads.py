@@ -22,6 +22,7 @@ from urllib3.exceptions import HTTPError
 from urllib3.util import parse_url
 
 from crds.urls import address_refusal, redacted, url_refusal
+from kube.tls import client_context
 
 MAX_REDIRECTS = 10
 CONNECT_SECONDS = 10
@@ -122,7 +123,7 @@ class Downloader:
         """The answer at the end of the redirects, whatever its status. Credentials go to the first origin only."""
         with closing(_Watchdog(self._seconds, cancelled)) as watchdog, requests.Session() as session:
             for scheme in ("http://", "https://"):
-                session.mount(scheme, _GuardedAdapter(self._tls))
+                session.mount(scheme, _GuardedAdapter(self._tls or client_context()))
             try:
                 with self._follow(session, method, url, headers or {}) as response:
                     yield response
@@ -239,8 +240,8 @@ class _SecurePool(HTTPSConnectionPool):
 
 
 class _GuardedAdapter(HTTPAdapter):
-    def __init__(self, tls: ssl.SSLContext | None) -> None:
-        self._tls: dict[str, Any] = {"ssl_context": tls} if tls else {}
+    def __init__(self, tls: ssl.SSLContext) -> None:
+        self._tls: dict[str, Any] = {"ssl_context": tls}
         super().__init__()
 
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:

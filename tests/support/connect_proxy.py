@@ -31,6 +31,13 @@ class ConnectProxy:
         self._http.server_close()
 
 
+def splice(one, other):
+    """Pass bytes both ways until either side closes."""
+    peer = {one: other, other: one}
+    while data := (source := select.select(list(peer), [], [])[0][0]).recv(65536):
+        peer[source].sendall(data)
+
+
 class _Handler(BaseHTTPRequestHandler):
     def respond(self):
         self.server.requests.append((self.command, self.path, dict(self.headers)))
@@ -40,9 +47,7 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError), socket.create_connection(self.server.target, TIMEOUT) as far:
             self.send_response(200)
             self.end_headers()
-            other = {self.connection: far, far: self.connection}
-            while data := (source := select.select(list(other), [], [])[0][0]).recv(65536):
-                other[source].sendall(data)
+            splice(self.connection, far)
 
     do_CONNECT = do_GET = do_POST = do_PUT = respond
 

@@ -17,6 +17,7 @@ from controller.runtime.failures import Cancelled, Failure
 from controller.runtime.memory import MIB
 from controller.runtime.term import Term
 from kube.client import Client
+from kube.kubeconfig import proxy_of
 from kube.objects import Obj
 
 MAX_OUTPUT = 32 * MIB
@@ -159,13 +160,13 @@ def kubeconfig(client: Client, token_file: Path | None) -> Obj:
         "tls-server-name": configuration.tls_server_name,
     }
     user = {
-        "as": client.acting_as,
+        "as": client.acting_as and client.acting_as.user,
         "tokenFile": located(token_file),
         "client-certificate": located(configuration.cert_file),
         "client-key": located(configuration.key_file),
     }
-    if proxy := getattr(client.pool, "proxy", None):
-        cluster["proxy-url"] = proxy.url
+    if proxy := proxy_of(client.pool):
+        cluster["proxy-url"] = proxy
     return {
         "apiVersion": "v1",
         "kind": "Config",

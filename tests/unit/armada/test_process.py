@@ -12,6 +12,7 @@ from controller.runtime.context import Context
 from controller.runtime.failures import Cancelled
 from controller.runtime.term import Term, TermEnded
 from kube.client import Client
+from kube.kubeconfig import Impersonation
 from tests.support.waiting import eventually
 
 
@@ -19,7 +20,7 @@ from tests.support.waiting import eventually
 def client():
     configuration = Configuration(host="https://127.0.0.1:1", api_key={"BearerToken": "bearer first"})
     configuration.ssl_ca_cert = "/ca.crt"
-    return Client(configuration, urllib3.PoolManager(), acting_as="system:serviceaccount:a:b")
+    return Client(configuration, urllib3.PoolManager(), acting_as=Impersonation("system:serviceaccount:a:b"))
 
 
 def test_helm_gets_the_current_token_by_file_and_none_of_our_environment(client, monkeypatch):
