@@ -2,18 +2,18 @@
 
 Two parties learn of a change late: API servers read `caBundle` through a cache, and the kubelet
 takes a minute or so to put a changed Secret into the webhook's pods. So a CA is replaced in three
-steps, each a settling time after the last:
+steps, each a settling time after the last is seen to have been made:
 
-1. The new CA is made and trusted, beside the old one.
+1. The new CA is made, and published in `caBundle` beside the old one.
 2. The serving certificate is reissued by the new CA.
 3. The old CA is no longer trusted.
 
-No progress is recorded: each step is due by the dates in the certificates themselves.
+No progress is recorded: each step is due by the dates of the certificates and of `caBundle`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 
@@ -29,6 +29,8 @@ from certs.issuing import (
 )
 from kube.objects import Reason
 
+_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -36,6 +38,19 @@ class Policy:
     leaf_lifetime: timedelta
     authority_lifetime: timedelta
     settling: timedelta
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """`caBundle`, which is all that is known of the pods' CA if the Secret is lost."""
+
+    pem: bytes = b""
+    written_at: datetime = _LONG_AGO
+
+    def lacks_authority_of(self, certificate: x509.Certificate) -> bool:
+        """An empty bundle lacks nothing: no call succeeds with it, so no change can make one fail."""
+        trusted = read_certificates(self.pem)
+        return bool(trusted) and not any(is_signed_by(certificate, each) for each in trusted)
 
 
 @dataclass(frozen=True)
@@ -48,14 +63,13 @@ class Step:
     """When the next change will be needed."""
 
 
-def next_step(data: Mapping[str, bytes], published: bytes, policy: Policy, now: datetime) -> Step:
-    """`published` is the current `caBundle`, which is all that is known of the pods' CA if the Secret is lost."""
+def next_step(data: Mapping[str, bytes], published: Bundle, policy: Policy, now: datetime) -> Step:
     reasons = []
     leaf = KeyPair.load(data.get("tls.crt", b""), data.get("tls.key", b""))
     authority = KeyPair.load(data.get("ca.crt", b""), data.get("ca.key", b""))
     trusted = read_certificates(data.get("ca.crt", b""))
     if authority is None:
-        trusted += [each for each in read_certificates(published) if each not in trusted]
+        trusted += [each for each in read_certificates(published.pem) if each not in trusted]
     trusted = [each for each in trusted if each.not_valid_after_utc > now]
 
     if authority is None or now >= _renewal_time(authority.certificate):
@@ -67,7 +81,8 @@ def next_step(data: Mapping[str, bytes], published: bytes, policy: Policy, now: 
         authority = issue_authority(now, policy.authority_lifetime)
         trusted.insert(0, authority.certificate)
 
-    authority_settled = issued_at(authority.certificate) + policy.settling
+    trusted_since = now if published.lacks_authority_of(authority.certificate) else published.written_at
+    authority_settled = max(issued_at(authority.certificate), trusted_since) + policy.settling
     reason = _leaf_problem(leaf, trusted, policy, now, authority_settled)
     if leaf is None or reason:
         reasons += filter(None, [reason])

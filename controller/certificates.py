@@ -2,15 +2,15 @@
 
 import base64
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
 from certs.issuing import read_certificates
-from certs.rotation import Policy, next_step
+from certs.rotation import Bundle, Policy, next_step
 from controller.runtime import events
 from controller.runtime.runtime import Runtime
 from crds.outcome import Outcome, Ready, Retrying
-from kube.client import Patch, Selection
+from kube.client import Client, Patch, Selection
 from kube.objects import Key, Obj, dig, utcnow, version_of
 from kube.resources import MUTATING_WEBHOOKS, SECRETS
 
@@ -62,7 +62,7 @@ class CertificateKeeper:
             secret, recheck = self._rotate(secret, registration)
         if secret is None or not read_certificates(_decoded(secret).get("ca.crt", b"")):
             return Retrying("NoAuthority", f"Secret {self._secret} needs a ca.crt with the CA that signed its tls.crt")
-        if registration and self._publish(registration, secret["data"]["ca.crt"]):
+        if registration and self._publish(self._client, registration, secret["data"]["ca.crt"]):
             events.record(
                 self._client, secret, "BundleUpdated", f"its ca.crt is now the caBundle of {self._registration}"
             )
@@ -78,8 +78,12 @@ class CertificateKeeper:
             settings.ca_lifetime,
             settings.cert_settling,
         )
-        published = next(filter(None, _bundles(registration)), "")
-        step = next_step(data, base64.b64decode(published), policy, now)
+        published = self._published(registration)
+        step = next_step(data, published, policy, now)
+        leaf = step.data["tls.crt"]
+        if registration and leaf != data.get("tls.crt") and published.lacks_authority_of(read_certificates(leaf)[0]):
+            # The Secret was lost, so both change at once. Pods keep the old pair for as long as this fails.
+            self._publish(self._client.dry_run(), registration, _encoded(step.data["ca.crt"]))
         if data | step.data != data:
             # Both writes fail if another replica got there first, and the retry then adopts its work.
             secret = self._store(secret, {name: _encoded(value) for name, value in step.data.items()})
@@ -87,19 +91,27 @@ class CertificateKeeper:
                 events.record(self._client, secret, *reason)
         return secret, min((step.due - now).total_seconds(), LONGEST_SLEEP)
 
+    def _published(self, registration: Obj | None) -> Bundle:
+        """We write nothing else there, so the API server's note of our last write dates the bundle."""
+        pem = base64.b64decode(next(filter(None, _bundles(registration)), ""))
+        for entry in dig(registration, "metadata", "managedFields") or ():
+            if (entry.get("manager"), entry.get("operation")) == (self._client.field_manager, "Update"):
+                return Bundle(pem, datetime.fromisoformat(entry["time"]))
+        return Bundle(pem)
+
     def _store(self, secret: Obj | None, data: dict[str, str]) -> Obj:
         if secret:
             return self._client.replace(SECRETS, {**secret, "data": (secret.get("data") or {}) | data})
         metadata = self._secret._asdict() | {"labels": {"app.kubernetes.io/managed-by": "kubegraft"}}
         return self._client.create(SECRETS, {"metadata": metadata, "type": "kubernetes.io/tls", "data": data})
 
-    def _publish(self, registration: Obj, bundle: str) -> bool:
+    def _publish(self, client: Client, registration: Obj, bundle: str) -> bool:
         """Touches nothing else: some platforms rewrite the selectors, and would fight back."""
         if all(each == bundle for each in _bundles(registration)):
             return False
         entries = [{"name": each["name"], "clientConfig": {"caBundle": bundle}} for each in registration["webhooks"]]
         patch = {"metadata": {"resourceVersion": version_of(registration)}, "webhooks": entries}
-        self._client.patch(MUTATING_WEBHOOKS, self._registration, patch, Patch.STRATEGIC)
+        client.patch(MUTATING_WEBHOOKS, self._registration, patch, Patch.STRATEGIC)
         return True
 
 

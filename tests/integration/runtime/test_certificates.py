@@ -15,7 +15,7 @@ from certs.rotation import secret_data
 from kube import manifests
 from kube.client import Patch
 from kube.objects import Key, utcnow
-from kube.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, SECRETS
+from kube.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, SECRETS, Resource
 from kubegraft.sandbox.installation import CERTIFICATE_SECRET, NAMESPACE
 from kubegraft.sandbox.processes import LOOPBACK
 from tests.support.audit import lease_renewals
@@ -145,6 +145,41 @@ def test_an_overwritten_bundle_is_restored_and_nothing_else_is_touched(tls):
     del after[0]["clientConfig"]["caBundle"]
     assert after == before
     tls.client.patch(MUTATING_WEBHOOKS, REGISTRATION, [{"op": "remove", "path": f"{selector}/0"}], Patch.JSON)
+
+
+@pytest.mark.parametrize("is_deleted", [False, True], ids=["key-lost", "secret-lost"])
+def test_no_certificate_of_a_new_authority_is_served_while_the_bundle_cannot_be_written(
+    tls, controller_with, is_deleted
+):
+    served, failures = tls.served(), 'kubegraft_reconciles_total{kind="Certificate",outcome="Retrying"}'
+    with controller_with(KUBEGRAFT_KINDS="lightrun", KUBEGRAFT_CERT_SETTLING="1s") as controller:
+        with without_right_to(tls.client, "patch", "mutatingwebhookconfigurations"):
+            if is_deleted:
+                tls.client.delete(SECRETS, CERTIFICATE_SECRET)
+            else:
+                tls.store({"ca.key": b"junk"})
+            lease_renewals(tls.client, 2)  # longer than the settling time
+            so_far = metric(controller, failures)
+            eventually(lambda: metric(controller, failures) > so_far)
+            assert tls.served() == served
+        eventually(lambda: tls.served() != served)
+        tls.wait_until_consistent()
+
+
+@contextmanager
+def without_right_to(client, verb, resource):
+    roles = Resource("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", namespaced=False)
+    key = Key("", "kubegraft-controller")
+    rules = client.get(roles, key)["rules"]
+    fewer = [
+        rule | {"verbs": [each for each in rule["verbs"] if each != verb]} if resource in rule["resources"] else rule
+        for rule in rules
+    ]
+    client.patch(roles, key, {"rules": [rule for rule in fewer if rule["verbs"]]})
+    try:
+        yield
+    finally:
+        client.patch(roles, key, {"rules": rules})
 
 
 def test_replicas_that_race_at_first_start_agree_on_one_secret(tls, operator, stopped, audit):
