@@ -1,13 +1,16 @@
 {{- if eq (include "kubegraft.hasWebhook" .) "true" }}
 {{- $name := include "kubegraft.fullname" . }}
+{{- $live := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" $name }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: {{ $name | quote }}
   labels:
     {{- include "kubegraft.labels" (list $ "webhook") | nindent 4 }}
-  {{- if eq .Values.certificates.mode "cert-manager" }}
   annotations:
+    {{- /* Or AKS adds to each namespaceSelector and takes it over, which fails the next server-side apply. */}}
+    admissions.enforcer/disabled: "true"
+  {{- if eq .Values.certificates.mode "cert-manager" }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-webhook
   {{- end }}
 webhooks:
@@ -18,7 +21,8 @@ webhooks:
   {{- range $route := $routes }}
   {{- $forPods := has $route (list "pods" "skywalking") }}
   {{- $label := eq $route "skywalking" | ternary "swck-injection" "lightrun.com/injection" }}
-  - name: {{ $route }}.kubegraft.lightrun.com
+  {{- $entry := printf "%s.kubegraft.lightrun.com" $route }}
+  - name: {{ $entry }}
     admissionReviewVersions: [v1]
     sideEffects: None
     {{- if $forPods }}
@@ -61,6 +65,16 @@ webhooks:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ include "kubegraft.excludedNamespaces" $ }}}
         {{- with $.Values.namespaces }}
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+        {{- end }}
+        {{- /* What a platform has added stays. A selector is applied whole, so leaving it out would be a conflict. */}}
+        {{- range $live.webhooks }}
+        {{- if eq .name $entry }}
+        {{- range .namespaceSelector.matchExpressions }}
+        {{- if not (has .key (list $label "kubernetes.io/metadata.name")) }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- end }}
+        {{- end }}
         {{- end }}
     {{- if eq $route "restore" }}
     objectSelector:

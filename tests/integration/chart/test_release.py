@@ -79,6 +79,22 @@ def test_reused_values_of_an_older_release_can_turn_the_release_controller_on_an
     assert "release-controller" not in home.kubectl("get", "sa,svc,pdb,netpol,roles,clusterroles", "-oname").stdout
 
 
+def test_an_upgrade_keeps_what_aks_has_added_to_the_selectors_and_opts_out_of_more(home, release):
+    home.helm("install", "kubegraft", release / "charts/kubegraft", values={})
+    registration = home.client.get(MUTATING_WEBHOOKS, REGISTRATION)
+    added = {"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]}
+    for entry in registration["webhooks"]:
+        entry["namespaceSelector"]["matchExpressions"].append(added)
+    home.client.writing_as("admissionsenforcer").replace(MUTATING_WEBHOOKS, registration)
+
+    for timeout in (6, 7):
+        home.helm("upgrade", "kubegraft", CHART, values={"webhook": {"timeoutSeconds": timeout}})
+        upgraded = home.client.get(MUTATING_WEBHOOKS, REGISTRATION)
+        assert upgraded["metadata"]["annotations"]["admissions.enforcer/disabled"] == "true"
+        for before, after in zip(registration["webhooks"], upgraded["webhooks"], strict=False):
+            assert (after["namespaceSelector"], after["timeoutSeconds"]) == (before["namespaceSelector"], timeout)
+
+
 def test_the_operator_deploys_in_its_own_labelled_namespace_with_the_webhook_down(home):
     home.label(ENABLED)
     strict = {"webhook": {"failurePolicy": "Fail"}}
