@@ -64,7 +64,9 @@ class Observer:
         # Asked once, since every state must fit the basis. A change to a namespace marks its workloads too.
         is_enabled = cache(self.fleet.namespaces.is_enabled)
         basis = as_decided_from(agent or self.fleet.agents.get(key)), agent is None, is_enabled(key.namespace)
-        marked = roster.take_marked()
+        # The agent's own change marks what is not in the roster, to which a pass may be adding at that moment.
+        marks = roster.take_marked().items()
+        marked = {each for each, has_changed in marks if has_changed or not self._is_current(roster.get(each))}
         if basis == roster.basis:
             for identity in marked:
                 roster.discard(identity)
@@ -77,6 +79,12 @@ class Observer:
                 # A halt may take the revision back from any workload.
                 roster.add(state, may_settle=not (agent and agent.hold))
         roster.basis = basis
+
+    def _is_current(self, state: WorkloadState | None) -> bool:
+        fleet = self.fleet
+        if state is None:
+            return False
+        return state.workload == fleet.workload(state.identity) and state.pods == fleet.pods_of(state.identity)
 
     def _decide(self, cached: CachedWorkload, key: Key, agent: Agent | None, *, enabled: bool) -> WorkloadState | None:
         """None if the workload turns out to be gone."""
@@ -108,7 +116,7 @@ class Observer:
         rosters = self._rosters.get(identity.key.namespace, {}) | self._rosters.get("", {})
         marked = [key for key, roster in rosters.items() if (key != cause if identity in roster else key in concerned)]
         for key in marked:
-            rosters[key].mark(identity)
+            rosters[key].mark(identity, has_changed=key != cause)
         return marked
 
 

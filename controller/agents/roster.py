@@ -49,7 +49,7 @@ class Roster:
         self._unsettled: dict[WorkloadKey, WorkloadState] = {}
         self._settled: dict[WorkloadKey, WorkloadState] = {}
         self._groups: dict[Hashable, list[WorkloadState]] = {}
-        self._marked: set[WorkloadKey] = set()
+        self._marked: dict[WorkloadKey, bool] = {}
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -58,14 +58,18 @@ class Roster:
     def __contains__(self, identity: WorkloadKey) -> bool:
         return identity in self._settled or identity in self._unsettled
 
-    def mark(self, identity: WorkloadKey) -> None:
-        """It has changed, or may have come to concern the agent."""
-        with self._lock:
-            self._marked.add(identity)
+    def get(self, identity: WorkloadKey) -> WorkloadState | None:
+        return self._settled.get(identity) or self._unsettled.get(identity)
 
-    def take_marked(self) -> set[WorkloadKey]:
+    def mark(self, identity: WorkloadKey, *, has_changed: bool) -> None:
+        """Unless it has changed, it may have come to concern the agent."""
         with self._lock:
-            marked, self._marked = self._marked, set()
+            self._marked[identity] = has_changed or self._marked.get(identity, False)
+
+    def take_marked(self) -> dict[WorkloadKey, bool]:
+        """Each with whether it has changed."""
+        with self._lock:
+            marked, self._marked = self._marked, {}
         return marked
 
     def clear(self) -> None:
