@@ -16,12 +16,13 @@ def command(filenames: tuple[str, ...], recursive: bool, output: str | None) -> 
     \b
     kubegraft validate -R -f manifests/
     """
-    items, unreadable = inputs.read(filenames, recursive=recursive)
-    if not items and not unreadable:
-        raise click.ClickException("the input holds no objects; did the step that writes it fail?")
-    checked, problems = validation.check_all(items)
-    problems, skipped = [*unreadable, *problems], len(items) - checked
-    warnings = validation.warnings(items)
+    reading = inputs.read(filenames, recursive=recursive)
+    if not reading.items and not reading.problems:
+        causes = [str(each) for each in reading.warnings] or ["did the step that writes it fail?"]
+        raise click.ClickException("; ".join(["the input holds no objects", *causes]))
+    checked, problems = validation.check_all(reading.items)
+    problems, skipped = [*reading.problems, *problems], len(reading.items) - checked
+    warnings = [*reading.warnings, *validation.warnings(reading.items)]
     if output:
         found = {"errors": [each._asdict() for each in problems], "warnings": [each._asdict() for each in warnings]}
         terminal.write_data({"checked": checked, "skipped": skipped, **found}, output)

@@ -50,7 +50,7 @@ class Agents:
         self._labels: dict[str, dict[str, str]] = {}
         if any(each.agent.is_cluster for each in self.declared.values()):
             for item in (each for each in items if each.is_a("v1", "Namespace")):
-                refuse([*item.repeats(), *metadata_problems(item)])
+                refuse(metadata_problems(item))
                 self._labels[item.name] = self._labels.get(item.name, {}) | labels_of(item.obj)
 
     def around(self, namespace: str) -> tuple[list[LightrunAgent], list[LightrunAgent]]:
@@ -79,7 +79,7 @@ class Agents:
 
 def _declared(items: Sequence[Item], namespace: str) -> dict[AgentId, Declared]:
     meant = [(item, found) for item in items if (found := validation.definition_of(item, AGENT_DEFINITIONS))]
-    refuse(problem for item, found in meant for problem in (*item.repeats(), *validation.check(item, found)))
+    refuse(problem for item, found in meant for problem in validation.check(item, found))
     refuse(
         item.problem(("metadata", "name"), "is required, since workloads and the ConfigMap go by it")
         for item, _ in meant

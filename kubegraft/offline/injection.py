@@ -12,7 +12,7 @@ from kubegraft.next_pod import is_out_of_reach, own_labels, pod_templates, witho
 from kubegraft.offline.agents import AgentId, Agents, Declared
 from kubegraft.offline.inputs import BadInput, Item, Problem
 from kubegraft.offline.owners import outlooks
-from kubegraft.offline.streams import Change, refuse, run_together
+from kubegraft.offline.streams import Change, refuse
 from kubegraft.offline.workloads import template_problems, workload_problems
 from webhook.injection.agents.lightrun.agent import LightrunAgent
 from webhook.injection.agents.lightrun.config import config_data, config_map
@@ -45,7 +45,6 @@ class Result:
 
 def inject(items: Sequence[Item], extra: Sequence[Item], namespace: str) -> Result:
     """`extra` holds further agents, Secrets and Namespaces, which take effect but are not part of the stream."""
-    refuse(problem for item in (*extra, *items) for problem in run_together(item))
     return _Stream(items, Agents([*extra, *items], namespace), namespace).injected()
 
 
@@ -169,19 +168,18 @@ class _Stream:
 
 
 def uninject(items: Sequence[Item], namespace: str) -> list[Change]:
-    refuse(problem for item in items for problem in run_together(item))
     agents = {agent for item in items if (agent := _as_agent(item, namespace))}
     changes = []
     for item in items:
         obj = item.obj
         if _is_workload(item) and _has_traces(item):
-            refuse([*item.repeats(), *workload_problems(item)])
+            refuse(workload_problems(item))
             agents.update(_carried_by(obj, item.namespace or namespace))
             obj = restore(obj)
             # A CronJob's template often has no metadata but what injection gave it.
             obj = with_template(obj, with_field(template_of(obj), "metadata", template_of(obj).get("metadata")))
         elif _is_selected_pod(item):
-            refuse([*item.repeats(), *template_problems(item, (), obj)])
+            refuse(template_problems(item, (), obj))
             obj = without_admitted_agents(obj)
         changes.append(Change(item.obj, obj))
     return [
@@ -201,7 +199,7 @@ def _decide(item: Item, home: str, agents: list[LightrunAgent], doubtful: list[L
     """None for a workload that has nothing to do with any agent, however malformed it may be."""
     if not any(_wants(agent, item) for agent in agents) and not _has_traces(item):
         return None
-    refuse([*item.repeats(), *workload_problems(item)])
+    refuse(workload_problems(item))
     # Labels that are not known are no reason to take an agent away.
     kept = [agent for agent in doubtful if agent.name == agent.agent_in(Target.of(item.obj))]
     placed = _in_namespace(item.obj, home)  # tags and the display name may be made from it

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +13,12 @@ from crds.model import field_path
 from kube import manifests
 from kube.manifests import Document, ManifestError
 from kube.objects import Obj, dig
+from kubegraft.offline import folders
 from kubegraft.offline.json_documents import JsonDocument, json_documents
-from kubegraft.terminal import one_line
+from kubegraft.terminal import one_line, warn
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 MAX_TOTAL_BYTES = 64 * 1024 * 1024
-SUFFIXES = (".yaml", ".yml", ".json")
 
 Steps = tuple[str | int, ...]
 
@@ -68,60 +68,54 @@ class Item:
         line = self.document.line_of((*self.within, *steps))
         return Problem(self.file, line, self.title, field_path(steps), message)
 
-    def repeats(self) -> list[Problem]:
-        """The keys of its document that have two values."""
-        problems = []
-        for key, line in self.document.repeats:
-            cure = "is a --- missing above?" if key in ("apiVersion", "kind", "metadata") else "remove one"
-            message = f"is set twice, to different values; {cure}"
-            problems.append(Problem(self.file, line, "", key, message))
-        return problems
+
+@dataclass
+class Reading:
+    items: list[Item] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    """What is wrong with the files, or the parts of them, that could not be read."""
+    warnings: list[Problem] = field(default_factory=list)
 
 
-def read(names: Sequence[str], *, recursive: bool = False) -> tuple[list[Item], list[Problem]]:
-    """The objects of every file that can be read, and what is wrong with the others."""
+def read(names: Sequence[str], *, recursive: bool = False) -> Reading:
     if not names and sys.stdin.isatty():
         raise click.UsageError("name a file or a folder with -f, or pipe manifests in")
-    items: list[Item] = []
-    problems: list[Problem] = []
-    total = 0
+    reading, total = Reading(), 0
     for name in dict.fromkeys(names or ["-"]):
-        if not (files := _files(name, recursive)):
-            hint = "" if recursive else "; -R reads the folders inside it"
-            problems.append(Problem(name, None, "", "", f"this folder has no .yaml, .yml or .json file{hint}"))
-        for file in files:
+        for file in _files(name, reading, recursive=recursive):
             label = "<stdin>" if file == "-" else file
             try:
                 data = _contents(file)
                 if (total := total + len(data)) > MAX_TOTAL_BYTES:
                     message = f"together the files are larger than {MAX_TOTAL_BYTES >> 20} MiB; pass fewer at a time"
-                    return items, [*problems, Problem(label, None, "", "", message)]
-                parsed, unusable = parse(manifests.decode(data), label)
+                    reading.problems.append(Problem(label, None, "", "", message))
+                    return reading
+                parse(manifests.decode(data), label, reading)
             except ManifestError as error:
-                parsed, unusable = [], [_problem(label, error)]
-            items += parsed
-            problems += unusable
-    return items, problems
+                reading.problems.append(Problem(label, error.line, "", "", error.in_line))
+    return reading
 
 
 def read_all(names: Sequence[str], *, recursive: bool = False) -> list[Item]:
-    items, problems = read(names, recursive=recursive)
-    if problems:
-        raise BadInput(problems)
-    return items
+    reading = read(names, recursive=recursive)
+    for warning in reading.warnings:
+        warn(str(warning))
+    if reading.problems:
+        raise BadInput(reading.problems)
+    return reading.items
 
 
-def parse(text: str, file: str) -> tuple[list[Item], list[Problem]]:
+def parse(text: str, file: str, reading: Reading) -> None:
     # Files joined with `cat` keep their byte-order marks.
-    text = text.replace("\n\ufeff", "\n")
-    found: list[Item | Problem] = []
-    try:
-        documents: Iterable[Document | JsonDocument] = json_documents(text) or manifests.documents(text)
-        for document in documents:
-            found += _unpacked(Item({}, file, document), document.value)
-    except ManifestError as error:
-        found.append(_problem(file, error))
-    return [each for each in found if isinstance(each, Item)], [each for each in found if isinstance(each, Problem)]
+    text = manifests.with_final_newline(text.replace("\n\ufeff", "\n"))
+    documents: Iterable[Document | JsonDocument] = json_documents(text) or manifests.documents(text)
+    for document in documents:
+        reading.warnings += [Problem(file, loss.line, "", loss.key, loss.message) for loss in document.losses]
+        for each in _unpacked(Item({}, file, document), document.value):
+            if isinstance(each, Item):
+                reading.items.append(each)
+            else:
+                reading.problems.append(each)
 
 
 def _unpacked(place: Item, value: object) -> Iterator[Item | Problem]:
@@ -141,12 +135,15 @@ def _unpacked(place: Item, value: object) -> Iterator[Item | Problem]:
         yield replace(place, obj=value)
 
 
-def _files(name: str, recursive: bool) -> list[str]:
-    folder = Path(name)
-    if name == "-" or not folder.is_dir():
+def _files(name: str, reading: Reading, *, recursive: bool) -> list[str]:
+    if name == "-" or not Path(name).is_dir():
         return [name]
-    paths = folder.rglob("*") if recursive else folder.glob("*")
-    return [str(path) for path in sorted(paths) if path.suffix.lower() in SUFFIXES and not path.is_dir()]
+    found = folders.listing(Path(name), recursive=recursive)
+    reading.warnings += [Problem(str(path), None, "", "", why) for path, why in found.skipped.items()]
+    if not found.files and not found.skipped:
+        hint = "" if recursive else "; -R reads the folders inside it"
+        reading.problems.append(Problem(name, None, "", "", f"this folder has no .yaml, .yml or .json file{hint}"))
+    return list(map(str, found.files))
 
 
 def _contents(file: str) -> bytes:
@@ -160,7 +157,3 @@ def _contents(file: str) -> bytes:
     if len(data) > MAX_FILE_BYTES:
         raise ManifestError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
     return data
-
-
-def _problem(file: str, error: ManifestError) -> Problem:
-    return Problem(file, error.line, "", "", error.in_line)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from kube.manifests import MAX_DEPTH, ManifestError, Repeat
+from kube.manifests import MAX_DEPTH, Loss, ManifestError
 
 _DECODER = json.JSONDecoder()
 _NOT_SPACE = re.compile(r"\S")
@@ -33,8 +33,8 @@ class JsonDocument:
     has_repeats: bool
 
     @cached_property
-    def repeats(self) -> tuple[Repeat, ...]:
-        return tuple(self._repeats(self.start)) if self.has_repeats else ()
+    def losses(self) -> list[Loss]:
+        return list(self._repeats(self.start)) if self.has_repeats else []
 
     def line_of(self, path: Iterable[str | int]) -> int:
         """The line of a field, or of the nearest field around it that is there."""
@@ -45,11 +45,11 @@ class JsonDocument:
             start, value_start = matches[-1].start, matches[-1].value_start
         return self._line_at(start)
 
-    def _repeats(self, offset: int) -> Iterator[Repeat]:
+    def _repeats(self, offset: int) -> Iterator[Loss]:
         seen: dict[str | int, Any] = {}
         for member in self._members(offset):
             if seen.get(member.step, member.value) != member.value:
-                yield Repeat(str(member.step), self._line_at(member.start))
+                yield Loss.of_repeat(self._line_at(member.start), str(member.step))
             seen[member.step] = member.value
             yield from self._repeats(member.value_start)
 

@@ -57,5 +57,5 @@ def _next_pod(item: Item, steps: Steps, template: Obj, namespace: str) -> Obj | 
     # Another project's template need not be a whole pod: its controller fills in the rest.
     if problems and "." in str(item.obj.get("apiVersion")).partition("/")[0]:
         return None
-    refuse([*item.repeats(), *problems])
+    refuse(problems)
     return without_admitted_agents(next_pod(item.obj, template, namespace))

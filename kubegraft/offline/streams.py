@@ -9,7 +9,7 @@ from kube import manifests
 from kube.objects import Obj, dig
 from kubegraft import terminal
 from kubegraft.diffs import diff_lines
-from kubegraft.offline.inputs import BadInput, Item, Problem
+from kubegraft.offline.inputs import BadInput, Problem
 
 
 class Change(NamedTuple):
@@ -22,11 +22,6 @@ class Change(NamedTuple):
 def refuse(problems: Iterable[Problem]) -> None:
     if unique := list(dict.fromkeys(problems)):
         raise BadInput(unique)
-
-
-def run_together(item: Item) -> list[Problem]:
-    """Two objects without a --- between them. Printing the one that wins would lose the other."""
-    return [problem for problem in item.repeats() if problem.field in ("kind", "metadata")]
 
 
 def show(changes: Sequence[Change], output: str | None, *, diff: bool) -> None:

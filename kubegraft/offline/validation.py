@@ -60,7 +60,7 @@ def check_all(items: Sequence[Item]) -> tuple[int, list[Problem]]:
         checked += definition is not None
         if definition and definition.resource.kind == "OAPServer" and _gets_storage_from_config(item, items):
             definition = replace(definition, source_problems=lambda _: ())
-        problems += [*item.repeats(), *(check(item, definition) if definition else _untyped(item))]
+        problems += check(item, definition) if definition else _untyped(item)
     return checked, list(dict.fromkeys(problems))
 
 

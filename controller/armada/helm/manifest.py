@@ -60,7 +60,7 @@ def objects_of(manifest: str, *, strict: bool = False) -> Iterator[Obj]:
         except manifests.ManifestError:
             if strict:
                 raise
-            continue  # Helm's parser forgives a little more than ours
+            continue  # it is beyond our limits
         for document in documents:
             for obj in (dig(document, "items") or ()) if dig(document, "kind") == "List" else [document]:
                 if all(isinstance(dig(obj, *path), str) for path in (["apiVersion"], ["kind"], ["metadata", "name"])):

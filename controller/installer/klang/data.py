@@ -3,11 +3,10 @@
 import math
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import orjson
-import yaml
 
 from controller.installer.klang import allowance, limits
 from controller.installer.klang.limits import Abort
@@ -17,6 +16,8 @@ from kube import manifests
 _MARKER = re.compile(r"^(---|\.\.\.)(?=[ \t\r\n]|\Z)", re.MULTILINE)
 _CONTENT = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^%(?:YAML|TAG) ", re.MULTILINE)
+_STRING_OR_SEAM = re.compile(r'"(?:[^"\\]|\\.)*+"?|\}(?=\s*\{)', re.DOTALL)
+_TOO_MANY_DOCUMENTS = f"YAML has more than the limit of {limits.DOCUMENTS} documents"
 _TOO_MANY = f"JSON or YAML has more than the limit of {limits.DATA_VALUES} values"
 
 
@@ -78,7 +79,7 @@ def split(stream: str) -> list[str]:
     for marker in _MARKER.finditer(stream):
         starts.append(marker.start() if marker[1] == "---" else stream.find("\n", marker.end()) + 1 or len(stream))
         if len(starts) > limits.DOCUMENTS:
-            raise Abort(f"YAML has more than the limit of {limits.DOCUMENTS} documents")
+            raise Abort(_TOO_MANY_DOCUMENTS)
     pieces, held = [], ""
     for start, end in pairwise([*starts, len(stream)]):
         piece = stream[start:end]
@@ -114,9 +115,6 @@ def from_yaml(document: str) -> Any:
         return Meter().copy(first)
     except manifests.ManifestError as error:
         raise CallFailed(f"it is not YAML ({error})") from None
-    except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError):
-        # PyYAML raises any of these for a value that does not fit its tag.
-        raise CallFailed("it is not YAML") from None
 
 
 def to_yaml(value: Any) -> str:
@@ -126,7 +124,7 @@ def to_yaml(value: Any) -> str:
 def documents(stream: str) -> Iterator[Any]:
     """The documents that are not empty."""
     meter = Meter()
-    for index, piece in enumerate(split(stream)):
+    for index, piece in enumerate(_split_json(stream) or split(stream)):
         try:
             if (document := from_yaml(piece)) is not None:
                 yield meter.copy(document)
@@ -134,11 +132,20 @@ def documents(stream: str) -> Iterator[Any]:
             raise CallFailed(f"document {index}: {failure}") from None
 
 
+def _split_json(stream: str) -> list[str]:
+    """Objects in a row, which kubectl takes too. Empty for any other text."""
+    if not stream.lstrip().startswith("{") or _MARKER.search(stream):
+        return []
+    allowance.spend(len(stream) // 2)
+    ends = (found.end() for found in _STRING_OR_SEAM.finditer(stream) if found[0] == "}")
+    seams = list(islice(ends, limits.DOCUMENTS))
+    if len(seams) == limits.DOCUMENTS:
+        raise Abort(_TOO_MANY_DOCUMENTS)
+    return [stream[start:end] for start, end in pairwise([0, *seams, len(stream)])]
+
+
 def _check_count(document: str) -> None:
     if len(document) > limits.DATA_VALUES:
-        try:
-            for count, _ in enumerate(yaml.parse(document, manifests.Loader)):
-                if count > limits.DATA_VALUES:
-                    raise Abort(_TOO_MANY)
-        except yaml.MarkedYAMLError:
-            return  # loading it gives the place
+        for count, _ in enumerate(manifests.events(document)):
+            if count > limits.DATA_VALUES:
+                raise Abort(_TOO_MANY)

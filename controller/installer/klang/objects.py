@@ -8,6 +8,7 @@ import orjson
 from controller.installer.klang import data, writing
 from controller.installer.klang.values import CallFailed
 from controller.installer.klang.writing import Step
+from kube import manifests
 from kube.objects import Obj, dig
 from kube.text import shorten
 
@@ -41,7 +42,8 @@ def _json(value: object) -> bytes:
 
 
 def to_apply(manifest: str, overrides: str, remarks: list[str]) -> list[Obj]:
-    objects = [obj for document in data.documents(manifest) for obj in _expanded(document)]
+    documents = data.documents(manifests.with_final_newline(manifest))
+    objects = [obj for document in documents for obj in _expanded(document)]
     updates: dict[str, list[Obj]] = {}
     for override in _overrides(overrides, remarks):
         updates.setdefault(_identity(override), []).append(override["update"])

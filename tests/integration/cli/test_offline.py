@@ -1,11 +1,15 @@
 """The offline commands, held against a real API server, kubectl and helm."""
 
 import json
+import os
 import re
+
+import pytest
 
 from kube import manifests
 from kube.objects import annotations_of, labels_of
 from kubegraft.bundle import EXAMPLES
+from tests.support.awkward_yaml import CASES
 from tests.support.cli import invoke, printed
 from tests.support.lightrun import BY_LABEL, KINDS, SECRET, agent, as_stored, container, installer_of, opt_in, workload
 from tests.support.space import run
@@ -78,12 +82,31 @@ block: |+
 """
 
 
-def test_other_documents_mean_the_same_to_kubectl_after_passing_through(cluster):
-    def as_kubectl_reads(text):
-        return json.loads(run(cluster.env, "kubectl", "label", "--local", "-f-", "a=b", "-ojson", stdin=text).stdout)
+def as_kubectl_reads(cluster, text):
+    return json.loads(run(cluster.env, "kubectl", "label", "--local", "-f-", "a=b", "-ojson", stdin=text).stdout)
 
+
+def test_other_documents_mean_the_same_to_kubectl_after_passing_through(cluster):
     for form in ("yaml", "json"):
-        assert as_kubectl_reads(invoke("inject", "-o", form, stdin=AWKWARD).stdout) == as_kubectl_reads(AWKWARD)
+        passed = invoke("inject", "-o", form, stdin=AWKWARD).stdout
+        assert as_kubectl_reads(cluster, passed) == as_kubectl_reads(cluster, AWKWARD)
+
+
+@pytest.mark.parametrize(("text", "value"), [*CASES, ("key: |\n  no final newline", "no final newline\n")])
+def test_kubectl_agrees_with_our_reading(cluster, text, value):
+    thing = f"apiVersion: example.com/v1\nkind: Thing\nmetadata: {{name: a}}\n{text}"
+    assert as_kubectl_reads(cluster, thing)["key"] == printed("inject", stdin=thing)[0]["key"] == value
+
+
+def test_helm_agrees_with_our_reading(helm, tmp_path):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("apiVersion: v2\nname: echo\nversion: 1.0.0\n")
+    (tmp_path / "templates/echo.yaml").write_text("values: {{ toJson .Values }}")
+    for number, (text, _) in enumerate(CASES):
+        (tmp_path / f"{number}.yaml").write_text(text.replace("key:", f"case-{number}:"))
+    files = (f"--values={tmp_path}/{number}.yaml" for number in range(len(CASES)))
+    echoed = run(os.environ, helm, "template", tmp_path, *files).stdout.partition("values:")[2]
+    assert json.loads(echoed) == {f"case-{number}": value for number, (_, value) in enumerate(CASES)}
 
 
 def test_validate_agrees_with_the_api_server(space):
@@ -110,7 +133,9 @@ def test_validate_agrees_with_the_api_server(space):
 def test_as_a_helm_post_renderer(space, helm, helms, tmp_path):
     (tmp_path / "chart/templates").mkdir(parents=True)
     (tmp_path / "chart/Chart.yaml").write_text("apiVersion: v2\nname: shop\nversion: 1.0.0\n")
-    (tmp_path / "chart/templates/app.yaml").write_text(manifests.dump(workload()))
+    # As when a chart's common labels and its selector labels overlap.
+    repeated = manifests.dump(workload(labels={"team": "last"})).replace("    team:", "    team: first\n    team:")
+    (tmp_path / "chart/templates/app.yaml").write_text(repeated)
     (tmp_path / "agent.yaml").write_text(manifests.dump(agent()))
     env = space.env | {f"HELM_{name}_HOME": str(tmp_path / name) for name in ("DATA", "CACHE", "CONFIG")}
     env.pop("HELM_PLUGINS", None)
@@ -125,6 +150,7 @@ def test_as_a_helm_post_renderer(space, helm, helms, tmp_path):
         run(env, *rendered)
         live = space.get(workload())
         assert (bool(installer_of(live)), live["metadata"]["generation"]) == (True, 1)
+        assert labels_of(live)["team"] == "last"
         assert space.find(config_map)
     run(env, *plain)
     assert template_of(space.get(workload())) == as_stored(space, workload())

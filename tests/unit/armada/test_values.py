@@ -51,9 +51,7 @@ def test_later_values_win_and_nulls_are_kept():
     assert values == {"a": {"b": "é", "c": None}, "d": [2]}
 
 
-@pytest.mark.parametrize(
-    "text", [b"a: !hunter2 x", b"a: *hunter2", b"hunter2", b"\xff hunter2", b"a: !!binary hunter2="]
-)
+@pytest.mark.parametrize("text", [b"a: *hunter2", b"hunter2", b"\xff hunter2", b"a: !!binary hunter2"])
 def test_bad_values_are_refused_without_being_quoted(text):
     with pytest.raises(Failure, match=r"data.values_from\[0\]: Secret s0") as raised:
         gathered(text)

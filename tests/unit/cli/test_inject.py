@@ -144,7 +144,6 @@ def test_a_skip_is_never_silent_and_fails_a_strict_run(stream, said):
     ("text", "message"),
     [
         (TEXT.replace("-Xmx1g", "1e3"), "containers[0].env[0].value: must be text, but YAML reads it as a number"),
-        (TEXT.replace("---\n", ""), "<stdin>:9: kind: is set twice, to different values; is a --- missing above?"),
         (TEXT.replace("agentName", "agentname"), "did you mean agentName?"),
         (TEXT.replace("v1beta", "v1beta1"), "did you mean agents.lightrun.com/v1beta?"),
         (TEXT + "---\n" + manifests.dump(agent()), "it is also at <stdin>:9, with another spec"),
@@ -160,6 +159,12 @@ def test_what_is_ambiguous_or_too_big_is_refused_and_nothing_is_printed(text, me
     result = invoke("inject", stdin=text, status=1)
     assert message in result.stderr
     assert result.stdout == ""
+
+
+def test_objects_that_run_together_get_a_warning_and_the_last_counts_as_for_kubectl():
+    result = invoke("inject", stdin=TEXT.replace("---\n", ""))
+    assert "<stdin>:9: kind: is set twice, to different values, and the last one counts; is a ---" in result.stderr
+    assert len(manifests.load_all(result.stdout)) == 1
 
 
 def test_a_malformed_workload_that_no_agent_wants_passes_through():
@@ -242,7 +247,8 @@ def other_runtimes():
 def test_no_value_of_the_wrong_type_causes_a_traceback(odd, make_stream):
     """Straight to the functions: a thousand runs through YAML would take too long."""
     stream = make_stream()
-    items, _ = inputs.parse(manifests.dump_all(stream), "file")
+    inputs.parse(manifests.dump_all(stream), "file", reading := inputs.Reading())
+    items = reading.items
     refused = 0
     for changed in with_one_value_replaced(stream, odd):
         if all(isinstance(each, dict) for each in changed):

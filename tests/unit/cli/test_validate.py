@@ -49,7 +49,6 @@ def test_the_examples_are_valid():
         ("name: agent", "name: a\n  lables: {}", 5, "metadata.lables", "did you mean labels?"),
         ("JavaAgent", "JavaAgnet", 2, "kind", "did you mean LightrunJavaAgent?"),
         ("agents.", "agent.", 1, "apiVersion", "did you mean agents.lightrun.com/v1beta?"),
-        ("  agentTags", "  secretName: other\n  agentTags", 13, "secretName", "is set twice"),
     ],
 )
 def test_one_mistake_gets_one_error_with_its_line_and_field(old, new, line, field, message):
@@ -80,6 +79,38 @@ def test_every_error_of_every_file_is_reported(tmp_path):
     places = [line.removeprefix(f"{tmp_path}/").partition(": ")[0] for line in lines]
     assert places == ["a.yaml:2", "b.yaml:32", "b.yaml:39", "c.json:26"]
     assert summary == "4 errors; 2 resources checked, 1 object of other kinds skipped"
+
+
+def test_a_repeated_key_is_a_warning():
+    result = invoke("validate", stdin=TEXT.replace("  agentTags", "  secretName: other\n  agentTags"))
+    assert "<stdin>:13: secretName: is set twice" in result.stderr
+
+
+def test_what_only_kustomize_or_helm_can_read_is_skipped_with_a_warning(tmp_path):
+    overlay = {
+        "resources": ["agent.yaml"],
+        "patches": [{"path": "../patches/tags.yaml"}],
+        "configMapGenerator": [{"name": "a", "files": ["application.yaml=./settings.yaml"]}],
+    }
+    files = {
+        "shop/kustomization.yaml": manifests.dump(overlay),
+        "shop/agent.yaml": TEXT,
+        "shop/settings.yaml": "port: 8080",
+        "patches/tags.yaml": manifests.dump(agent() | {"spec": {"agentTags": ["a"]}}),
+        "chart/Chart.yaml": "name: chart",
+        "chart/templates/app.yaml": "a: {{ .Values.a }}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    result = invoke("validate", "-R", "-f", tmp_path)
+    assert result.stdout == "0 errors; 1 resource checked\n"
+    kustomize, helm = result.stderr.splitlines()
+    assert ("kubectl kustomize" in kustomize, "helm template" in helm) == (True, True)
+    assert "helm template" in invoke("validate", "-f", tmp_path / "chart", status=1).stderr
+
+    (tmp_path / "shop/kustomization.yaml").write_text("resources: [")
+    assert "shop/kustomization.yaml:2" in invoke("validate", "-R", "-f", tmp_path, status=1).stdout
 
 
 def test_another_groups_kind_of_the_same_name_is_left_alone():
@@ -120,7 +151,9 @@ def test_json_is_read_as_json_and_errors_have_its_lines():
         agent(agentName="😀\x7f\u2028" * 3, agentTags=["a", 2], agentConfig={"k" * 2000: "v"}), indent="\t"
     )
     text = text.replace('"secretName"', '"secretName": "other",\n"secretName"')
-    assert [error[:2] for error in errors(f"{{}}\n{text}")] == [(16, "secretName"), (20, "spec.agentTags[1]")]
+    report = json.loads(invoke("validate", "-o", "json", stdin=f"{{}}\n{text}", status=1).stdout)
+    found = [(each["line"], each["field"]) for each in (*report["warnings"], *report["errors"])]
+    assert found == [(16, "secretName"), (20, "spec.agentTags[1]")]
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_selecting_from_yaml(text, arguments, expected):
 
 
 @pytest.mark.parametrize(
-    "text", ["a: [", "a: 1\n---\na: 2", "a: 1\r---\ra: 2", "a: !!binary eA==", "a: !!int x", "a: !!float []"]
+    "text", ["a: [", "a: 1\n---\na: 2", "a: 1\r---\ra: 2", "a: !!binary e", "a: !!int x", "a: !!float x"]
 )
 def test_unusable_yaml_gives_an_error(text):
     assert isinstance(Run('x = yamlSelect(text, "a");', text=text)["x"], Error)

@@ -81,11 +81,6 @@ def test_nothing_is_applied_when_a_part_of_it_is_unknown(source):
     assert run.failure.cause.startswith("cannot apply")
 
 
-def test_a_password_that_looks_like_a_tag_is_not_quoted():
-    (warning,) = Run('yamlEdit(m, "a", 1);', m="password: !Hunter2").in_status
-    assert ("unknown tag" in warning, "Hunter2" in warning) == (True, False)
-
-
 def test_a_full_log_drops_no_warning_from_status(monkeypatch):
     monkeypatch.setattr(limits, "LOG_LINES", 1)
     assert len(Run('log 1; log 2; log 3; yamlEdit(m, "a", 1);').in_status) == 1

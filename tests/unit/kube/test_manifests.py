@@ -4,28 +4,12 @@ from hypothesis import strategies as st
 
 from kube import manifests
 from kube.manifests import ManifestError
+from tests.support.awkward_yaml import CASES
 
 
-@pytest.mark.parametrize(
-    ("text", "value"),
-    [
-        ("on", True),
-        ("n", False),
-        ("1e3", 1000.0),
-        ("12e4567", "12e4567"),
-        ("1:30", "1:30"),
-        ("2026-01-01", "2026-01-01"),
-        ("0440", 288),
-        ("0o17", 15),
-        ("=", "="),
-        ("<<", "<<"),
-        ("{on: 1, 8080: 2, 1.0: 3}", {"true": 1, "8080": 2, "1": 3}),
-        ("{<<: [{a: 1}, {a: 2, b: 2}], b: 3}", {"a": 1, "b": 3}),
-    ],
-)
+@pytest.mark.parametrize(("text", "value"), CASES)
 def test_values_are_read_as_kubernetes_reads_them(text, value):
-    (loaded,) = manifests.load_all(f"key: {text}")
-    assert repr(loaded["key"]) == repr(value)
+    assert repr(manifests.load_all(text)) == repr([{"key": value}])
 
 
 TEXT = st.text(st.characters(codec="utf-8")) | st.text("0123456789eExob_.:+-<=~ny", max_size=8)
@@ -70,6 +54,9 @@ TOWER = "a: &a " + "[" * 150 + "]" * 150 + "\nb: " + "[" * 150 + "*a" + "]" * 15
         ("```yaml\na: 1", "line 1, column 1: this is a Markdown fence"),
         ("a: *nowhere", "line 1, column 4: found undefined alias"),
         ("a: !!int hunter2", "does not fit its tag$"),
+        ('{"a": 1}\n{"a": 2}', "line 2, column 1"),
+        ("a: 1\n---\n@", "line 3, column 1"),
+        (" a: 1\nb: 2\n---\n" * 101, "more than 100 documents go on after their end"),
         ("a: {<<: 1}", "<< takes a mapping"),
     ],
     ids=lambda value: repr(value[:20]),
@@ -89,4 +76,18 @@ def test_documents_know_their_lines_and_repeated_keys():
     _, document = manifests.documents("a: 1\n---\nbase: &b\n  x: 1\nlist:\n- <<: *b\n  z: 1\n  z: 2\n  w: 1\n  w: 1\n")
     paths = [(), ("list", 0, "x"), ("list", 0, "z"), ("list", 0, "absent")]
     assert [document.line_of(path) for path in paths] == [3, 4, 8, 6]
-    assert document.repeats == (("z", 8),)
+    assert [loss[:2] for loss in document.losses] == [(8, "z")]
+
+
+def test_what_is_ignored_is_noted_with_its_line_and_reading_goes_on():
+    first, second = manifests.documents("  a: 1\nb: 2\n---\n\nc: !hunter2\n")
+    assert (first.value, second.value, second.line_of(["c"])) == ({"a": 1}, {"c": ""}, 5)
+    (leftover,), (tag,) = first.losses, second.losses
+    assert (leftover.line, "check the indentation" in leftover.message) == (2, True)
+    assert (tag.line, "put it in quotes" in tag.message, "hunter2" in tag.message) == (5, True, False)
+
+
+@pytest.mark.parametrize("mark", ["\ufdd0", "\\ufdd1"])
+def test_the_characters_that_stand_in_for_others_are_kept_where_a_text_has_them(mark):
+    (loaded,) = manifests.load_all(f"""a: "{mark}"\nb: x\\'y""")
+    assert (loaded["a"] in "\ufdd0\ufdd1", len(loaded["a"]), loaded["b"]) == (True, 1, "x\\'y")

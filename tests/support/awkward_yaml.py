@@ -1,0 +1,26 @@
+"""YAML on which PyYAML, left to itself, differs from kubectl and Helm. Each text sets `key`, to that value."""
+
+CASES = [
+    ("key: on", True),
+    ("key: n", False),
+    ("key: 1e3", 1000.0),
+    ("key: 12e4567", "12e4567"),
+    ("key: 1:30", "1:30"),
+    ("key: 2026-01-01", "2026-01-01"),
+    ("key: 0440", 288),
+    ("key: 089", 89.0),
+    ("key: 0o17", 15),
+    ("key: [+_1, 0x_f, 1._5, _1]", [1, 15, 1.5, "_1"]),
+    ("key: =", "="),
+    ("key: <<", "<<"),
+    ("key: {on: 1, 8080: 2, 1.0: 3, 1.10: 4, 1e7: 5}", {"true": 1, "8080": 2, "1": 3, "1.1": 4, "1e+07": 5}),
+    ("key: {<<: [{a: 1}, {a: 2, b: 2}], b: 3}", {"a": 1, "b": 3}),
+    ("key: {a: 1, <<: {a: 2}}", {"a": 2}),
+    ("key: {a: 1, a: 2}", {"a": 2}),
+    ("key: [&a 1, &a 2, *a]", [1, 2, 2]),
+    ("key: [!vault 12, ! 12, !Sub {a: 1}, !!set [1], !secret ]", ["12", "12", {"a": 1}, [1], ""]),
+    ("key: !!binary aGk=", "hi"),
+    (r"""key: ["it\'s", "a\\'s", 'a\', a\'s]""", ["it's", "a\\'s", "a\\", "a\\'s"]),
+    ('key: [http:, {"a":[1]}, https:]', ["http:", {"a": [1]}, "https:"]),
+    ("key: 1\n...\nkey: 2", 1),
+]
