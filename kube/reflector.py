@@ -64,6 +64,7 @@ class Reflector:
         self._watch: Watch | None = None
         self._stopped = threading.Event()
         self._last_error = ""
+        self._failures = _FAILURES.labels(str(selection.resource))  # from 0, or the first would be no increase
 
     def start(self) -> None:
         threading.Thread(target=self._run, name=f"watch-{self.selection.resource.plural}", daemon=True).start()
@@ -168,7 +169,7 @@ class Reflector:
         unserved = [store for store in stores if store.optional and isinstance(error, NotFound)]
         self._finish_list(unserved, set())
         if len(unserved) < len(stores):
-            _FAILURES.labels(str(self.selection.resource)).inc()
+            self._failures.inc()
             if str(error) != self._last_error:
                 log.warning("watch failed; retrying", resource=str(self.selection.resource), error=str(error))
         self._last_error = str(error)

@@ -16,6 +16,7 @@ from kube.resources import SERVICE_ACCOUNTS
 from kubegraft.sandbox.processes import LOOPBACK, Supervisor, wait_until
 
 LIFETIME = timedelta(days=365)
+SERVICE_RANGE = "10.96.0.0/16"
 
 
 class ControlPlane:
@@ -66,7 +67,7 @@ class ControlPlane:
                 "--service-account-issuer=https://kubernetes.default.svc",
                 f"--service-account-key-file={folder}/accounts.pub",
                 f"--service-account-signing-key-file={folder}/accounts.key",
-                "--service-cluster-ip-range=10.96.0.0/16",
+                f"--service-cluster-ip-range={SERVICE_RANGE}",
                 "--endpoint-reconciler-type=none",
                 *flags,
             ],

@@ -42,7 +42,8 @@ groups:
         annotations:
           summary: kubegraft has set an object aside and ignores its changes. Its log names the object.
       - alert: KubegraftQueueIsStuck
-        expr: min_over_time(kubegraft_queue_depth{ {{ $controllers }} }[15m]) > 0
+        expr: kubegraft_queue_depth{ {{ $controllers }} } > 0
+        for: 15m
         labels: {severity: warning}
         annotations:
           summary: Resources of one kind have been waiting for a worker for 15 minutes.
@@ -64,11 +65,13 @@ groups:
         annotations:
           summary: kubegraft has taken an injection back. The agent's Withdrawn Event names the workload.
       - alert: KubegraftPodsCannotStart
-        expr: max by (resource_namespace, name) (kubegraft_resource_not_ready{ {{ $controller }}, kind=~"Lightrun.*", reason=~"Secret.*" }) > 0
+        expr: max by (resource_namespace, name) (kubegraft_resource_not_ready{ {{ $controller }}, kind=~".*Lightrun.*", reason=~"Secret(Missing|Incomplete|Invalid)" }) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: An agent's Secret is missing or unusable, so new pods of the workloads that have it cannot start.
+      {{- end }}
+      {{- if eq (include "kubegraft.hasWebhook" .) "true" }}
       - alert: KubegraftWebhookIsDown
         expr: absent(up{ {{ $webhook }} } == 1)
         for: 2m
