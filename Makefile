@@ -6,10 +6,12 @@ TEST_WORKERS ?= 3
 FAULTS ?= 200
 SEED ?= 1
 FUZZ_SECONDS ?= 600
-IMAGE ?= localhost/kubegraft:0.1.0
+VERSION := $(shell sed -n 's/^version: //p' charts/kubegraft/Chart.yaml)
+REPOSITORY ?= localhost/kubegraft
+IMAGE ?= $(REPOSITORY):$(VERSION)
 INSTALLER_PREFIX ?= localhost/kubegraft-installer-
 
-.PHONY: help demo sandbox test e2e loaders bench chaos fuzz image images lint format generate lock clean
+.PHONY: help demo sandbox test e2e loaders interop bench chaos fuzz image images dist version lint format generate lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,6 +32,9 @@ e2e: $(VENV)/.installed-dev ## Build the image and test it on a real node (root,
 loaders: $(VENV)/.installed-dev ## The part of e2e that needs no node; LOADERS=node for one runtime
 	$(BIN)/python -m tests.loaders $(LOADERS)
 
+interop: $(VENV)/.installed-dev ## Test beside Prometheus, and cert-manager, Flux and Argo CD if you have them
+	$(BIN)/python -m tests.interop $(INTEROP)
+
 bench: $(VENV)/.installed-dev ## Measure speed and memory; BENCH=--json for a report
 	@$(BIN)/python -m benchmarks $(BENCH)
 
@@ -37,7 +42,7 @@ chaos: $(VENV)/.installed-dev ## Use every kind while FAULTS things go wrong, in
 	$(BIN)/python -m tests.chaos --faults $(FAULTS) --seed $(SEED) $(CHAOS)
 
 fuzz: $(VENV)/.installed-dev ## Fuzz each parser for FUZZ_SECONDS
-	$(BIN)/pip install --quiet -c requirements/dev.txt -e '.[fuzz]'
+	$(call install,'.[fuzz]')
 	for target in klang paths reviews; do $(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS) || exit; done
 
 image: ## Build the image as IMAGE, for this machine's processor
@@ -48,6 +53,17 @@ images: ## Build each agent's installer as INSTALLER_PREFIX<runtime>:<agent vers
 		tag=$(INSTALLER_PREFIX)$$(basename $$(dirname $$file)):$$(sed -n 's/^ARG AGENT_VERSION=//p' $$file); \
 		docker build --file $$file --tag $$tag images || exit; \
 	done
+
+dist: | $(BIN)/python ## Put the wheel, the release notes, and the chart for the image REPOSITORY into dist; needs helm
+	rm -rf dist build/kubegraft && mkdir -p build && cp -r charts/kubegraft build
+	sed -i 's|repository: localhost/kubegraft$$|repository: $(REPOSITORY)|' build/kubegraft/values.yaml
+	helm package build/kubegraft --destination dist
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	awk '/^## / {wanted = $$2 == "$(VERSION)"; next} wanted' CHANGELOG.md > dist/notes.md
+	test -s dist/notes.md
+
+version: ## Print the version of the package, the chart and the image
+	@echo $(VERSION)
 
 lint: $(VENV)/.installed-dev ## Check style, types and import layers
 	$(BIN)/ruff check .
@@ -74,12 +90,24 @@ clean: ## Remove the environment and build products
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kubegraft needs Python 3.11 or later; set PYTHON=...")'
-	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 1; }
+	@echo "Making $(VENV)"
+	@$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 1; }
 
-$(VENV)/.installed: pyproject.toml requirements/dev.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c requirements/dev.txt -e .
+$(BIN)/uv: | $(BIN)/python
+	@echo "Fetching uv, which installs the rest"
+	@$(BIN)/pip install --quiet --disable-pip-version-check -c requirements/dev.txt uv
+
+# uv is much faster than pip, and shows its progress. It gets pip's index, and pip takes over if it cannot connect.
+install = @UV_DEFAULT_INDEX="$${UV_DEFAULT_INDEX:-$${PIP_INDEX_URL:-$$($(BIN)/pip config get global.index-url 2>/dev/null)}}" \
+	$(BIN)/uv pip install --python $(BIN)/python -c requirements/dev.txt -e $(1) \
+	|| $(BIN)/pip install -c requirements/dev.txt -e $(1)
+
+INSTALL_INPUTS = pyproject.toml requirements/dev.txt charts/kubegraft/Chart.yaml
+
+$(VENV)/.installed: $(INSTALL_INPUTS) | $(BIN)/uv
+	$(call install,.)
 	@touch $@
 
-$(VENV)/.installed-dev: pyproject.toml requirements/dev.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c requirements/dev.txt -e '.[dev]'
+$(VENV)/.installed-dev: $(INSTALL_INPUTS) | $(BIN)/uv
+	$(call install,'.[dev]')
 	@touch $@ $(VENV)/.installed

@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call: # by the release
 
 permissions:
   contents: read
@@ -40,8 +41,9 @@ jobs:
       image: debian:bookworm
       options: --privileged --volume /root/.cache
     steps:
-      - run: apt-get update -qq && apt-get install -y -qq ca-certificates git make python3-venv
+      - run: apt-get update -qq && apt-get install -y -qq ca-certificates git iproute2 make prometheus python3-venv
       - uses: actions/checkout@v4
+      - run: make interop
       - run: make e2e
 
   image:

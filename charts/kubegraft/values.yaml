@@ -5,7 +5,7 @@ fullnameOverride: ""
 commonLabels: {}
 
 image:
-  # No image is published. This is the name that `make image` builds; push it and put yours here.
+  # In a checkout, the name that `make image` builds: push it and put yours here. A release's chart names its own.
   repository: localhost/kubegraft
   # Default: the chart's appVersion.
   tag: ""

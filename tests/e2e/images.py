@@ -1,5 +1,6 @@
 """The images that the tests run, and how each is made."""
 
+import importlib.metadata
 import platform
 import re
 import shutil
@@ -19,7 +20,7 @@ def _installer_name(runtime):
     return f"localhost/kubegraft-installer-{runtime}:{version}"
 
 
-KUBEGRAFT = "localhost/kubegraft:0.1.0"
+KUBEGRAFT = f"localhost/kubegraft:{importlib.metadata.version('kubegraft')}"
 BUSYBOX = "localhost/busybox:1"
 INSTALLER = "localhost/stand-in-installer:1"
 UNLOADABLE = "localhost/unloadable-installer:1"
