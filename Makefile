@@ -43,7 +43,7 @@ chaos: $(VENV)/.installed-dev ## Use every kind while FAULTS things go wrong, in
 
 fuzz: $(VENV)/.installed-dev ## Fuzz each parser for FUZZ_SECONDS
 	$(call install,'.[fuzz]')
-	for target in klang paths reviews; do $(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS) || exit; done
+	for target in klang paths yaml reviews; do $(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS) || exit; done
 
 image: ## Build the image as IMAGE, for this machine's processor
 	docker build --tag $(IMAGE) .

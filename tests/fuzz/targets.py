@@ -11,7 +11,9 @@ from controller.installer.klang.interpreter import Interpreter
 from controller.installer.klang.limits import Budget
 from controller.installer.klang.parser import parse
 from controller.installer.klang.syntax import ScriptError
+from kube import manifests
 from kubegraft.bundle import EXAMPLES
+from tests.support.awkward_yaml import CASES
 from tests.support.generated import checked
 from tests.support.installer import Nowhere
 from tests.support.lightrun import agent, container, workload
@@ -46,6 +48,14 @@ def paths(data):
     path, _, document = data.decode(errors="replace").partition("\n")
     failure = _run(_PATH_CALLS, Budget(20), t=document or _DOCUMENT, p=path)
     assert failure is None or "limit" in failure.cause
+
+
+def yaml(data):
+    try:
+        documents = manifests.load_all(manifests.decode(data))
+    except manifests.ManifestError:
+        return
+    assert manifests.load_all(manifests.dump({"all": documents})) == [{"all": documents}]
 
 
 def reviews(data):
@@ -95,4 +105,9 @@ _PATHS = [
     b"a.:7.-1\na: [1]",
 ]
 
-TARGETS = {"klang": (klang, _SCRIPTS), "paths": (paths, _PATHS), "reviews": (reviews, _review_seeds())}
+TARGETS = {
+    "klang": (klang, _SCRIPTS),
+    "paths": (paths, _PATHS),
+    "yaml": (yaml, [text.encode() for text, _ in CASES]),
+    "reviews": (reviews, _review_seeds()),
+}

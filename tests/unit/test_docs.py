@@ -2,7 +2,9 @@ import re
 
 import pytest
 
+from kube import manifests
 from kubegraft.bundle import CHART
+from kubegraft.sandbox.binaries import BinarySettings
 from tests.support.cli import invoke
 from tests.support.docs import PAGES, objects_in
 from tests.support.releases import ROOT
@@ -39,6 +41,30 @@ def test_links_lead_somewhere(page):
 )
 def test_each_kinds_example_is_valid(name):
     assert re.match(r"0 errors; [1-9]", invoke("validate", stdin=objects_in(ROOT / f"docs/{name}.md")).stdout)
+
+
+def test_the_readmes_example_is_valid():
+    assert invoke("validate", stdin=objects_in(ROOT / "README.md")).stdout.startswith("0 errors; 1 ")
+
+
+def test_one_version_serves_the_package_the_chart_the_image_and_the_changelog():
+    (chart,) = manifests.load_all((CHART / "Chart.yaml").read_text())
+    newest = re.search(r"(?m)^## (.*)", (ROOT / "CHANGELOG.md").read_text())[1]
+    assert {chart["appVersion"], invoke("--version").stdout.split()[-1], newest} == {chart["version"]}
+    tags = {(page.name, tag) for page in PAGES for tag in re.findall(r"/kubegraft:(\S+)", page.read_text())}
+    assert tags == {(name, chart["version"]) for name in ("README.md", "install.md")}
+
+
+def test_one_range_of_kubernetes_versions_is_stated():
+    (chart,) = manifests.load_all((CHART / "Chart.yaml").read_text())
+    (workflow,) = manifests.load_all((ROOT / ".github/workflows/ci.yaml").read_text())
+    matrix = workflow["jobs"]["test"]["strategy"]["matrix"]["include"]
+    oldest, newest = (each["kubernetes"].rpartition(".")[0] for each in matrix)
+    assert chart["kubeVersion"] == f">={oldest}.0-0"
+    assert BinarySettings().kubernetes_version.startswith(f"{newest}.")
+    for page in ("README.md", "docs/install.md"):
+        text = " ".join((ROOT / page).read_text().split())
+        assert f"Kubernetes {oldest} or later. {oldest} and {newest} were tested" in text
 
 
 def test_the_architecture_names_only_files_that_exist():
