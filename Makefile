@@ -56,7 +56,7 @@ images: ## Build each agent's installer as INSTALLER_PREFIX<runtime>:<agent vers
 
 dist: | $(BIN)/python ## Put the wheel, the release notes, and the chart for the image REPOSITORY into dist; needs helm
 	rm -rf dist build/kubegraft && mkdir -p build && cp -r charts/kubegraft build
-	sed -i 's|repository: localhost/kubegraft$$|repository: $(REPOSITORY)|' build/kubegraft/values.yaml
+	sed 's|repository: localhost/kubegraft$$|repository: $(REPOSITORY)|' charts/kubegraft/values.yaml > build/kubegraft/values.yaml
 	helm package build/kubegraft --destination dist
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 	awk '/^## / {wanted = $$2 == "$(VERSION)"; next} wanted' CHANGELOG.md > dist/notes.md

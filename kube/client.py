@@ -25,6 +25,8 @@ FIELD_MANAGER = "kubegraft"
 CONNECT_TIMEOUT = 5.0
 # A write may wait on other people's admission webhooks, which get 10 s each by default.
 REQUEST_TIMEOUT = 30.0
+# A last try with less would turn a clean refusal into a write that may or may not have been applied.
+LEAST_TIMEOUT = 1.0
 # Parsed, a page takes up to ten times its bytes; these two set the peak memory of a relist.
 PAGE_SIZE = 100
 MAX_PAGE_BYTES = 4 * 1024 * 1024
@@ -230,7 +232,7 @@ class Client:
                 return self._send_once(method, path, query=query, headers=headers, timeout=timeout, body=body)
             except TooManyRequests as error:
                 timeout = deadline - time.monotonic() - error.retry_after
-                if not error.retry_after or timeout <= 0:
+                if not error.retry_after or timeout < LEAST_TIMEOUT:
                     raise
                 time.sleep(error.retry_after)
 

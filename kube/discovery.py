@@ -50,13 +50,13 @@ class Discovery:
                     return served.resource
         return None
 
-    def everything(self, *, fresh: bool = False) -> Iterator[Served]:
+    def everything(self) -> Iterator[Served]:
         """All resources in the server's order of preference, the core group first."""
-        yield from self.group_version("v1", fresh=fresh)
+        yield from self.group_version("v1")
         for group in self._client.request("GET", "/apis")["groups"]:
             for version in group["versions"]:
                 try:
-                    yield from self.group_version(version["groupVersion"], fresh=fresh)
+                    yield from self.group_version(version["groupVersion"])
                 except ApiError as error:
                     # One broken aggregated API must not hide the others. These two say nothing about the API.
                     if error.code in (401, 429):

@@ -8,7 +8,7 @@ class KubeError(Exception):
 
 
 class NoConfiguration(KubeError):
-    """There is no usable kubeconfig, and this is not a pod."""
+    """Neither a kubeconfig nor a pod's own account can be used."""
 
 
 class Unreachable(KubeError):

@@ -72,7 +72,7 @@ def load(kubeconfig: str = "", context: str = "") -> Access:
     path = kubeconfig or os.environ.get("KUBECONFIG", "")
     default = Path("~/.kube/config").expanduser()
     try:
-        if path or default.exists() or "KUBERNETES_SERVICE_HOST" not in os.environ:
+        if path or context or default.exists() or "KUBERNETES_SERVICE_HOST" not in os.environ:
             path = path or str(default)
             namespace, acting_as = _read_files(path, context, configuration)
         else:

@@ -136,3 +136,13 @@ def created_at(obj: Obj) -> datetime:
 
 def utcnow() -> datetime:
     return datetime.now(UTC)
+
+
+def is_stale(obj: Obj, observed_generation: object) -> bool:
+    """Whether a status that names that generation is about an earlier spec. One that names none is not."""
+    return isinstance(observed_generation, int) and observed_generation < obj["metadata"].get("generation", 0)
+
+
+def packed(value: object) -> bytes:
+    """As JSON. Copied, because orjson returns its whole buffer, which is never smaller than 1 KiB."""
+    return bytes(memoryview(orjson.dumps(value)))

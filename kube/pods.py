@@ -46,7 +46,7 @@ def container_failure(status: Obj) -> PodFailure | None:
         return PodFailure(Cause.CANNOT_PULL, name, image=status.get("image", ""))
     if waiting.get("reason") in _CANNOT_START:
         return PodFailure(Cause.CANNOT_START, name, message=waiting.get("message", ""))
-    ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated") or {}
+    ended = last_end(status)
     exit_code = ended.get("exitCode", 0)
     if ended.get("reason") == "OOMKilled":
         return PodFailure(Cause.OUT_OF_MEMORY, name, exit_code=exit_code)
@@ -63,3 +63,8 @@ def container_statuses(pod: Obj) -> list[Obj]:
 
 def is_evicted(pod: Obj) -> bool:
     return bool(dig(pod, "status", "reason") == "Evicted")
+
+
+def last_end(status: Obj) -> Obj:
+    """How a container ended most recently. Empty if it never has."""
+    return dig(status, "state", "terminated") or dig(status, "lastState", "terminated") or {}

@@ -58,3 +58,9 @@ MUTATING_WEBHOOKS = Resource(
     "mutatingwebhookconfigurations",
     namespaced=False,
 )
+
+_RBAC = "rbac.authorization.k8s.io"
+ROLES = Resource(_RBAC, "v1", "Role", "roles")
+ROLE_BINDINGS = Resource(_RBAC, "v1", "RoleBinding", "rolebindings")
+CLUSTER_ROLES = Resource(_RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)
+CLUSTER_ROLE_BINDINGS = Resource(_RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False)

@@ -51,8 +51,7 @@ def write_data(data: Any, form: str) -> None:
     from kube import manifests
 
     if form == "json":
-        # Kubernetes reads a !!binary value as the text that it encodes.
-        write(json.dumps(data, indent=2, ensure_ascii=False, default=lambda raw: raw.decode(errors="replace")) + "\n")
+        write(json.dumps(data, indent=2, ensure_ascii=False) + "\n")
     else:
         write(manifests.dump(data))
 

@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple, TypeVar, cast
 
 import orjson
 
-from controller.agents.workloads import AgentKey, WorkloadKey, packed
+from controller.agents.workloads import AgentKey, WorkloadKey
 from crds.rollout import Failure
-from kube.objects import Key, Obj, condition_of, created_at, dig, is_deleting, labels_of, time_at
+from kube.objects import Key, Obj, condition_of, created_at, dig, is_deleting, labels_of, packed, time_at
 from kube.owners import owner_of
-from kube.pods import Cause, container_failure, container_statuses, is_evicted
+from kube.pods import Cause, container_failure, container_statuses, is_evicted, last_end
 from webhook.injection.agents.lightrun.find import config_map_owner
 from webhook.injection.agents.lightrun.installer import secret_of
 from webhook.injection.agents.lightrun.kinds import LIGHTRUN_KINDS, LightrunKind
@@ -268,7 +268,7 @@ def _installer_failure(pod: Key, image: str, status: Obj) -> Failure | None:
 
 
 def _crash(pod: Key, status: Obj) -> Failure | None:
-    ended, container = _last_end(status), f"container {status['name']} of pod {pod.name}"
+    ended, container = last_end(status), f"container {status['name']} of pod {pod.name}"
     if ended.get("reason") == "OOMKilled":
         return _evidence("PodsOutOfMemory", f"{container} was killed for lack of memory", pod, status)
     if _is_backing_off(status) or _has_restarted_often(status):
@@ -279,7 +279,7 @@ def _crash(pod: Key, status: Obj) -> Failure | None:
 
 
 def _is_looping(status: Obj) -> bool:
-    started, finished = (time_at(_last_end(status), field) for field in ("startedAt", "finishedAt"))
+    started, finished = (time_at(last_end(status), field) for field in ("startedAt", "finishedAt"))
     ran_well = started and finished and finished - started >= GOOD_RUN
     return not ran_well and (_is_backing_off(status) or _has_restarted_often(status))
 
@@ -307,7 +307,7 @@ def _has_completed(status: Obj) -> bool:
 
 
 def _evidence(code: str, message: str, pod: Key, status: Obj) -> Failure:
-    ended = _last_end(status)
+    ended = last_end(status)
     return Failure(
         reason=code,
         message=message,
@@ -316,7 +316,3 @@ def _evidence(code: str, message: str, pod: Key, status: Obj) -> Failure:
         exit_code=ended.get("exitCode"),
         last_state=ended.get("reason") or dig(status, "state", "waiting", "reason") or "",
     )
-
-
-def _last_end(status: Obj) -> Obj:
-    return dig(status, "state", "terminated") or dig(status, "lastState", "terminated") or {}

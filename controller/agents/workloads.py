@@ -8,7 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from controller.agents import ownership
-from kube.objects import Key, Obj, dig, is_deleting
+from kube.objects import Key, Obj, dig, is_deleting, packed
 from kube.resources import Resource
 from kube.rollout import Rollout
 from webhook.injection import size
@@ -217,8 +217,3 @@ class CachedWorkload:
 
 def _trace_of(kind: LightrunKind, traces: tuple[Trace, ...]) -> Trace:
     return next((trace for trace in traces if trace.kind is kind), None) or Trace(kind, "", None)
-
-
-def packed(value: Obj) -> bytes:
-    # Copied, because orjson returns its whole buffer, which is never smaller than 1 KiB.
-    return bytes(memoryview(orjson.dumps(value)))

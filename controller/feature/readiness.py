@@ -4,7 +4,7 @@ from sys import intern
 from typing import NamedTuple
 
 from crds.armada import CHART
-from kube.objects import Key, Obj, condition_of, dig, labels_of
+from kube.objects import Key, Obj, condition_of, dig, is_stale, labels_of
 from kube.resources import Resource
 from kube.rollout import Rollout
 
@@ -58,10 +58,6 @@ def _unready_condition(obj: Obj) -> str:
         reason = str(condition.get("reason") or "")[:_MAX_REASON]
         return f"is not Ready ({reason})" if reason else "is not Ready"
     # Upstream's ArmadaCharts give the generation only beside their conditions.
-    if _is_stale(obj, condition.get("observedGeneration", dig(obj, "status", "observedGeneration"))):
+    if is_stale(obj, condition.get("observedGeneration", dig(obj, "status", "observedGeneration"))):
         return "was Ready only before its latest change"
     return ""
-
-
-def _is_stale(obj: Obj, observed: object) -> bool:
-    return isinstance(observed, int) and observed < obj["metadata"].get("generation", 0)

@@ -249,6 +249,8 @@ class _GuardedAdapter(HTTPAdapter):
         _guard(self.poolmanager)
 
     def proxy_manager_for(self, proxy: str, **kwargs: Any) -> PoolManager:
+        if proxy.lower().startswith("socks"):  # its connections would go round the guard
+            raise _Refused("downloads cannot use a SOCKS proxy; set HTTPS_PROXY to an http:// or https:// one")
         return _guard(super().proxy_manager_for(proxy, **(kwargs | self._tls)))
 
 

@@ -1,4 +1,4 @@
-"""YAML as kubectl and Helm read it: what they accept is accepted, with the same meaning. All YAML goes through here.
+"""YAML as kubectl and Helm read it: what they accept is accepted, with the same meaning.
 
 They share one Go library, and PyYAML differs from it in syntax (`events`), in what an unquoted
 value stands for (`scalars`), and in how keys, merges and tags are treated (`reading`).

@@ -119,4 +119,4 @@ def _wrong_value(failure: ErrorDetails, schema: Obj) -> str:
         return re.sub(r"^\w+ should", "must", message_of(failure).replace(" after validation", ""))
     if wanted == "text" and isinstance(given, bool | int | float):
         return f"must be text, but YAML reads it as {'a boolean' if isinstance(given, bool) else 'a number'}; quote it"
-    return f"must be {wanted}, but is {_GIVEN.get(type(given), 'tagged !!binary')}"
+    return f"must be {wanted}, but is {_GIVEN[type(given)]}"

@@ -102,6 +102,8 @@ def read_all(names: Sequence[str], *, recursive: bool = False) -> list[Item]:
         warn(str(warning))
     if reading.problems:
         raise BadInput(reading.problems)
+    if reading.warnings and not reading.items:
+        raise click.ClickException("nothing of the input is left to work on")
     return reading.items
 
 

@@ -128,8 +128,8 @@ def ready(obj):
 class Releases:
     """Releases are addressed by name."""
 
-    def __init__(self, space, site, helm="helm"):
-        self.space, self.site, self._helm = space, site, helm
+    def __init__(self, space, site):
+        self.space, self.site = space, site
 
     def account(self, name="kubegraft-deployer", rules=None):
         """A ServiceAccount with the admin role, or with only these rules."""
@@ -223,7 +223,7 @@ class Releases:
         return orjson.loads(base64.b64decode(self.space.get(named("ConfigMap", name))["data"]["values"]))
 
     def helm(self, *arguments, **options):
-        return run(self.space.env, self._helm, "-n", self.space.name, *arguments, **options)
+        return run(self.space.env, "helm", "-n", self.space.name, *arguments, **options)
 
     def pod(self, name, other_than=None):
         """Wait for a pod of this name, and return its UID."""

@@ -12,15 +12,15 @@ from tests.support.waiting import TIMEOUT
 class ConnectProxy:
     """Serves inside a `with` block. Whatever a client asks for, it is connected to `target`, a host:port."""
 
-    def __init__(self, target, host="127.0.0.1", tls=None):
+    def __init__(self, target, tls=None):
         """With `tls`, an SSLContext, the proxy itself is reached over HTTPS."""
         self.requests = []
         """Each as (method, target, headers), including those that are no CONNECT and were refused."""
-        self._http = ThreadingHTTPServer((host, 0), _Handler)
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.requests, self._http.target = self.requests, tuple(target.split(":"))
         if tls:
             self._http.socket = tls.wrap_socket(self._http.socket, server_side=True, do_handshake_on_connect=False)
-        self.url = f"{'https' if tls else 'http'}://{host}:{self._http.server_port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()

@@ -36,7 +36,6 @@ class Agent:
     debuggee: dict
     """All that it said of itself."""
     polls: int = 0
-    deregistered: bool = False
     breakpoints: list = field(default_factory=list)
     reports: list = field(default_factory=list)
     """Each breakpoint as the agent sent it back, with a snapshot or an error."""
@@ -141,8 +140,6 @@ class LightrunServer:
                     return 200, self._poll(agent)
                 case "PUT", "breakpoints":
                     agent.reports += _breakpoints_in(json.loads(body))
-                case "POST", "deregister":
-                    agent.deregistered = True
             return 200, None
 
     def _register(self, debuggee):

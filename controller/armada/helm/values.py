@@ -55,9 +55,10 @@ class Values:
             except manifests.ManifestError as error:
                 raise _unusable(place, error) from None
             for document in documents:
-                if not isinstance(document, dict) or (length := _length_as_json(document)) is None:
+                if not isinstance(document, dict):
                     raise Failure("InitFailed", f"{place} must hold a map of plain values")
-                if (written_out := written_out + length) > 2 * MAX_VALUES_FROM:
+                written_out += len(json.dumps(document, ensure_ascii=False))
+                if written_out > 2 * MAX_VALUES_FROM:
                     raise _too_large(f"{place}, with its aliases written out,")
                 values = merge(values, document)
         return merge(values, orjson.loads(self.own))
@@ -140,10 +141,3 @@ def _text(holder: Obj | None, reference: ValuesReference) -> str | None:
         return manifests.decode(base64.b64decode(encoded))
     text: str | None = dig(holder, "data", reference.key)
     return text
-
-
-def _length_as_json(document: Obj) -> int | None:
-    try:
-        return len(json.dumps(document, allow_nan=False, ensure_ascii=False))
-    except (TypeError, ValueError):
-        return None

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from crds.armada import CHART
-from kube.objects import Obj, annotations_of, condition_holds, condition_of, dig, is_deleting
+from kube.objects import Obj, annotations_of, condition_holds, condition_of, dig, is_deleting, is_stale
 from kube.pods import container_statuses, is_evicted
 from kube.resources import DAEMON_SETS, DEPLOYMENTS, JOBS, PODS, STATEFUL_SETS, Resource
 from kube.rollout import NOT_OBSERVED, Rollout
@@ -60,7 +60,7 @@ def unless_condition(kind: str, obj: Obj, _min_ready: str = "") -> str:
     """For a kind that we do not know. Its generation counts where it says which one it has observed."""
     condition = condition_of(obj, kind)
     observed = dig(condition, "observedGeneration") or dig(obj, "status", "observedGeneration")
-    if isinstance(observed, int) and observed < obj["metadata"].get("generation", 0):
+    if is_stale(obj, observed):
         return NOT_OBSERVED
     if condition_holds(obj, kind):
         return ""

@@ -141,7 +141,16 @@ def _split_json(stream: str) -> list[str]:
     seams = list(islice(ends, limits.DOCUMENTS))
     if len(seams) == limits.DOCUMENTS:
         raise Abort(_TOO_MANY_DOCUMENTS)
-    return [stream[start:end] for start, end in pairwise([0, *seams, len(stream)])]
+    pieces = [stream[start:end] for start, end in pairwise([0, *seams, len(stream)])]
+    return pieces if seams and _is_json(pieces[0]) else []
+
+
+def _is_json(text: str) -> bool:
+    try:
+        from_json(text)
+    except CallFailed:
+        return False
+    return True
 
 
 def _check_count(document: str) -> None:

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from controller.installer.klang import data, writing
 from controller.installer.klang.values import CallFailed
 from controller.installer.klang.writing import Step
 from kube import manifests
-from kube.objects import Obj, dig
+from kube.objects import Obj, dig, packed
 from kube.text import shorten
 
 # Whatever others depend on comes before them.
@@ -27,18 +25,14 @@ _MOST_REMARKS = 10
 def encoded(manifest: str, overrides: str) -> tuple[list[bytes], list[str]]:
     """The objects as JSON, which takes a tenth of their memory, and remarks on overrides that had no effect."""
     remarks: list[str] = []
-    return list(map(_json, to_apply(manifest, overrides, remarks))), remarks[:_MOST_REMARKS]
+    return list(map(packed, to_apply(manifest, overrides, remarks))), remarks[:_MOST_REMARKS]
 
 
 def encoded_patch(text: str) -> bytes:
     match list(data.documents(text)):
         case [dict() | list() as body]:
-            return _json(body)
+            return packed(body)
     raise CallFailed("-p must give one patch, as JSON or YAML")
-
-
-def _json(value: object) -> bytes:
-    return bytes(memoryview(orjson.dumps(value)))  # without the spare room that orjson leaves behind it
 
 
 def to_apply(manifest: str, overrides: str, remarks: list[str]) -> list[Obj]:

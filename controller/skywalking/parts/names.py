@@ -17,11 +17,6 @@ SOURCES_ANNOTATION = f"{GROUP}/sources"
 ROTATION_ANNOTATION = f"{GROUP}/rotation"
 CONFIGS_ANNOTATION = f"{GROUP}/configs"
 
-_RBAC = "rbac.authorization.k8s.io"
-ROLES = Resource(_RBAC, "v1", "Role", "roles")
-ROLE_BINDINGS = Resource(_RBAC, "v1", "RoleBinding", "rolebindings")
-CLUSTER_ROLES = Resource(_RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)
-CLUSTER_ROLE_BINDINGS = Resource(_RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
 BUDGETS = Resource("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets")
 INGRESSES = Resource("networking.k8s.io", "v1", "Ingress", "ingresses")
 STORAGES = Resource(GROUP, "v1alpha1", "Storage", "storages")

@@ -1,13 +1,13 @@
 """The objects that a spec calls for."""
 
-from controller.skywalking.parts.names import BUDGETS, INGRESSES, OF_SERVER, ROLE_BINDINGS, ROLES
+from controller.skywalking.parts.names import BUDGETS, INGRESSES, OF_SERVER
 from controller.skywalking.parts.objects import Objects
 from controller.skywalking.server.ports import service_ports
 from controller.skywalking.server.template import DEFAULT_STARTUP_SECONDS
 from crds.skywalking.server import GRPC, REST, host_of
 from crds.skywalking.server.spec import OapServerSpec
 from kube.objects import Key, Obj
-from kube.resources import DEPLOYMENTS, SERVICE_ACCOUNTS, SERVICES, Resource
+from kube.resources import DEPLOYMENTS, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES, Resource
 
 ISTIO_ANNOTATION = "istio-setup-command"
 # For scheduling a pod and pulling its image.

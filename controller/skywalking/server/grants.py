@@ -5,12 +5,13 @@ we watch the bindings, and delete any whose server is gone. They are owned by th
 they also go when the chart takes that away.
 """
 
-from controller.skywalking.parts.names import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, READER_LABEL
+from controller.skywalking.parts.names import READER_LABEL
 from controller.skywalking.server.desired import binding
 from controller.skywalking.settings import OapServerSettings
 from kube.client import Client, Selection
 from kube.informer import Informer
 from kube.objects import Key, Obj, labels_of, owner_reference
+from kube.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES
 
 
 def selection(settings: OapServerSettings) -> Selection:

@@ -10,7 +10,7 @@ from controller.skywalking.configs.overrides import Config, Overrides
 from controller.skywalking.parts import sources
 from controller.skywalking.parts.children import Blocked
 from controller.skywalking.parts.deploying import DeployingReconciler
-from controller.skywalking.parts.names import OF_SERVER, ROLE_BINDINGS, ROLES, STORAGES
+from controller.skywalking.parts.names import OF_SERVER, STORAGES
 from controller.skywalking.parts.sources import Contents, Rotation, Source
 from controller.skywalking.server import checks, desired, grants, storage, variables
 from controller.skywalking.server.storage import Storage, StorageConnection, Unresolved
@@ -25,7 +25,7 @@ from kube.client import Selection
 from kube.errors import Forbidden
 from kube.informer import Informer, without_managed_fields
 from kube.objects import Key, Obj, annotations_of, condition_holds, controller_of
-from kube.resources import CONFIG_MAPS, DEPLOYMENTS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
+from kube.resources import CONFIG_MAPS, DEPLOYMENTS, ROLE_BINDINGS, ROLES, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
 
 ServerRequest = Request[OapServerSpec, OapServerStatus]
 

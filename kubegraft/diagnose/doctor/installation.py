@@ -9,12 +9,10 @@ from crds.cluster_agent import CLUSTER_AGENT
 from crds.definition import AnyDefinition
 from kube.client import Client
 from kube.objects import Key, Obj, dig, labels_of
-from kube.resources import DEPLOYMENTS, LEASES, SERVICE_ACCOUNTS, Resource
+from kube.resources import CLUSTER_ROLES, DEPLOYMENTS, LEASES, ROLES, SERVICE_ACCOUNTS, Resource
 from kubegraft.diagnose.registration import PART_OF, registrations
 
 OFF = ("false", "0", "no", "off")
-_RBAC = "rbac.authorization.k8s.io"
-_ROLES = Resource(_RBAC, "v1", "Role", "roles"), Resource(_RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)
 _COMPONENT, _INSTANCE = "app.kubernetes.io/component", "app.kubernetes.io/instance"
 
 
@@ -140,7 +138,7 @@ def discover(client: Client, namespace: str) -> list[Installation]:
     if not controllers:
         return []
     deployments = list(client.items(DEPLOYMENTS, namespace, labels=PART_OF))
-    roles = [role for resource in _ROLES for role in client.items(resource, labels=PART_OF)]
+    roles = [role for resource in (ROLES, CLUSTER_ROLES) for role in client.items(resource, labels=PART_OF)]
     registered = registrations(client)
 
     def process(account: Obj) -> Component:

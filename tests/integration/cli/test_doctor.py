@@ -7,7 +7,7 @@ import pytest
 from controller.runtime.election import Election
 from kube import manifests
 from kube.objects import Key
-from kube.resources import LEASES, MUTATING_WEBHOOKS, Resource
+from kube.resources import CLUSTER_ROLES, LEASES, MUTATING_WEBHOOKS
 from kubegraft.bundle import CHART
 from kubegraft.sandbox.installation import NAMESPACE, RELEASE
 from tests.support.cli import ask, reasons
@@ -16,8 +16,6 @@ from tests.support.owners import PODS_BY_LABEL
 from tests.support.runtimes import agent_for
 from tests.support.space import run
 from tests.support.waiting import eventually
-
-CLUSTER_ROLES = Resource("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", namespaced=False)
 
 
 def doctor(cluster, namespace=NAMESPACE, status=1):

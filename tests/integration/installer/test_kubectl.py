@@ -138,9 +138,10 @@ def test_an_object_too_large_for_the_record_is_still_applied(space, klang):
 def test_apply_reads_its_text_as_kubectl_does(space, klang):
     in_a_row = "\n".join(json.dumps(config_map(name) | {"data": {"a": "}{"}}) for name in ("one", "two"))
     block = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: three}\ndata:\n  a: |\n    no final newline"
-    assert klang("x = kubectl apply -n NS a b;", a=in_a_row, b=block)["x"] is True
-    stored = [space.get(config_map(name))["data"]["a"] for name in ("one", "two", "three")]
-    assert stored == ["}{", "}{", "no final newline\n"]
+    flow = "{apiVersion: v1, kind: ConfigMap, metadata: {name: four}, data: {a: '{time} {level}'}}"
+    assert klang("x = kubectl apply -n NS a b c;", a=in_a_row, b=block, c=flow)["x"] is True
+    stored = [space.get(config_map(name))["data"]["a"] for name in ("one", "two", "three", "four")]
+    assert stored == ["}{", "}{", "no final newline\n", "{time} {level}"]
 
 
 def test_a_crd_is_usable_in_the_run_that_applies_it(space, klang):

@@ -10,7 +10,7 @@ from certs.rotation import secret_data
 from kube import manifests
 from kube.client import Patch
 from kube.objects import Key, utcnow
-from kube.resources import MUTATING_WEBHOOKS, SECRETS, Resource
+from kube.resources import CLUSTER_ROLES, MUTATING_WEBHOOKS, SECRETS
 from kubegraft.sandbox.installation import CERTIFICATE_SECRET, NAMESPACE
 from kubegraft.sandbox.processes import LOOPBACK
 from tests.support.audit import lease_renewals
@@ -105,18 +105,17 @@ def test_no_certificate_of_a_new_authority_is_served_while_the_bundle_cannot_be_
 
 @contextmanager
 def without_right_to(client, verb, resource):
-    roles = Resource("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", namespaced=False)
     key = Key("", "kubegraft-controller")
-    rules = client.get(roles, key)["rules"]
+    rules = client.get(CLUSTER_ROLES, key)["rules"]
     fewer = [
         rule | {"verbs": [each for each in rule["verbs"] if each != verb]} if resource in rule["resources"] else rule
         for rule in rules
     ]
-    client.patch(roles, key, {"rules": [rule for rule in fewer if rule["verbs"]]})
+    client.patch(CLUSTER_ROLES, key, {"rules": [rule for rule in fewer if rule["verbs"]]})
     try:
         yield
     finally:
-        client.patch(roles, key, {"rules": rules})
+        client.patch(CLUSTER_ROLES, key, {"rules": rules})
 
 
 def test_replicas_that_race_at_first_start_agree_on_one_secret(tls, operator, stopped, audit):

@@ -65,6 +65,14 @@ def test_the_first_file_to_name_a_context_wins(cluster, edited, tmp_path):
     assert (Client.connect(paths).namespace, Client.connect(paths, "b").namespace) == ("a", "b")
 
 
+def test_in_a_pod_a_context_that_is_asked_for_never_means_the_pods_own_cluster(monkeypatch, tmp_path):
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    with pytest.raises(NoConfiguration, match=r"\.kube/config: there is no such file"):
+        Client.connect(context="staging")
+
+
 def test_a_socks_proxy_is_given_the_servers_name(cluster, edited, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "*")
     with socks_proxy(cluster.plane.port) as (url, hosts):

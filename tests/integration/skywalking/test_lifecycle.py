@@ -1,10 +1,10 @@
 """A server from creation to deletion. The tests write the status of pods, since there is no kubelet."""
 
-from controller.skywalking.parts.names import BUDGETS, CLUSTER_ROLE_BINDINGS, INGRESSES, ROLE_BINDINGS, ROLES
+from controller.skywalking.parts.names import BUDGETS, INGRESSES
 from controller.skywalking.server.desired import ISTIO_ANNOTATION
 from kube import manifests
 from kube.objects import Key, annotations_of, condition_of, controller_of
-from kube.resources import DEPLOYMENTS, SERVICE_ACCOUNTS, SERVICES
+from kube.resources import CLUSTER_ROLE_BINDINGS, DEPLOYMENTS, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES
 from kubegraft.bundle import EXAMPLES
 from tests.support.audit import lease_renewals
 from tests.support.lightrun import revisions

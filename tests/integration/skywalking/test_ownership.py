@@ -4,9 +4,9 @@ import copy
 
 import pytest
 
-from controller.skywalking.parts.names import OF_SERVER, ROLE_BINDINGS, ROLES
+from controller.skywalking.parts.names import OF_SERVER
 from kube.objects import Key, controller_of, labels_of, owner_reference
-from kube.resources import DEPLOYMENTS, SERVICE_ACCOUNTS, SERVICES
+from kube.resources import DEPLOYMENTS, ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS, SERVICES
 from tests.support import lightrun
 from tests.support.audit import lease_renewals
 from tests.support.fleet import progress

@@ -2,7 +2,8 @@
 
 import signal
 
-from controller.skywalking.parts.names import CLUSTER_ROLE_BINDINGS, INGRESSES, READER_LABEL
+from controller.skywalking.parts.names import INGRESSES, READER_LABEL
+from kube.resources import CLUSTER_ROLE_BINDINGS
 from kubegraft.sandbox.sandbox import bare_cluster, installed
 from tests.support.oapserver import run_pods, server
 from tests.support.space import Space

@@ -107,7 +107,8 @@ def test_what_only_kustomize_or_helm_can_read_is_skipped_with_a_warning(tmp_path
     assert result.stdout == "0 errors; 1 resource checked\n"
     kustomize, helm = result.stderr.splitlines()
     assert ("kubectl kustomize" in kustomize, "helm template" in helm) == (True, True)
-    assert "helm template" in invoke("validate", "-f", tmp_path / "chart", status=1).stderr
+    for command in ("validate", "inject", "uninject"):
+        assert "helm template" in invoke(command, "-f", tmp_path / "chart", status=1).stderr
 
     (tmp_path / "shop/kustomization.yaml").write_text("resources: [")
     assert "shop/kustomization.yaml:2" in invoke("validate", "-R", "-f", tmp_path, status=1).stdout

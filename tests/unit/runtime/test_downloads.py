@@ -116,3 +116,11 @@ def test_a_server_that_drips_is_cut_off(site, how):
     with pytest.raises(DownloadError, match=how):
         read(site.put("/", drip), settings=settings, cancelled=lambda: how == "cancelled" and begun.is_set())
     over.set()
+
+
+def test_a_socks_proxy_is_refused_with_the_cure(site, monkeypatch):
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", f"socks5://127.0.0.1:{site.port}")
+    with pytest.raises(DownloadError, match="cannot use a SOCKS proxy"):
+        read(site.put("/a", "text"))
