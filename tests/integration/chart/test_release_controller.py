@@ -213,13 +213,14 @@ def test_turning_it_on_and_off_never_lets_two_processes_act(binaries, release, s
     """From a release, with a script and a helm under way. Each old pod stays up for as long as it could."""
     audit, beats = Audit(tmp_path), tmp_path / "beats"
     values = {"kinds": {"installer": {"shellNamespaces": ["shell"]}}}
-    script = f'x = shellScript "while :; do echo $$ >> {beats}; sleep 0.02; done";'
 
     def runs():
         """A run that overlapped another would show up more than once."""
         return [pid for pid, _ in groupby(beats.read_text().split())]
 
     with bare_cluster(binaries, SHORT_LEASES, audit.flags) as cluster:
+        # The last run outlives the controller that the sandbox kills, so it ends with the sandbox's folder.
+        script = f'x = shellScript "while test -d {cluster.folder}; do echo $$ >> {beats}; sleep 0.02; done";'
         as_released, env = replace(cluster, env=importing_from(release, cluster.env)), importing_from(ROOT, cluster.env)
         with running(as_released, values, release / "charts/kubegraft") as installation:
             space = Space(cluster, name="shell")
