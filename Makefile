@@ -11,7 +11,7 @@ REPOSITORY ?= localhost/kubegraft
 IMAGE ?= $(REPOSITORY):$(VERSION)
 INSTALLER_PREFIX ?= localhost/kubegraft-installer-
 
-.PHONY: help demo sandbox test e2e loaders interop bench chaos fuzz image images dist version lint format generate lock clean
+.PHONY: help demo sandbox test test-slow e2e loaders interop bench chaos fuzz image images dist version lint format generate lock clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -22,8 +22,16 @@ demo: $(VENV)/.installed ## Take a tour on a local API server; DEMO=--all for ev
 sandbox: $(VENV)/.installed ## Open a shell on a local API server
 	$(BIN)/kubegraft sandbox
 
-test: lint ## Lint, then run every test that needs no root
-	$(BIN)/pytest -q -n $(TEST_WORKERS) --dist worksteal
+# Every process that a test starts would otherwise compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+# The tests are bound by the processor, and the API server spends a sixth less of it this way.
+PYTEST = GOGC=400 $(BIN)/pytest -q -n $(TEST_WORKERS) --dist worksteal
+
+test: lint ## Lint, then run all but the slow tests
+	$(PYTEST) -m 'not slow'
+
+test-slow: $(VENV)/.installed-dev ## The tests of restarts, upgrades, scale and Helm 3
+	$(PYTEST) -m slow
 
 e2e: $(VENV)/.installed-dev ## Build the image and test it on a real node (root, Debian)
 	$(if $(E2E),,$(BIN)/python -m tests.loaders)

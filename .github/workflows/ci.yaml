@@ -30,6 +30,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: sudo apt-get update -qq && sudo apt-get install -y -qq docker-registry
       - run: make test
+      - run: make test-slow
       - run: make demo
       - run: make chaos FAULTS=12
 

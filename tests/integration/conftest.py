@@ -14,6 +14,13 @@ from tests.support.values import sandbox_values
 HELM_3 = "3.19.0"
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "stopped" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def binary_settings():
     variables = {name: os.environ.get(f"KUBEGRAFT_{name.upper()}") for name in BinarySettings.__annotations__}
@@ -32,7 +39,7 @@ def helms(binary_settings, binaries):
     return {3: folder / "helm", 4: binaries / "helm"}
 
 
-@pytest.fixture(params=[3, 4], ids=["helm3", "helm4"])
+@pytest.fixture(params=[pytest.param(3, marks=pytest.mark.slow), 4], ids=["helm3", "helm4"])
 def helm(request, helms):
     return helms[request.param]
 

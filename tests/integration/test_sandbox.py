@@ -6,8 +6,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from tests.support.space import kubegraft
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def processes_mentioning(text):

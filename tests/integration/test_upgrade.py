@@ -25,6 +25,8 @@ from tests.support.values import merged
 from tests.support.waiting import eventually
 from webhook.injection.target import WORKLOADS, template_of
 
+pytestmark = pytest.mark.slow
+
 RESOURCES = [each.resource for each in (AGENT, CHART, INSTALLER, OAP_SERVER, FEATURE, FEATURE_SET)]
 JAVA = [lightrun.workload(name=kind.lower(), kind=kind, labels={"runtime": "java"}) for kind in lightrun.KINDS]
 LEGACY = lightrun.workload(lightrun.container(envFrom=[{"configMapRef": {"name": "jvm"}}]), name="legacy")

@@ -23,10 +23,10 @@ def releases(space, site):
 
 
 @pytest.fixture
-def controller(helm, helms, operator, controller_with):
+def controller(helm, helms, operator, request):
     """A controller that runs each major version of helm in turn."""
     if helm == helms[4]:
         yield operator.controller
     else:
-        with controller_with(KUBEGRAFT_HELM_BINARY=str(helm)) as replica:
+        with request.getfixturevalue("controller_with")(KUBEGRAFT_HELM_BINARY=str(helm)) as replica:
             yield replica

@@ -1,5 +1,7 @@
 """What status says when the budget is short. How much is really used is for the benchmarks."""
 
+import pytest
+
 from tests.support.armada import chart, hook, named, ready
 
 # Large enough to be parsed in a child process, and to be charged about 50 MiB.
@@ -32,6 +34,7 @@ def test_a_helm_that_outgrows_the_budget_is_stopped_and_nothing_else(releases, c
         releases.deployed("small", 1)
 
 
+@pytest.mark.slow
 def test_large_values_and_records_give_the_same_results(releases, tmp_path):
     """Adoption, redaction and drift all go through a child process here."""
     archive, values = tmp_path / "web.tgz", tmp_path / "values.yaml"

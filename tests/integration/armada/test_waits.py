@@ -1,3 +1,5 @@
+import pytest
+
 from kube.client import Patch
 from kube.objects import condition_of
 from kube.resources import PODS
@@ -60,6 +62,7 @@ def test_a_wait_that_times_out_says_for_what_and_can_still_succeed(releases):
     releases.deployed("after", 1)
 
 
+@pytest.mark.slow
 def test_fifty_waiting_charts_hold_nothing_up(releases):
     releases.space.create(named("Pod", "stuck", spec={"containers": [{"name": "a", "image": "a"}]}))
     names = [f"chart-{number}" for number in range(50)]

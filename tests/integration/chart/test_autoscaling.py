@@ -6,6 +6,8 @@ from kubegraft.bundle import CHART
 from tests.support.chart import named, of_kind, render, template
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 AUTOSCALER, NAME = "HorizontalPodAutoscaler", "kubegraft-webhook"
 DEPLOYMENT = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": NAME}}
 OFF = {"webhook": {"replicas": 3}}

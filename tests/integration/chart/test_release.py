@@ -3,6 +3,7 @@
 import shutil
 
 import orjson
+import pytest
 
 from crds.lightrun import AGENT
 from kube.objects import Key
@@ -127,6 +128,7 @@ def test_upstreams_crd_stops_the_install_until_it_is_replaced(home):
     home.helm("install", "kubegraft", CHART, values={})
 
 
+@pytest.mark.slow
 def test_namespaced_mode_works_under_its_own_roles(binaries):
     with bare_cluster(binaries) as cluster, installed(cluster, {"namespaces": ["one", "two"]}) as operator:
         for name in ("one", "two"):

@@ -28,6 +28,8 @@ from tests.support.space import Space, kubegraft
 from tests.support.waiting import eventually
 from tests.support.web import serving
 
+pytestmark = pytest.mark.slow
+
 CONTROLLER, RELEASE_CONTROLLER = "kubegraft-controller", "kubegraft-release-controller"
 SHORT_LEASES = {"KUBEGRAFT_LEASE_SECONDS": "7"}
 

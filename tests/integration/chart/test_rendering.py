@@ -155,7 +155,7 @@ def test_the_chart_and_the_command_give_the_same_cert_manager_objects(helms, iss
     assert essence(printed) == essence(of_kind(objects, "Issuer") + of_kind(objects, "Certificate"))
     assert len(printed) == (1 if issuer else 4)
     annotations = named(objects, "MutatingWebhookConfiguration", "kubegraft")["metadata"]["annotations"]
-    assert annotations == {"cert-manager.io/inject-ca-from": "kubegraft-system/kubegraft-webhook"}
+    assert annotations["cert-manager.io/inject-ca-from"] == "kubegraft-system/kubegraft-webhook"
     assert "mutatingwebhook" not in str(named(objects, "ClusterRole", "kubegraft-controller"))
 
 

@@ -182,6 +182,7 @@ def java_only(binaries, helms):
         yield Space(cluster, ENABLED)
 
 
+@pytest.mark.slow
 def test_a_kind_without_its_crd_has_no_agents_even_for_a_user_who_is_refused_it(java_only):
     space = java_only
     space.create(agent_for("Java"), workload(labels=JAVA))

@@ -73,6 +73,7 @@ def reported(c, observed):
     c.space.patch(armada_chart("web"), {"status": status}, subresource="status")
 
 
+@pytest.mark.slow
 def test_the_crd_may_come_and_go_and_the_condition_needs_no_generation(c):
     assert c.client.find(CRDS, Key("", str(CHART.resource))) is None
     feature = c.feature("app")

@@ -105,6 +105,7 @@ def running(fleet):
         yield fleet
 
 
+@pytest.mark.slow
 def test_210_workloads_in_30_namespaces_from_one_resource(fleet):
     spaces, outsider, unlabelled = [fleet.space() for _ in range(30)], fleet.space(ENABLED), fleet.space(fleet.labels)
     kinds = ["Deployment"] * 4 + ["StatefulSet", "DaemonSet", "CronJob"]
@@ -130,6 +131,7 @@ def test_210_workloads_in_30_namespaces_from_one_resource(fleet):
     eventually(lambda: not fleet.holders())
 
 
+@pytest.mark.slow
 def test_a_new_namespace_and_its_deployment_in_one_apply_give_one_replica_set(fleet):
     fleet.start()
     fleet.settled("False", "NamespaceNotFound")
@@ -250,6 +252,7 @@ def test_a_copy_from_a_backup_waits_for_its_agent(fleet):
 
 
 @pytest.mark.parametrize("reader", ["Job", "StatefulSet"])
+@pytest.mark.slow
 def test_a_copy_stays_for_an_older_template_that_may_still_make_pods(fleet, reader):
     space = fleet.space()
     space.create(quota := policy("ResourceQuota", hard={"pods": "0"}))

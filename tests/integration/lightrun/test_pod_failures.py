@@ -102,6 +102,7 @@ def test_an_owner_that_has_gone_is_no_longer_held_back(live, kubelet):
     eventually(lambda: "heldBack" not in live.settled(agent(), "True")["status"]["rollout"])
 
 
+@pytest.mark.slow
 def test_many_failed_runs_do_not_halt_the_agent(live, kubelet):
     failed = {"state": {"terminated": {"exitCode": 1, "reason": "Error"}}}
     switch_on(live, for_pods())

@@ -4,6 +4,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import pytest
+
 from kube.client import Client
 from kube.errors import TooManyRequests
 from kube.objects import Key
@@ -12,6 +14,8 @@ from kubegraft.sandbox.sandbox import bare_cluster
 from tests.support.installer import Run, config_map
 from tests.support.space import Space
 from tests.support.waiting import TIMEOUT, eventually
+
+pytestmark = pytest.mark.slow
 
 ONE_WRITE_AT_A_TIME = ["--enable-priority-and-fairness=false", "--max-mutating-requests-inflight=1"]
 

@@ -2,11 +2,15 @@
 
 import signal
 
+import pytest
+
 from controller.skywalking.parts.names import INGRESSES, READER_LABEL
 from kube.resources import CLUSTER_ROLE_BINDINGS
 from kubegraft.sandbox.sandbox import bare_cluster, installed
 from tests.support.oapserver import run_pods, server
 from tests.support.space import Space
+
+pytestmark = pytest.mark.slow
 
 NO_INGRESS = "--runtime-config=networking.k8s.io/v1/ingresses=false"
 
