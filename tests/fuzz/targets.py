@@ -3,6 +3,7 @@
 import asyncio
 import base64
 from types import SimpleNamespace
+from unittest import mock
 
 import jsonpatch
 import orjson
@@ -18,6 +19,7 @@ from tests.support.generated import checked
 from tests.support.installer import Nowhere
 from tests.support.lightrun import agent, container, workload
 from tests.support.reviews import review
+from webhook.injection.admission import Write
 from webhook.injection.decision import decide
 from webhook.lookups import NoAnswer
 from webhook.review import MalformedReview, Review, Reviewer
@@ -71,13 +73,20 @@ def reviews(data):
         return
     cache = SimpleNamespace(kind=type(_EVERYTHING), covers=lambda _: True, lookup=agents)
     reviewer = Reviewer([cache], SimpleNamespace(ask=no_answers))
+    admit, decisions = Write.admit, []
+
+    def noting(write, candidates):
+        decisions.append(admit(write, candidates))
+        return decisions[-1]
+
     for enabled in (True, False):
-        body = reviewer.answer(parsed, lambda: 0, enabled=enabled)
-        response = orjson.loads(body if isinstance(body, bytes) else asyncio.run(body))["response"]
+        with mock.patch.object(Write, "admit", noting):
+            body = reviewer.answer(parsed, lambda: 0, enabled=enabled)
+            response = orjson.loads(body if isinstance(body, bytes) else asyncio.run(body))["response"]
         assert response["allowed"]
         if "patch" in response:
             patched = jsonpatch.apply_patch(parsed.workload, orjson.loads(base64.b64decode(response["patch"])))
-            assert patched == decide(parsed.workload, agents(), enabled=enabled, stored=parsed.stored).workload
+            assert patched == decisions[-1].workload
 
 
 def _review_seeds():
