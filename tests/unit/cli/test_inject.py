@@ -243,7 +243,7 @@ def other_runtimes():
 
 
 @pytest.mark.parametrize("make_stream", [injected_template, selected_pods, other_runtimes])
-@pytest.mark.parametrize("odd", [None, 1, b"x", "text", [None], {"a": [1]}], ids=repr)
+@pytest.mark.parametrize("odd", [None, 1, 1.5, "text", [None], {"a": [1]}], ids=repr)
 def test_no_value_of_the_wrong_type_causes_a_traceback(odd, make_stream):
     """Straight to the functions: a thousand runs through YAML would take too long."""
     stream = make_stream()
