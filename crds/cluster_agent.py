@@ -6,12 +6,11 @@ from pydantic import Field
 from pydantic.alias_generators import to_snake
 
 from crds.core import DNS_SUBDOMAIN, LabelSelector
-from crds.definition import Column, Definition
+from crds.definition import MESSAGE, Column, Definition
 from crds.lightrun import (
     AGENT,
     GROUP,
     MAX_INLINE_BYTES,
-    MESSAGE,
     PROGRESS_COLUMNS,
     VERSION,
     AgentSpec,

@@ -21,8 +21,15 @@ class Column:
     priority: int = 0
     """Above 0, the column shows only with `-o wide`."""
 
+    @classmethod
+    def of_condition(cls, name: str, condition: str, part: str, *, priority: int = 0) -> "Column":
+        return cls(name, f'.status.conditions[?(@.type=="{condition}")].{part}', priority=priority)
+
 
 AGE = Column("Age", ".metadata.creationTimestamp", "date")
+READY = Column.of_condition("Ready", "Ready", "status")
+REASON = Column.of_condition("Reason", "Ready", "reason")
+MESSAGE = Column.of_condition("Message", "Ready", "message", priority=1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from crds.definition import AGE, Column, Definition
+from crds.definition import AGE, MESSAGE, Column, Definition
 from crds.model import FreeForm, Matches, Model
 from crds.status import Condition, ReadyStatus, StatusPart
 from kube.resources import Resource
@@ -191,8 +191,8 @@ class FeatureSetStatus(Observed):
 _ENABLED = Column("Enabled", ".status.enabled", "boolean")
 _READY = Column("Ready", ".status.ready", "boolean")
 _WIDE = (
-    Column("Reason", '.status.conditions[?(@.type=="Ready")].reason', priority=1),
-    Column("Message", '.status.conditions[?(@.type=="Ready")].message', priority=1),
+    Column.of_condition("Reason", "Ready", "reason", priority=1),
+    MESSAGE,
 )
 
 FEATURE = Definition(

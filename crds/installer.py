@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, WithJsonSchema
 
-from crds.definition import AGE, Column, Definition
+from crds.definition import AGE, READY, Column, Definition
 from crds.model import FieldError, Matches, Model, Timestamp
 from crds.outcome import Outcome, Ready, Retrying, Stalled, Waiting
 from crds.requests import MAX_REQUEST
@@ -263,7 +263,7 @@ INSTALLER = Definition(
     columns=(
         Column("Status", ".status.sync.status"),
         Column("Health", ".status.sync.health.status"),
-        Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+        READY,
         Column("Message", ".status.sync.health.message", priority=1),
         AGE,
     ),

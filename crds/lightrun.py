@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from crds.core import DnsLabel, LabelSelector, ObjectName, Resources, SecurityContext
-from crds.definition import AGE, Column, Definition
+from crds.definition import AGE, MESSAGE, REASON, Column, Definition
 from crds.model import Matches, Model, Rule, Timestamp, given
 from crds.outcome import Outcome, Ready, Waiting
 from crds.rollout import RolloutSpec, RolloutStatus
@@ -362,11 +362,10 @@ PROGRESS_COLUMNS = (
     Column("Status", ".status.workloadStatus"),
     Column("Matched", ".status.matched", "integer"),
     Column("Injected", ".status.injected", "integer"),
-    Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+    REASON,
     AGE,
-    Column("Rolled out", '.status.conditions[?(@.type=="RolledOut")].status', priority=1),
+    Column.of_condition("Rolled out", "RolledOut", "status", priority=1),
 )
-MESSAGE = Column("Message", '.status.conditions[?(@.type=="Ready")].message', priority=1)
 
 GROUP, VERSION = "agents.lightrun.com", "v1beta"
 

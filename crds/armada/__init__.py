@@ -3,7 +3,7 @@
 from crds.armada.rules import problems, source_problems
 from crds.armada.spec import ChartData
 from crds.armada.status import ChartStatus
-from crds.definition import AGE, Column, Definition
+from crds.definition import AGE, READY, Column, Definition
 from kube.resources import Resource
 
 CHART = Definition(
@@ -17,12 +17,12 @@ CHART = Definition(
     source_problems=source_problems,
     columns=(
         AGE,
-        Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+        READY,
         Column("Helm Status", ".status.helmStatus"),
         Column("Wait Done", ".status.waitCompleted", "boolean"),
         Column("Tested", ".status.tested", "boolean"),
-        Column("Drifted", '.status.conditions[?(@.type=="Drifted")].status'),
+        Column.of_condition("Drifted", "Drifted", "status"),
         Column("Version", ".status.chartVersion", priority=10),
-        Column("Message", '.status.conditions[?(@.type=="Ready")].message', priority=10),
+        Column.of_condition("Message", "Ready", "message", priority=10),
     ),
 )

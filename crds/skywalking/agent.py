@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from crds.core import Resources, is_data_key, is_namespace_name
-from crds.definition import AGE, Column, Definition
+from crds.definition import AGE, READY, REASON, Column, Definition
 from crds.model import FieldError, Model, Timestamp
 from crds.skywalking import GROUP
 from crds.skywalking.fields import Name
@@ -149,8 +149,8 @@ SW_AGENT = Definition(
     status=SwAgentStatus,
     problems=problems,
     columns=(
-        Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
-        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+        READY,
+        REASON,
         Column("Pods", ".status.pods", "integer"),
         Column("Injected", ".status.injectedPods", "integer"),
         Column("Backend", ".status.backend"),

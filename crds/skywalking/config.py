@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from crds.core import is_data_key, is_namespace_name
-from crds.definition import AGE, Column, Definition
+from crds.definition import AGE, REASON, Column, Definition
 from crds.model import FieldError, Model
 from crds.skywalking import GROUP
 from crds.skywalking.fields import Name
@@ -79,7 +79,7 @@ CONFIG = Definition(
         Column("Version", ".spec.version", priority=1),
         Column("Instances", ".status.desired"),
         Column("Running", ".status.ready"),
-        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+        REASON,
         AGE,
     ),
 )

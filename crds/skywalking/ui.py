@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from crds.definition import AGE, Column, Definition
+from crds.definition import AGE, REASON, Column, Definition
 from crds.model import FieldError
 from crds.skywalking import GROUP
 from crds.skywalking.deployed import DeployedSpec, deployment_problems
@@ -99,7 +99,7 @@ UI = Definition(
         Column("ExternalIPs", ".status.externalIPs"),
         Column("Ports", ".status.ports"),
         Column("Image", ".spec.image", priority=1),
-        Column("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+        REASON,
         AGE,
     ),
     subresources=SCALABLE,
