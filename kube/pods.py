@@ -7,7 +7,7 @@ a status made from it does not change with every retry.
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from kube.objects import Obj, condition_of, dig
+from kube.objects import Key, Obj, condition_of, dig
 
 _CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _CANNOT_START = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
@@ -29,6 +29,23 @@ class PodFailure:
     message: str = ""
     """The scheduler's or the kubelet's own words, where they add something."""
     exit_code: int = 0
+    was_restarted: bool = False
+
+    def describe(self, pod: Key) -> str:
+        container = f"container {self.container} of pod {pod.name}"
+        match self.cause:
+            case Cause.UNSCHEDULABLE:
+                return f"pod {pod.name} fits on no node: {self.message}"
+            case Cause.CANNOT_PULL:
+                return f"{container} cannot pull {self.image}"
+            case Cause.CANNOT_START:
+                return f"{container} cannot start: {self.message}"
+            case Cause.OUT_OF_MEMORY:
+                return f"{container} ran out of memory"
+            case Cause.EXITED:
+                logs = f"kubectl logs -n {pod.namespace} {pod.name} -c {self.container}"
+                which = " --previous" if self.was_restarted else ""  # a first run has no previous log
+                return f"{container} exited with status {self.exit_code}; see: {logs}{which}"
 
 
 def pod_failure(pod: Obj) -> PodFailure | None:
@@ -52,7 +69,7 @@ def container_failure(status: Obj) -> PodFailure | None:
         return PodFailure(Cause.OUT_OF_MEMORY, name, exit_code=exit_code)
     lost_with_its_node = ended.get("reason") == "ContainerStatusUnknown"
     if (exit_code and not lost_with_its_node) or waiting.get("reason") == "CrashLoopBackOff":
-        return PodFailure(Cause.EXITED, name, exit_code=exit_code)
+        return PodFailure(Cause.EXITED, name, exit_code=exit_code, was_restarted=bool(status.get("restartCount")))
     return None
 
 

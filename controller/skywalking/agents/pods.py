@@ -5,7 +5,7 @@ from datetime import datetime
 
 from kube.objects import Key, Obj, Reason, annotations_of, dig, is_deleting, labels_of, time_at
 from kube.owners import owner_of
-from kube.pods import Cause, PodFailure, container_failure, container_statuses
+from kube.pods import Cause, container_failure, container_statuses
 from webhook.injection.agents.skywalking import names
 from webhook.injection.agents.skywalking.agent import SkyWalkingAgent
 from webhook.injection.agents.skywalking.variables import may_have_backend
@@ -63,8 +63,8 @@ class AskingPod:
             error=annotations.get(names.ERROR_ANNOTATION, ""),
             has_backend=found is None or _may_have_backend(target, found),
             is_installed=is_installed,
-            installer_failure=Reason("InstallerFailed", _described(key, failed)) if failed else None,
-            failure=Reason("PodFailing", _described(key, failure)) if failure else None,
+            installer_failure=Reason("InstallerFailed", failed.describe(key)) if failed else None,
+            failure=Reason("PodFailing", failure.describe(key)) if failure else None,
             cannot_start=failure is not None and failure.cause is Cause.CANNOT_START,
         )
 
@@ -72,16 +72,3 @@ class AskingPod:
 def _may_have_backend(target: Target, found: Injection) -> bool:
     injected = (each for each in target.containers if each["name"] in found.mounts)
     return any(may_have_backend(each, target, found.mounts[each["name"]][0]["mountPath"]) for each in injected)
-
-
-def _described(pod: Key, failure: PodFailure) -> str:
-    container = f"container {failure.container} of pod {pod.name}"
-    match failure.cause:
-        case Cause.CANNOT_PULL:
-            return f"{container} cannot pull {failure.image}"
-        case Cause.OUT_OF_MEMORY:
-            return f"{container} ran out of memory"
-        case Cause.EXITED:
-            logs = f"kubectl logs -n {pod.namespace} {pod.name} -c {failure.container}"
-            return f"{container} exited with status {failure.exit_code}; see: {logs}"
-    return f"{container} cannot start: {failure.message}"

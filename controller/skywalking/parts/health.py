@@ -51,20 +51,16 @@ def outcome_of(naming: Naming, deployment: Obj | None, instances: int, failing: 
 
 
 def _reason(naming: Naming, pod: Key, failure: PodFailure) -> Reason:
-    container = f"container {failure.container} of pod {pod.name}"
+    what = failure.describe(pod)
     match failure.cause:
         case Cause.UNSCHEDULABLE:
-            return Reason("Unschedulable", f"pod {pod.name} fits on no node: {failure.message}")
+            return Reason("Unschedulable", what)
         case Cause.CANNOT_PULL:
-            cure = "check spec.version, spec.image and spec.imagePullSecrets"
-            return Reason("ImagePullFailed", f"pod {pod.name} cannot pull {failure.image}; {cure}")
+            return Reason("ImagePullFailed", f"{what}; check spec.version, spec.image and spec.imagePullSecrets")
         case Cause.CANNOT_START:
-            return Reason("ContainerNotStarted", f"{container}: {failure.message}")
+            return Reason("ContainerNotStarted", what)
         case Cause.OUT_OF_MEMORY:
-            cure = "raise spec.resources.limits.memory" + (
-                ", or lower -Xmx in JAVA_OPTS" if naming is OF_SERVER else ""
-            )
-            return Reason("OutOfMemory", f"{container} ran out of memory; {cure}")
+            heap = ", or lower -Xmx in JAVA_OPTS" if naming is OF_SERVER else ""
+            return Reason("OutOfMemory", f"{what}; raise spec.resources.limits.memory{heap}")
         case Cause.EXITED:
-            logs = f"kubectl logs -n {pod.namespace} {pod.name} -c {failure.container} --previous"
-            return Reason("CrashLooping", f"{container} exited with status {failure.exit_code}; see: {logs}")
+            return Reason("CrashLooping", what)

@@ -68,3 +68,17 @@ def test_why_a_pod_is_failing(status, code):
     failing = FailingPod.of(OF_SERVER, pod(status))
     assert (failing and failing.reason.code) == code
     assert FailingPod.of(OF_SERVER, pod(status, deletionTimestamp="2026-01-01T00:00:00Z")) is None
+
+
+@pytest.mark.parametrize(
+    ("status", "is_previous"),
+    [
+        (container(state=CRASHED), False),
+        (container(state={"waiting": {"reason": "CrashLoopBackOff"}}, lastState=CRASHED, restartCount=0), False),
+        (container(state={"running": {}}, lastState=CRASHED, restartCount=1), True),
+    ],
+)
+def test_the_message_points_at_the_log_of_the_run_that_failed(status, is_previous):
+    message = FailingPod.of(OF_SERVER, pod(status)).reason.message
+    assert "see: kubectl logs" in message
+    assert message.endswith(" --previous") is is_previous
