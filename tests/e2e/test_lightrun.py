@@ -1,8 +1,7 @@
 """A real JVM, with stand-ins for Lightrun's init image and agent."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import count
 
 from kube.objects import Key
 from kube.resources import CRDS, DEPLOYMENTS, MUTATING_WEBHOOKS, PODS
@@ -23,7 +22,7 @@ from tests.support.lightrun import (
     workload,
 )
 from tests.support.values import merged
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, repeating
 from webhook.injection.target import template_of
 
 JAVA_LABEL = {"runtime": "java"}
@@ -138,27 +137,19 @@ def test_a_rotated_secret_reaches_the_jvm_and_a_broken_installer_is_reported(spa
 @contextmanager
 def stream_of_applies(space):
     """Create Deployments throughout a block, and require that each came back injected."""
-    stop, missed = threading.Event(), []
+    numbers = count()
 
     def apply():
-        for count in range(1, 10_000):
-            app = workload(container(image=BUSYBOX), name=f"stream-{count}", labels=JAVA_LABEL)
-            if not installer_of(space.create(app)):
-                missed.append(count)
-            space.delete(app, wait=False)
-            if stop.wait(0.1):
-                break
-        return count
+        app = workload(container(image=BUSYBOX), name=f"stream-{next(numbers)}", labels=JAVA_LABEL)
+        installer = installer_of(space.create(app))
+        space.delete(app, wait=False)
+        return installer
 
-    with ThreadPoolExecutor(1) as pool:
-        stream = pool.submit(apply)
-        try:
-            yield
-        finally:
-            stop.set()
-    print(f"{stream.result()} applies")
-    assert stream.result() > 20
-    assert missed == []
+    with repeating(apply, 0.1) as installers:
+        yield
+    print(f"{len(installers)} applies")
+    assert len(installers) > 20
+    assert [number for number, installer in enumerate(installers) if not installer] == []
 
 
 def test_no_apply_is_missed_while_a_webhook_pod_is_deleted_and_the_chart_upgraded(space, release):

@@ -1,15 +1,13 @@
 """Bad agents in real pods."""
 
 import socket
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from tests.e2e.images import BUSYBOX, INSTALLER, JAVA, UNLOADABLE
 from tests.e2e.release import PATIENCE, ready_pods
 from tests.support.fleet import is_complete, pods, service
 from tests.support.lightrun import SECRET, agent, container, image_of, opt_in
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, repeating
 
 SERVICE = {
     "apiVersion": "v1",
@@ -33,22 +31,14 @@ def request(address):
 
 @contextmanager
 def stream_of_requests(address):
-    stop, answers = threading.Event(), []
-
     def send():
-        while not stop.wait(0.02):
-            try:
-                answers.append(request(address))
-            except OSError as error:
-                answers.append(error)
-
-    with ThreadPoolExecutor(1) as pool:
-        stream = pool.submit(send)
         try:
-            yield
-        finally:
-            stop.set()
-    stream.result()
+            return request(address)
+        except OSError as error:
+            return error
+
+    with repeating(send, 0.02) as answers:
+        yield
     print(f"{len(answers)} requests")
     assert len(answers) > 500
     assert [answer for answer in answers if answer != b"ok"] == []

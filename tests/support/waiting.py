@@ -1,7 +1,10 @@
-"""Waiting on conditions."""
+"""Waiting on conditions, and keeping busy meanwhile."""
 
 import os
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from kube.errors import KubeError
 
@@ -23,3 +26,22 @@ def eventually(check, timeout=TIMEOUT):
             raise failure
         time.sleep(pause)
         pause = min(pause * 1.3, 0.25)
+
+
+@contextmanager
+def repeating(action, pause):
+    """Call `action` again and again throughout a block, which gets the growing list of what it returned."""
+    stop, results = threading.Event(), []
+
+    def repeat():
+        results.append(action())
+        while not stop.wait(pause):
+            results.append(action())
+
+    with ThreadPoolExecutor(1) as pool:
+        calls = pool.submit(repeat)
+        try:
+            yield results
+        finally:
+            stop.set()
+    calls.result()

@@ -3,16 +3,14 @@
 import base64
 import socket
 import ssl
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 from kube.objects import Key
 from kube.resources import DEPLOYMENTS, MUTATING_WEBHOOKS, SECRETS
 from kubegraft.sandbox.installation import CERTIFICATE_SECRET
 from kubegraft.sandbox.processes import LOOPBACK
 from tests.support.lightrun import installer_of, workload
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, repeating
 
 REGISTRATION = Key("", "kubegraft")
 
@@ -50,25 +48,13 @@ class Tls:
     @contextmanager
     def traffic(self, *ports):
         """Admissions throughout a block. The API server keeps its connection, so new ones are tried too."""
-        stop = threading.Event()
 
         def call():
-            for count in range(100_000):
-                assert self.admits()
-                context = ssl.create_default_context(cadata=self.bundles().pop().decode())
-                for port in (self.operator.webhook_port, *ports):
-                    with closing(
-                        context.wrap_socket(socket.create_connection((LOOPBACK, port), 30), server_hostname=self._host)
-                    ):
-                        pass
-                if stop.wait(0.02):
-                    return count
-            return None
+            assert self.admits()
+            context = ssl.create_default_context(cadata=self.bundles().pop().decode())
+            for port in (self.operator.webhook_port, *ports):
+                context.wrap_socket(socket.create_connection((LOOPBACK, port), 30), server_hostname=self._host).close()
 
-        with ThreadPoolExecutor(1) as pool:
-            calls = pool.submit(call)
-            try:
-                yield
-            finally:
-                stop.set()
-        assert calls.result()
+        with repeating(call, 0.02) as calls:
+            yield
+        assert len(calls) > 1
