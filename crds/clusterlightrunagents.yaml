@@ -645,13 +645,13 @@ spec:
               rule: '!has(self.agentConfig) || self.agentConfig.all(key, !key.contains(''\n'') && !key.contains(''\r''))'
             - fieldPath: .agentConfig
               message: must be at most 1040000 bytes together with agentTags, to fit a ConfigMap; shorten it
-              rule: 'false || !has(self.agentConfig) || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum() + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))).sum() : 0) <= 1040000'
+              rule: 'false || !has(self.agentConfig) || [self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))) + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))) : [])].all(sizes, sizes.sum() <= 1040000)'
             - fieldPath: .agentConfig
               message: must be at most 32768 bytes together with agentTags, since with podSelector or a template every pod carries it; shorten it
-              rule: '!(has(self.podSelector) || (has(self.agentTagTemplates) && size(self.agentTagTemplates) > 0) || (has(self.agentNameTemplate) && size(self.agentNameTemplate) > 0)) || !has(self.agentConfig) || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum() + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))).sum() : 0) <= 32768'
+              rule: '!(has(self.podSelector) || (has(self.agentTagTemplates) && size(self.agentTagTemplates) > 0) || (has(self.agentNameTemplate) && size(self.agentNameTemplate) > 0)) || !has(self.agentConfig) || [self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))) + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))) : [])].all(sizes, sizes.sum() <= 32768)'
             - fieldPath: .agentConfig
               message: must be at most 32768 bytes together with agentTags, since every pod carries it; shorten it
-              rule: 'false || !has(self.agentConfig) || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum() + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))).sum() : 0) <= 32768'
+              rule: 'false || !has(self.agentConfig) || [self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))) + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))) : [])].all(sizes, sizes.sum() <= 32768)'
             - fieldPath: .runtime
               message: cannot be changed; create another agent, and delete this one
               rule: '(has(self.runtime) ? self.runtime : ''Java'') == (has(oldSelf.runtime) ? oldSelf.runtime : ''Java'')'

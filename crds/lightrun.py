@@ -167,12 +167,13 @@ def settings_fit(
         texts = *spec.agent_config, *spec.agent_config.values(), *spec.agent_tags
         return unless(spec) or len("".join(texts).encode()) <= limit
 
+    of_config = "self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key])))"
+    of_tags = "(has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))) : [])"
+    # Kubernetes 1.29 takes the result of map() to be endless, and refuses a CRD that sums it directly.
     return Rule(
         "agentConfig",
         f"must be at most {limit} bytes together with agentTags, {message}; shorten it",
-        f"{unless_cel} || !has(self.agentConfig)"
-        " || self.agentConfig.map(key, size(bytes(key)) + size(bytes(self.agentConfig[key]))).sum()"
-        f" + (has(self.agentTags) ? self.agentTags.map(tag, size(bytes(tag))).sum() : 0) <= {limit}",
+        f"{unless_cel} || !has(self.agentConfig) || [{of_config} + {of_tags}].all(sizes, sizes.sum() <= {limit})",
         holds,
     )
 

@@ -15,6 +15,8 @@ from tests.support.values import merged
 
 UNNAMED = {"workloadName": None, "workloadType": None}
 TOO_LARGE_INLINE = {"a": "x" * 16384, "b": "x" * 16384}
+# Four bytes short of 32 KiB.
+NEARLY_FULL = {"agentNameTemplate": "{name}", "agentConfig": {"a": "x" * 16384, "b": "x" * 16378}}
 
 ACCEPTED = {
     "legacy": UNNAMED | {"deploymentName": "app"},
@@ -30,6 +32,8 @@ ACCEPTED = {
     "trailing-slash": {"initContainer": {"sharedVolumeMountPath": "/lightrun/"}},
     "quantities": {"initContainer": {"resources": {"requests": {"cpu": "0.5"}, "limits": {"cpu": 1, "memory": "1e9"}}}},
     "largest-settings": {"agentConfig": {f"key{n}": "x" * 16384 for n in range(63)}},
+    "settings-and-tags-at-the-limit": NEARLY_FULL | {"agentTags": ["é", "ab"]},
+    "no-settings": {"agentConfig": {}, "agentTags": None},
     "rollout": {"enabled": False, "rollout": {"strategy": "Immediate", "soak": "0s", "timeout": "1h30m"}},
     "pods": UNNAMED | {"podSelector": {}, "rollout": {"restartPods": True}, "priority": -1},
     "templates": {"agentNameTemplate": "{namespace}/{name}", "agentTagTemplates": ["{kind}", "t:{labels.a.io/b-c}"]},
@@ -53,6 +57,7 @@ REFUSED = {
     "open-brace": ({"agentTagTemplates": ["{name"]}, "spec.agentTagTemplates[0]"),
     "large-for-pods": (UNNAMED | {"podSelector": {}, "agentConfig": TOO_LARGE_INLINE}, "spec.agentConfig"),
     "large-with-template": ({"agentNameTemplate": "{name}", "agentConfig": TOO_LARGE_INLINE}, "spec.agentConfig"),
+    "one-byte-over-with-tags": (NEARLY_FULL | {"agentTags": ["é", "abc"]}, "spec.agentConfig"),
     "pull-secret": (installer(imagePullSecrets=[{"name": "a,b"}]), "spec.initContainer.imagePullSecrets[0].name"),
     "unknown-type": ({"workloadType": "Pod"}, "spec.workloadType"),
     "in-without-values": (
