@@ -1,7 +1,10 @@
 """A chart's crds/, and waits on the kinds that they bring."""
 
 from kube import manifests
+from kube.objects import Key
+from kube.resources import CRDS
 from tests.support.armada import ANY_FIELDS, chart, crd, named
+from tests.support.waiting import eventually
 
 # Charts leave out what the cluster has no kind for, and say nothing.
 OPTIONAL = """
@@ -20,7 +23,7 @@ def test_a_first_install_waits_for_its_own_crds(controller, releases):
     space.create(rival)
     space.kubectl("wait", "--for=condition=Established", f"crd/rivals.{group}")
     releases.create("web", chart({"crds/a.yaml": crd(group, "widgets")}, optional=OPTIONAL.replace("GROUP", group)))
-    space.kubectl("wait", "--for=create", f"crd/widgets.{group}")
+    eventually(lambda: space.client.find(CRDS, Key("", f"widgets.{group}")))
     space.kubectl("wait", "--for=condition=NamesAccepted=false", f"crd/widgets.{group}")
     releases.waiting("web", "installing")
     assert releases.history("web") == {}
