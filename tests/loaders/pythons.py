@@ -26,7 +26,9 @@ def libraries(name):
     folder = CACHE / f"python-{DEFAULT}-{'-'.join(LIBRARIES[name])}"
     if not folder.exists():
         shutil.rmtree(partial := Path(f"{folder}.partial"), ignore_errors=True)
-        options = ["--quiet", "--root-user-action=ignore", f"--constraint={ROOT}/requirements/dev.txt"]
+        options = ["--quiet", "--root-user-action=ignore"]
+        if name != "agent":  # which has pins of its own, and an older google-re2 than kubegraft's among them
+            options.append(f"--constraint={ROOT}/requirements/dev.txt")
         sh(interpreter(DEFAULT), "-m", "pip", "install", *options, f"--target={partial}", *LIBRARIES[name])
         partial.rename(folder)
     return folder
