@@ -108,7 +108,7 @@ def test_control_the_plain_agent_outlives_sigterm_while_the_server_hangs(pod):
     pod.server.hanging = True
     app.send_signal(signal.SIGTERM)
     app.send("pass")  # Python does not see a signal that comes just before it blocks
-    eventually(lambda: "/deregister" in pod.server.paths[-1])
+    eventually(lambda: any(path.endswith("/deregister") for path in pod.server.paths))  # a last poll may follow it
     assert app.poll() is None
 
 
